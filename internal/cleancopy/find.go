@@ -1,0 +1,129 @@
+// Package cleancopy makes copies of configuration files without the credentials
+// in them, so that registry and mirror settings stay usable in a sandbox.
+package cleancopy
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// Copy is the harmless part of one file.
+type Copy struct {
+	// Path is where the original is on the host.
+	Path    string
+	Content []byte
+	// Variable is the environment variable that points the tool at a copy
+	// elsewhere, or "". No two copies from one Find have the same one.
+	Variable string
+}
+
+// A cleaner returns text without credentials and comments, and whether it held
+// a credential. It leaves out whatever it cannot make sense of.
+type cleaner func(text string) (clean string, found bool)
+
+// Find returns copies of known_hosts and npm's config where they exist, and of
+// the other tools' config files where they hold a credential.
+func Find(home string, getenv func(string) string) []Copy {
+	named := func(variable string) string {
+		path := getenv(variable)
+		if rest, ok := strings.CutPrefix(path, "~/"); ok {
+			return filepath.Join(home, rest)
+		}
+		if !filepath.IsAbs(path) {
+			return ""
+		}
+		return filepath.Clean(path)
+	}
+	config := cmp.Or(named("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+	cargo := cmp.Or(named("CARGO_HOME"), filepath.Join(home, ".cargo"))
+	npmrc := cmp.Or(named("NPM_CONFIG_USERCONFIG"), named("npm_config_userconfig"), filepath.Join(home, ".npmrc"))
+
+	var copies []Copy
+	seen := map[string]bool{"": true}
+	// Among files with one variable, the one that the tool prefers comes last.
+	for _, file := range []struct {
+		path, variable string
+		clean          cleaner
+		always         bool
+	}{
+		{filepath.Join(home, ".ssh", "known_hosts"), "", keepAll, true},
+		{npmrc, "NPM_CONFIG_USERCONFIG", cleanNpmrc, true},
+		{filepath.Join(home, ".npmrc"), "", cleanNpmrc, false},
+		{filepath.Join(home, ".yarnrc"), "", cleanIndented, false},
+		{filepath.Join(home, ".yarnrc.yml"), "", cleanIndented, false},
+		{filepath.Join(home, ".pip", "pip.conf"), "PIP_CONFIG_FILE", cleanIndented, false},
+		{filepath.Join(config, "pip", "pip.conf"), "PIP_CONFIG_FILE", cleanIndented, false},
+		{named("PIP_CONFIG_FILE"), "PIP_CONFIG_FILE", cleanIndented, false},
+		{filepath.Join(config, "uv", "uv.toml"), "UV_CONFIG_FILE", cleanTOML, false},
+		{named("UV_CONFIG_FILE"), "UV_CONFIG_FILE", cleanTOML, false},
+		{filepath.Join(cargo, "config.toml"), "", cleanTOML, false},
+		{filepath.Join(cargo, "config"), "", cleanTOML, false},
+		{GoEnvFile(home, getenv), "GOENV", cleanIndented, false},
+		{filepath.Join(home, ".m2", "settings.xml"), "", cleanMaven, false},
+	} {
+		if seen[file.path] {
+			continue
+		}
+		seen[file.path] = true
+		text, ok := ReadText(file.path)
+		if !ok {
+			continue
+		}
+		clean, found := file.clean(text)
+		if !found && !file.always {
+			continue
+		}
+		for i := range copies {
+			if copies[i].Variable == file.variable {
+				copies[i].Variable = ""
+			}
+		}
+		copies = append(copies, Copy{file.path, []byte(clean), file.variable})
+	}
+
+	usual := []string{filepath.Join(config, "git", "config"), filepath.Join(home, ".gitconfig")}
+	global := named("GIT_CONFIG_GLOBAL")
+	if global == "" {
+		return append(copies, gitCopies(usual, "GIT_CONFIG_GLOBAL")...)
+	}
+	for _, path := range usual {
+		if path != global {
+			copies = append(copies, gitCopies([]string{path}, "")...)
+		}
+	}
+	return append(copies, gitCopies([]string{global}, "GIT_CONFIG_GLOBAL")...)
+}
+
+func keepAll(text string) (string, bool) { return text, false }
+
+const maxFileSize = 8 << 20
+
+// ReadText returns the whole lines in the first 8 MiB of a regular file, without
+// a byte order mark. It never blocks on a FIFO.
+func ReadText(path string) (text string, ok bool) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return "", false
+	}
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return "", false
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize))
+	if err != nil {
+		return "", false
+	}
+	text = string(data)
+	if len(text) == maxFileSize {
+		text = text[:strings.LastIndexByte(text, '\n')+1]
+	}
+	for _, mark := range []string{"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"} {
+		text = strings.TrimPrefix(text, mark)
+	}
+	// Without its NULs, the ASCII in a UTF-16 file reads like any other.
+	return strings.ReplaceAll(text, "\x00", ""), true
+}

@@ -1,0 +1,59 @@
+package cleancopy
+
+import (
+	"slices"
+	"strings"
+)
+
+// secretName reports whether a setting of this name holds a credential.
+func secretName(name string) bool {
+	name = strings.ToLower(name)
+	if strings.HasSuffix(name, "_auth") || strings.HasSuffix(name, "_key") || name == "pass" {
+		return true
+	}
+	name = strings.ReplaceAll(strings.ReplaceAll(name, "-", ""), "_", "")
+	return slices.ContainsFunc([]string{
+		"token", "password", "passwd", "passphrase", "smtppass", "secret", "apikey", "accesskey", "privatekey",
+		"authident", "authorization", "extraheader", "httpheaders",
+	}, func(word string) bool { return strings.Contains(name, word) })
+}
+
+func isNameRune(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-'
+}
+
+// lastName returns the name that text ends in, such as _authToken in "//host/:_authToken".
+func lastName(text string) string {
+	text = strings.TrimRightFunc(text, func(r rune) bool { return !isNameRune(r) })
+	return text[len(strings.TrimRightFunc(text, isNameRune)):]
+}
+
+// assignsSecret finds a credential inside other text: "?token=x" in a URL,
+// "password=x" in a script, "Authorization: x" in a header.
+func assignsSecret(text string) bool {
+	start := 0
+	for i, r := range text {
+		if r != '=' && r != ':' {
+			continue
+		}
+		// Only a space tells "token: x" from the host in "token:8080".
+		assigns := r == '=' || strings.HasPrefix(text[i:], ": ")
+		if name := lastName(text[start:i]); assigns && secretName(name) || strings.EqualFold(name, "authorization") {
+			return true
+		}
+		start = i
+	}
+	return false
+}
+
+// suspicious judges comments and malformed files, which have no structure to go by.
+func suspicious(text string) bool {
+	return assignsSecret(text) || StripURLCredentials(text) != text ||
+		strings.Contains(strings.ToLower(text), "_auth")
+}
+
+// cleanValue returns value without URL credentials, and whether the rest may stay.
+func cleanValue(value string) (clean string, keep bool) {
+	clean = StripURLCredentials(value)
+	return clean, !assignsSecret(clean)
+}
