@@ -1,0 +1,68 @@
+//go:build unix
+
+package testbed
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+const module = "github.com/cordon-sandbox/cordon"
+
+// Programs is a folder that holds cordon and the probe, where any user can run them.
+type Programs struct{ root string }
+
+// Build compiles the probe and cordon. If $CORDON_TEST_BINARY is set, that
+// file is taken as cordon.
+func Build() (Programs, error) {
+	root, err := ScratchDir("cordon-programs-")
+	if err != nil {
+		return Programs{}, err
+	}
+	p := Programs{root}
+	if err := p.fill(); err != nil {
+		return Programs{}, errors.Join(err, p.Remove())
+	}
+	return p, nil
+}
+
+// Dir returns the folder to put on PATH.
+func (p Programs) Dir() string { return filepath.Join(p.root, "bin") }
+
+// Cordon returns the path of the cordon binary.
+func (p Programs) Cordon() string { return filepath.Join(p.Dir(), "cordon") }
+
+// Remove deletes the programs.
+func (p Programs) Remove() error { return RemoveAll(p.root) }
+
+func (p Programs) fill() error {
+	given := os.Getenv("CORDON_TEST_BINARY")
+	args := []string{"build", "-o", p.Dir() + "/", module + "/internal/testbed/probe"}
+	if given == "" {
+		args = append(args, module+"/cmd/cordon")
+	}
+	build := exec.Command("go", args...)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building the programs under test: %w\n%s", err, out)
+	}
+	if given != "" {
+		// A copy, since the original may be out of an ordinary user's reach.
+		content, err := os.ReadFile(given)
+		if err != nil {
+			return fmt.Errorf("CORDON_TEST_BINARY: %w", err)
+		}
+		if err := os.WriteFile(p.Cordon(), content, 0o755); err != nil {
+			return err
+		}
+	}
+	// The caller's umask may have shut other users out.
+	return errors.Join(
+		os.Chmod(p.Dir(), 0o755),
+		os.Chmod(p.Cordon(), 0o755),
+		os.Chmod(filepath.Join(p.Dir(), "probe"), 0o755),
+	)
+}

@@ -1,0 +1,64 @@
+//go:build unix
+
+package testbed
+
+import (
+	"encoding/json"
+	"sync"
+	"testing"
+)
+
+// A Plan is what `cordon run --dry-run --json` declares.
+type Plan struct {
+	Backend      string       `json:"backend"`
+	Tier         string       `json:"tier"`
+	Notes        []string     `json:"notes"`
+	Capabilities Capabilities `json:"capabilities"`
+}
+
+// Capabilities are the ways in which backends may differ. Where one is false,
+// a test asserts the declared behaviour; it does not skip.
+type Capabilities struct {
+	ProcessIsolation bool `json:"process_isolation"` // PID and IPC namespaces
+	PrivateTmp       bool `json:"private_tmp"`       // a literal writable /tmp, not only $TMPDIR
+	PrivateNetwork   bool `json:"private_network"`   // a loopback of its own
+	HideInWorkspace  bool `json:"hide_in_workspace"`
+	RemapMounts      bool `json:"remap_mounts"`     // --mount FROM:TO
+	NestedSandboxes  bool `json:"nested_sandboxes"` // bubblewrap works inside
+	Watch            bool `json:"watch"`
+}
+
+var plans = struct {
+	sync.Mutex
+	byTarget map[string]Plan
+}{byTarget: map[string]Plan{}}
+
+// Plan returns the target's plan for a run with no flags.
+func (target Target) Plan(t testing.TB) Plan {
+	t.Helper()
+	plans.Lock()
+	defer plans.Unlock()
+	plan, known := plans.byTarget[target.String()]
+	if !known {
+		plan = target.New(t).Cordon("run", "--dry-run", "--json", "--", "true").Plan()
+		plans.byTarget[target.String()] = plan
+	}
+	return plan
+}
+
+// Can returns the target's declared capabilities.
+func (target Target) Can(t testing.TB) Capabilities {
+	t.Helper()
+	return target.Plan(t).Capabilities
+}
+
+// Plan parses the output of a dry run.
+func (r Result) Plan() Plan {
+	r.t.Helper()
+	r.WantExit(0)
+	var plan Plan
+	if err := json.Unmarshal([]byte(r.Stdout), &plan); err != nil {
+		r.t.Fatalf("the plan is not JSON: %v\n%s", err, r)
+	}
+	return plan
+}

@@ -1,0 +1,91 @@
+//go:build unix
+
+package testbed
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// A Tool is something on the host that a test needs besides Go.
+type Tool struct {
+	name  string
+	check string // a script that succeeds where the tool works
+	hint  string
+}
+
+// The tools that tests may need.
+var (
+	Bash       = Tool{"bash", "bash -c true", "install bash"}
+	Bubblewrap = Tool{"bubblewrap", "bwrap --unshare-user --disable-userns --ro-bind / / true", "install bubblewrap 0.8 or later, and allow user namespaces"}
+	Cargo      = Tool{"cargo", "cargo --version && rustc --version && cc --version", "install Rust 1.68 or later and a C compiler"}
+	Chromium   = Tool{"chromium", "command -v chromium", "install chromium"}
+	Git        = Tool{"git", "git --version", "install git"}
+	Go         = Tool{"go", "go version", "install Go"}
+	IOUring    = Tool{"io_uring", "probe uring-create io_uring && rm io_uring", "set kernel.io_uring_disabled=0, outside a container"}
+	NPM        = Tool{"npm", "command -v node && command -v npm", "install nodejs and npm"}
+	Pip        = Tool{"pip", "python3 -c 'import pip'", "install python3-pip"}
+	Python     = Tool{"python3", "python3 -c pass", "install python3"}
+	SSHAgent   = Tool{"ssh-agent", "command -v ssh-agent && command -v ssh-add", "install openssh-client"}
+	TIOCSTI    = Tool{"TIOCSTI", "! grep -qs 0 /proc/sys/dev/tty/legacy_tiocsti", "set dev.tty.legacy_tiocsti=1"}
+	UV         = Tool{"uv", "uv --version && python3 -c pass", "install uv and python3"}
+)
+
+var tools = struct {
+	sync.Mutex
+	work map[Tool]bool
+}{work: map[Tool]bool{}}
+
+// Need calls [Missing] unless an ordinary user can use each of the tools.
+func Need(t testing.TB, needed ...Tool) {
+	t.Helper()
+	tools.Lock()
+	defer tools.Unlock()
+	for _, tool := range needed {
+		if _, known := tools.work[tool]; !known {
+			tools.work[tool] = Target{User: Users()[0]}.New(t).Bare(tool.check).Code == 0
+		}
+		if !tools.work[tool] {
+			Missing(t, "an ordinary user has no working "+tool.name, tool.hint)
+		}
+	}
+}
+
+// Missing skips a test that this host cannot run, or fails it if
+// CORDON_TEST_REQUIRE_TOOLS=1.
+func Missing(t testing.TB, what, hint string) {
+	t.Helper()
+	message := what + "; hint: " + hint
+	if os.Getenv("CORDON_TEST_REQUIRE_TOOLS") == "1" {
+		t.Fatal(message)
+	}
+	// scripts/test prints this file, since go test shows skips only under -v.
+	if name := os.Getenv("CORDON_TEST_MISSING_TOOLS"); name != "" {
+		list, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
+		Check(t, err)
+		defer list.Close()
+		fmt.Fprintln(list, message)
+	}
+	t.Skip(message)
+}
+
+// toolManagerEnv keeps a developer's rustup and pyenv working under a throw-away home.
+func toolManagerEnv() []string {
+	if os.Geteuid() == 0 {
+		return nil
+	}
+	var env []string
+	for name, folder := range map[string]string{"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"} {
+		dir := os.Getenv(name)
+		if dir == "" {
+			dir = filepath.Join(os.Getenv("HOME"), folder)
+		}
+		if _, err := os.Stat(dir); err == nil {
+			env = append(env, name+"="+dir)
+		}
+	}
+	return env
+}
