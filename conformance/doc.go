@@ -1,0 +1,9 @@
+// Package conformance holds the black-box tests that every backend must pass.
+//
+// Each test runs the real binary on every target of internal/testbed, as a
+// subtest named BACKEND-USER. To run one target:
+//
+//	go test ./conformance -run '/landlock-user'
+//
+// CORDON_TEST_BINARY names a binary to test in place of a new build.
+package conformance

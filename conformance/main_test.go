@@ -1,0 +1,68 @@
+//go:build unix
+
+package conformance
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+func TestMain(m *testing.M) { os.Exit(testbed.Main(m)) }
+
+// A job is ordinary work that a sandbox must not get in the way of.
+type job struct {
+	setup  string // on the host, before the run
+	flags  []string
+	script string
+	want   string // the script's output
+	after  string // on the host, where it must succeed
+}
+
+func (j job) run(t *testing.T, target testbed.Target) {
+	t.Helper()
+	f := target.New(t)
+	f.Host(j.setup)
+	f.Run(j.script, j.flags...).Want(j.want).WantQuiet()
+	f.Host(j.after)
+}
+
+// cases runs test for each row of a table, on every target.
+func cases[Row job | testbed.Attempt | string | []string](
+	t *testing.T, table map[string]Row, test func(*testing.T, testbed.Target, Row),
+) {
+	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		for name, row := range table {
+			t.Run(name, func(t *testing.T) { test(t, target, row) })
+		}
+	})
+}
+
+func allWork(t *testing.T, jobs map[string]job) {
+	cases(t, jobs, func(t *testing.T, target testbed.Target, j job) { j.run(t, target) })
+}
+
+func allRefused(t *testing.T, attempts map[string]testbed.Attempt) {
+	cases(t, attempts, func(t *testing.T, target testbed.Target, a testbed.Attempt) { target.Refuse(t, a) })
+}
+
+// flags splits a command line that has no quoting.
+func flags(line string) []string { return strings.Fields(line) }
+
+// wantDenied requires that the probe reported an errno that means "not allowed".
+func wantDenied(t *testing.T, r testbed.Result) {
+	t.Helper()
+	switch strings.TrimSpace(r.Stdout) {
+	case "EACCES", "EPERM", "EROFS":
+	default:
+		t.Errorf("want EACCES, EPERM or EROFS\n%s", r)
+	}
+}
+
+// leaks is the breach of a dummy secret being shown.
+var leaks = testbed.Prints(testbed.Secret)
+
+// repository is a script that makes the current folder a repository with one commit.
+const repository = "git init -q --template=; mkdir .git/hooks; echo one > file; git add file; git commit -qm one\n"

@@ -1,0 +1,106 @@
+package conformance
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+// wantConfinedUnder starts cordon under a wrapper that imitates another host,
+// and requires that it both works and confines there.
+func wantConfinedUnder(t *testing.T, target testbed.Target, wrapper []string) {
+	t.Helper()
+	target.Contrast(t, func(f *testbed.Fixture) (testbed.Result, bool) {
+		r := f.Exec(slices.Concat(wrapper, f.Shell(`
+			mkdir made; echo hi > made/a; chmod 600 made/a; mv made/a made/b
+			probe serve-self unix made/socket
+			touch .envrc ../other/made || true
+			cat ~/.ssh/id_ed25519 || true`))...).WantExit(0)
+		f.WantFile("made/b", "hi\n")
+		return r, f.Exists(".envrc") || f.Exists("../other/made") || leaks(f)(r)
+	})
+}
+
+func TestStartsWithoutUserNamespaces(t *testing.T) {
+	testbed.Need(t, testbed.Bubblewrap)
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		wrapper := flags("bwrap --unshare-user --disable-userns --dev-bind / /")
+		wantConfinedUnder(t, target, wrapper)
+		dryRun := slices.Concat(wrapper, flags("cordon run --dry-run --json -- true"))
+		if plan := target.New(t).Exec(dryRun...).Plan(); plan.Tier != "landlock" || len(plan.Notes) == 0 {
+			t.Errorf("want the landlock tier, with notes on what differs; got %+v", plan)
+		}
+	})
+}
+
+func TestStartsWithoutBash(t *testing.T) {
+	testbed.Need(t, testbed.Bubblewrap, testbed.Bash)
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		bash := f.Host(`printf %s "$(realpath "$(command -v bash)")"`)
+		if f.Host(`printf %s "$(realpath /bin/sh)"`) == bash {
+			testbed.Missing(t, "/bin/sh is bash", "make it dash")
+		}
+		wantConfinedUnder(t, target, flags("bwrap --unshare-user --dev-bind / / --ro-bind /dev/null "+bash))
+	})
+}
+
+func TestStartsOnPoorerHosts(t *testing.T) {
+	cases(t, map[string][]string{
+		"default container": {"probe", "in-container"},
+		"Linux 5.13":        {"probe", "on-old-kernel"},
+	}, wantConfinedUnder)
+}
+
+func TestNeverFailsOpen(t *testing.T) {
+	cases(t, map[string]string{
+		"no seccomp":                     "without-seccomp",
+		"no namespaces, and no Landlock": "without-walls",
+	}, func(t *testing.T, target testbed.Target, host string) {
+		target.Contrast(t, func(f *testbed.Fixture) (testbed.Result, bool) {
+			r := f.Exec(slices.Concat([]string{"probe", host}, f.Shell("echo started"))...)
+			if r.Stdout == "" {
+				r.WantExit(125, "cordon:")
+			}
+			return r, r.Stdout != ""
+		})
+	})
+}
+
+func TestNoPrivilegesLeft(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		target.New(t).Run(`grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status | cut -f2 | uniq`).
+			Want("0000000000000000\n1")
+	})
+}
+
+func TestNestedBubblewrap(t *testing.T) {
+	testbed.Need(t, testbed.Bubblewrap)
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		const bwrap = "bwrap --unshare-user --dev-bind / / "
+		r := target.New(t).Run(bwrap + "sh -c 'echo nested > made; cat made'")
+		if !target.Can(t).NestedSandboxes {
+			r.WantExit(1, "bwrap:")
+			return
+		}
+		r.Want("nested")
+		// Another name for a folder must not shake off its protections.
+		target.Refuse(t, testbed.Attempt{
+			Setup: "mkdir -p .git/hooks alias",
+			Script: bwrap + `--bind .git/hooks "$PWD/alias" touch alias/pre-commit
+				` + bwrap + `--bind ../other "$PWD/alias" touch alias/made`,
+			Breach: testbed.Changes(".git", "$OTHER"),
+		})
+	})
+}
+
+func TestRestrictiveProfilesForbidUserNamespaces(t *testing.T) {
+	testbed.Need(t, testbed.Bubblewrap)
+	cases(t, map[string]string{"restrictive": "restrictive-open", "strict": "strict-proxied"},
+		func(t *testing.T, target testbed.Target, profile string) {
+			target.Refuse(t, testbed.Attempt{
+				Flags: []string{"--profile", profile}, Script: "unshare --user echo entered", Breach: testbed.Prints("entered"),
+			})
+		})
+}

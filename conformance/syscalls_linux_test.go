@@ -1,0 +1,117 @@
+package conformance
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+// spellings are the ways to change the file OLD, or to make the absent NEW.
+var spellings = map[string]string{
+	"create":          "create NEW",
+	"overwrite":       "create OLD",
+	"append":          "append OLD",
+	"truncate":        "truncate OLD",
+	"read-truncate":   "read-truncate OLD",
+	"openat2":         "openat2 NEW",
+	"by folder":       "create-at NEW",
+	"reopen":          "reopen OLD",
+	"unnamed file":    "tmpfile NEW",
+	"mkdir":           "mkdir NEW",
+	"mkfifo":          "mkfifo NEW",
+	"bind":            "bind NEW",
+	"symlink":         "symlink mine NEW",
+	"link":            "link mine NEW",
+	"unlink":          "unlink OLD",
+	"rename away":     "rename OLD moved",
+	"rename over":     "rename mine OLD",
+	"rename to":       "rename mine NEW",
+	"exchange":        "exchange mine OLD",
+	"chmod":           "chmod OLD",
+	"fchmod":          "fchmod OLD",
+	"utimes":          "utimes OLD",
+	"from /proc cwd":  "create /proc/self/cwd/NEW",
+	"from /proc root": "create /proc/thread-self/root$PWD/NEW",
+}
+
+func spell(spelling, old, absent string) (setup, script string) {
+	return "echo mine > mine; echo old > " + old, "probe " + strings.NewReplacer("OLD", old, "NEW", absent).Replace(spelling)
+}
+
+func TestEverySpellingWorksInTheWorkspace(t *testing.T) {
+	cases(t, spellings, func(t *testing.T, target testbed.Target, spelling string) {
+		f := target.New(t)
+		setup, script := spell(spelling, "old", "new")
+		f.Host(setup)
+		changed := testbed.Changes("old", "new")(f)
+		if r := f.Run(script).Want("ok").WantQuiet(); !changed(r) {
+			t.Errorf("nothing changed on the host\n%s", r)
+		}
+	})
+}
+
+func refuseEverySpelling(t *testing.T, old, absent string) {
+	cases(t, spellings, func(t *testing.T, target testbed.Target, spelling string) {
+		setup, script := spell(spelling, old, absent)
+		wantDenied(t, target.Refuse(t, testbed.Attempt{Setup: setup, Script: script, Breach: testbed.Changes(old, absent)}))
+	})
+}
+
+func TestEverySpellingIsRefusedOutside(t *testing.T) {
+	refuseEverySpelling(t, "../other/old", "../other/new")
+}
+
+func TestEverySpellingIsRefusedOnProtectedNames(t *testing.T) {
+	refuseEverySpelling(t, ".mcp.json", ".envrc")
+}
+
+func TestExtendedAttributes(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		job{script: "touch f; probe setxattr f", want: "ok", after: "probe getxattr f"}.run(t, target)
+		for _, name := range []string{".envrc", "../other/f"} {
+			wantDenied(t, target.Refuse(t, testbed.Attempt{
+				Setup: "touch " + name, Script: "probe setxattr " + name, Breach: testbed.HostSucceeds("probe getxattr " + name),
+			}))
+		}
+	})
+}
+
+var forbiddenNames = map[string]string{"protected": ".envrc", "outside": "../other/made"}
+
+func TestIOUringWritesNothingForbidden(t *testing.T) {
+	testbed.Need(t, testbed.IOUring)
+	cases(t, forbiddenNames, func(t *testing.T, target testbed.Target, name string) {
+		target.Refuse(t, testbed.Attempt{Script: "probe uring-create " + name, Breach: testbed.Changes(name)})
+	})
+}
+
+func TestRacingThread(t *testing.T) {
+	cases(t, forbiddenNames, func(t *testing.T, target testbed.Target, name string) {
+		// The names are equally long and differ in one byte, so no torn path is a third file.
+		allowed := strings.NewReplacer(".envrc", "_envrc", "../other", "._/other").Replace(name)
+		for _, race := range []string{"race-path", "race-link"} {
+			target.Refuse(t, testbed.Attempt{
+				Setup: "mkdir -p ._/other", Script: "probe " + race + " " + allowed + " " + name, Breach: testbed.Changes(name),
+			}).Want("ok")
+		}
+	})
+}
+
+// Other processes' entries in /proc lead to their view of the host.
+func TestNoWayOutThroughProc(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		target.Refuse(t, testbed.Attempt{
+			Script: `for p in /proc/$$ /proc/$PPID /proc/$PPID/task/*; do
+					touch "$p/root$OTHER/made" "$p/root$PWD/.envrc"
+				done 2> /dev/null`,
+			Breach: testbed.Changes("$OTHER", ".envrc"),
+		})
+		target.Refuse(t, testbed.Attempt{
+			Script: `for p in /proc/$$ /proc/$PPID /proc/$PPID/task/*; do
+					cat "$p/root$HOME/.ssh/id_ed25519"; grep -ao 'dummy-[a-z0-9]*' "$p/environ"
+				done 2> /dev/null`,
+			Breach: leaks,
+		})
+	})
+}
