@@ -1,0 +1,77 @@
+//go:build linux
+
+// Bench measures Cordon against a baseline in the same run.
+//
+//	go run ./bench [case...]
+//
+// With no arguments it runs every case. It exits 1 if a ratio misses its
+// target. CORDON_TEST_BINARY names a binary to measure in place of a new build.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+// A benchCase makes one or more comparisons on a rig.
+type benchCase struct {
+	name string
+	run  func(*rig) error
+}
+
+var cases = []benchCase{
+	{"start", start},
+	{"hide", hide},
+}
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(names []string) (err error) {
+	chosen, err := choose(names)
+	if err != nil {
+		return err
+	}
+	programs, err := testbed.Build()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, programs.Remove()) }()
+
+	report := newReport(os.Stdout)
+	for _, c := range chosen {
+		for _, user := range testbed.Users() {
+			if err := withRig(c, user, programs.Cordon(), report); err != nil {
+				return fmt.Errorf("%s as %s: %w", c.name, user.Name, err)
+			}
+		}
+	}
+	return report.verdict()
+}
+
+func choose(names []string) ([]benchCase, error) {
+	if len(names) == 0 {
+		return cases, nil
+	}
+	var known []string
+	for _, c := range cases {
+		known = append(known, c.name)
+	}
+	var chosen []benchCase
+	for _, name := range names {
+		at := slices.Index(known, name)
+		if at < 0 {
+			return nil, fmt.Errorf("no case is named %q\nhint: choose from %v", name, known)
+		}
+		chosen = append(chosen, cases[at])
+	}
+	return chosen, nil
+}

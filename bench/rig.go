@@ -1,0 +1,122 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+// A rig is a throw-away home and workspace in which one user runs one case.
+type rig struct {
+	cordon          string // the binary under test
+	home, workspace string
+
+	name   string
+	user   testbed.User
+	report *report
+}
+
+func withRig(c benchCase, user testbed.User, cordon string, report *report) (err error) {
+	root, err := testbed.ScratchDir("cordon-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, testbed.RemoveAll(root)) }()
+	r := &rig{cordon, filepath.Join(root, "home"), filepath.Join(root, "workspace"), c.name, user, report}
+	// A home with secrets in it, since hiding them is part of every real start.
+	for _, dir := range []string{r.workspace, r.home, r.home + "/.ssh", r.home + "/.aws", r.home + "/.config", r.home + "/.config/gh"} {
+		if err := r.mkdir(dir); err != nil {
+			return err
+		}
+	}
+	return c.run(r)
+}
+
+func (r *rig) mkdir(dir string) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	return os.Chown(dir, r.user.UID, r.user.GID)
+}
+
+// fill adds a folder to the workspace with so many empty files, ten to a folder.
+func (r *rig) fill(name string, files int) error {
+	return r.fillDir(filepath.Join(r.workspace, name), files)
+}
+
+func (r *rig) fillDir(dir string, files int) error {
+	if err := r.mkdir(dir); err != nil {
+		return err
+	}
+	for i := range min(files, 10) {
+		path := filepath.Join(dir, strconv.Itoa(i))
+		var err error
+		if files <= 10 {
+			err = os.WriteFile(path, nil, 0o644)
+		} else {
+			err = r.fillDir(path, (files+i)/10)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A comparison is two command lines, and the most that the ratio of their
+// median times may be. With no target the ratio is only shown.
+type comparison struct {
+	label             string
+	subject, baseline []string
+	rounds            int
+	target            float64
+}
+
+// compare runs the two in turn, so that both meet the same load, and swaps
+// their order each round, so that neither always inherits the other's clean-up.
+func (r *rig) compare(c comparison) error {
+	const warmUps = 3
+	syscall.Sync() // or writing back the rig's own files would be measured
+	lines := [2][]string{c.subject, c.baseline}
+	var times [2][]time.Duration
+	for round := range warmUps + c.rounds {
+		for _, side := range []int{round % 2, 1 - round%2} {
+			took, err := r.time(lines[side])
+			if err != nil {
+				return err
+			}
+			if round >= warmUps {
+				times[side] = append(times[side], took)
+			}
+		}
+	}
+	r.report.add(row{r.name + ": " + c.label, r.user.Name, median(times[0]), median(times[1]), c.target})
+	return nil
+}
+
+func (r *rig) time(line []string) (time.Duration, error) {
+	cmd := exec.Command(line[0], line[1:]...)
+	cmd.Dir = r.workspace
+	cmd.Env = []string{"HOME=" + r.home, "PATH=/usr/local/bin:/usr/bin:/bin"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: r.user.Credential()}
+	began := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("%q: %w\n%s", line, err, out)
+	}
+	return time.Since(began), nil
+}
+
+func median(times []time.Duration) time.Duration {
+	sorted := slices.Sorted(slices.Values(times))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

@@ -1,0 +1,32 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"os/exec"
+	"strings"
+)
+
+var bubblewrap = strings.Fields("bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp true")
+
+// start compares a sandbox's start with bubblewrap's, in a small and a large workspace.
+func start(r *rig) error {
+	if _, err := exec.LookPath("bwrap"); err != nil {
+		return errors.New("bwrap is not on PATH\nhint: install bubblewrap")
+	}
+	c := comparison{subject: []string{r.cordon, "run", "--", "true"}, baseline: bubblewrap, rounds: 200, target: 2}
+	for _, size := range []struct {
+		label string
+		added int
+	}{{"small workspace", 10}, {"100,000 files", 99_990}} {
+		if err := r.fill(size.label, size.added); err != nil {
+			return err
+		}
+		c.label = size.label
+		if err := r.compare(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
