@@ -1,0 +1,60 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-sandbox/cordon"
+)
+
+func newDoctor() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "doctor",
+		Short:   "Check this host, and say how to mend it",
+		Long:    "Check this host by running a command on each tier.\n\nThe exit status is 0 if one of them works, and 1 if none does.",
+		Example: "  cordon doctor\n  cordon doctor --json",
+		Args:    cobra.NoArgs,
+	}
+	asJSON := addJSONFlag(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		diagnosis, err := cordon.Doctor()
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = printJSON(diagnosis)
+		} else {
+			printDiagnosis(diagnosis)
+		}
+		if err == nil && diagnosis.Tier == "" {
+			return exitStatus(1)
+		}
+		return err
+	}
+	return command
+}
+
+func printDiagnosis(diagnosis *cordon.Diagnosis) {
+	t := newTable(os.Stdout)
+	for _, finding := range diagnosis.Findings {
+		if finding.OK {
+			t.row("ok", finding.Name, finding.Detail)
+		} else {
+			t.row("no", finding.Name, finding.Detail)
+			t.row("", "", "hint: "+finding.Fix)
+		}
+	}
+	_ = t.Flush()
+	if diagnosis.Tier == "" {
+		fmt.Println("\nNo tier works here, so Cordon will refuse to run commands.")
+		return
+	}
+	fmt.Printf("\nCommands will run on the %s tier.\n", diagnosis.Tier)
+	for _, difference := range diagnosis.Differences {
+		fmt.Println("  -", difference)
+	}
+}

@@ -1,0 +1,67 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/config"
+)
+
+// policyFlags collects the flags that shape a sandbox.
+type policyFlags struct{ settings config.Settings }
+
+func (f *policyFlags) options() cordon.Options { return cordon.Options(f.settings) }
+
+func addPolicyFlags(command *cobra.Command) *policyFlags {
+	f := &policyFlags{}
+	flags := command.Flags()
+	flags.SortFlags = false
+	addWorkspaceFlag(command, &f.settings.Workspace)
+	for _, key := range config.Keys() {
+		flag := flags.VarPF(keyFlag{key, &f.settings}, key.Flag, "", key.Help)
+		if key.Switch {
+			flag.NoOptDefVal = "true"
+		}
+		if key.Choices != nil {
+			_ = command.RegisterFlagCompletionFunc(key.Flag, cobra.FixedCompletions(key.Choices, cobra.ShellCompDirectiveNoFileComp))
+		}
+	}
+	return f
+}
+
+func addWorkspaceFlag(command *cobra.Command, workspace *string) {
+	command.Flags().StringVarP(workspace, "workspace", "C", "", "the project's folder, `DIR` (default: the current one)")
+	_ = command.MarkFlagDirname("workspace")
+}
+
+// keyFlag is a config key as a pflag.Value.
+type keyFlag struct {
+	key      config.Key
+	settings *config.Settings
+}
+
+func (f keyFlag) Set(text string) error { return f.key.Set(f.settings, text) }
+func (f keyFlag) String() string        { return "" }
+
+func (f keyFlag) Type() string {
+	if f.key.Switch {
+		return "bool"
+	}
+	return "string"
+}
+
+func addJSONFlag(command *cobra.Command) *bool {
+	return command.Flags().Bool("json", false, "print JSON")
+}
+
+func printJSON[T any](value T) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

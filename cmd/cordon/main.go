@@ -1,0 +1,87 @@
+//go:build unix
+
+// Command cordon runs coding agents, and the commands that they ask for, in a sandbox.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
+)
+
+// version is set by release builds.
+var version string
+
+func main() { os.Exit(execute(os.Args[1:])) }
+
+// exitStatus ends the program with nothing more to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+func execute(args []string) int {
+	root := newRoot()
+	root.SetArgs(args)
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	command, err := root.ExecuteC()
+	if status, found := errors.AsType[exitStatus](err); found {
+		return int(status)
+	}
+	if err == nil {
+		return 0
+	}
+	if _, hinted := errors.AsType[*hint.Error](err); !hinted && !parsed {
+		err = hint.Wrap(err, "see `"+command.CommandPath()+" --help`")
+	}
+	say(err.Error())
+	return cordon.ExitCode(err)
+}
+
+// say speaks on stderr. Messages quote paths and files that are not trusted.
+func say(message string) {
+	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(message, "\t", "  ")), "\n")
+	for i, line := range lines {
+		lines[i] = terminal.Clean(line)
+	}
+	fmt.Fprintln(os.Stderr, "cordon:", strings.Join(lines, "\n"))
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "cordon",
+		Short: "A sandbox for coding agents and the commands they run",
+		Long: `Cordon runs a command so that it can do its work and nothing else.
+
+By default the command reads the host but not your secrets, writes only the
+current folder, and has no network. Git hooks, .env files and other things that
+the host trusts cannot be changed, even there.`,
+		Example: `  cordon run -- go test ./...
+  cordon run --net open -- npm install
+  cordon explain write ~/.bashrc`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(newRun(), newExplain(), newTrust(), newDoctor())
+	return root
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, found := debug.ReadBuildInfo(); found && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version
+	}
+	return "0.1.0-dev"
+}

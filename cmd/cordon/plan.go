@@ -1,0 +1,65 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
+)
+
+// table lines up rows of untrusted text.
+type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = terminal.Clean(cell)
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
+}
+
+func showPlan(options cordon.Options, asJSON bool) error {
+	plan, err := cordon.NewPlan(options)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(plan)
+	}
+	printPlan(os.Stdout, plan)
+	return nil
+}
+
+func printPlan(w io.Writer, plan *cordon.Plan) {
+	t := newTable(w)
+	rows := func(label string, values ...string) {
+		for _, value := range values {
+			t.row(label, value)
+		}
+	}
+	rows("backend", plan.Backend+", "+plan.Tier+" tier")
+	rows("profile", plan.Profile)
+	rows("workspace", plan.Workspace)
+	rows("config", plan.ConfigFiles...)
+	rows("network", plan.Net)
+	for _, rule := range plan.Files {
+		rows(rule.Access, rule.Path+"  ("+rule.Origin+")")
+	}
+	rows("socket", plan.Sockets...)
+	rows("hide", plan.Hide...)
+	rows("secret", plan.Secrets...)
+	rows("protected", "git hooks and config, .env files, agents' and editors' settings, shell start-up files")
+	if len(plan.DroppedEnv) > 0 {
+		rows("dropped", strings.Join(plan.DroppedEnv, " "))
+	}
+	rows("limit", plan.Limits...)
+	rows("note", plan.Notes...)
+	_ = t.Flush()
+}

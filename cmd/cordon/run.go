@@ -1,0 +1,78 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/hint"
+)
+
+// runFlags are the flags of each command that starts a sandbox.
+type runFlags struct {
+	*policyFlags
+	dryRun, debug, quiet bool
+	asJSON               *bool
+}
+
+func addRunFlags(command *cobra.Command) *runFlags {
+	f := &runFlags{policyFlags: addPolicyFlags(command)}
+	flags := command.Flags()
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan, and run nothing")
+	f.asJSON = addJSONFlag(command)
+	flags.BoolVar(&f.debug, "debug", false, "print the plan and the sandbox's own diagnostics on stderr")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "say nothing unless Cordon fails or cannot enforce a protection")
+	// What follows the command's name is the command's own.
+	flags.SetInterspersed(false)
+	return f
+}
+
+func newRun() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command in a new sandbox",
+		Long: `Run a command in a new sandbox. Its arguments never pass through a shell.
+
+The exit status is the command's own, or 128+N for signal N, 124 for a timeout,
+125 if Cordon failed or refused, 126 if it cannot be executed, 127 if not found.`,
+		Example: `  cordon run -- go test ./...
+  cordon run --net open -- npm install
+  cordon run --write ~/datasets --hide '*.pem' -- python train.py
+  cordon run --profile read-only --timeout 30s -- make lint
+  cordon run --dry-run --profile strict-open`,
+	}
+	flags := addRunFlags(command)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		if flags.dryRun {
+			return showPlan(flags.options(), *flags.asJSON)
+		}
+		if len(args) == 0 {
+			return hint.Wrap(errors.New("there is no command to run"), "name one, as in: cordon run -- make test")
+		}
+		return flags.run(cordon.Command(args[0], args[1:]...))
+	}
+	return command
+}
+
+func (f *runFlags) run(cmd *cordon.Cmd) error {
+	cmd.Options, cmd.Foreground, cmd.Warn = f.options(), true, say
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if f.debug {
+		if plan, err := cordon.NewPlan(cmd.Options); err == nil {
+			printPlan(os.Stderr, plan)
+		}
+		cmd.Debug = os.Stderr
+	}
+	err := cmd.Run()
+	if limit := cmd.Report().Limit; limit != "" && !f.quiet {
+		say("the command hit its " + limit + " limit")
+	}
+	if exit, found := errors.AsType[*cordon.ExitError](err); found {
+		return exitStatus(exit.Code)
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+//go:build unix
+
+package cordon
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Verdict is a policy's decision on one operation.
+type Verdict struct {
+	Op string `json:"op"`
+	// Target is an absolute path with its links followed, or host:port.
+	Target  string `json:"target"`
+	Allowed bool   `json:"allowed"`
+	Rule    string `json:"rule"`
+	// Fix is the flag that would allow it.
+	Fix string `json:"fix,omitempty"`
+}
+
+// Explain decides op, which is "read", "write" or "connect", on target: a
+// path, or for "connect" a host with an optional port or a Unix socket's path.
+func (p *Plan) Explain(op, target string) (Verdict, error) {
+	operation, err := policy.Choose("operation", op, []policy.Op{policy.Read, policy.Write, policy.Connect})
+	if err != nil {
+		return Verdict{}, err
+	}
+	rules := p.composed.Policy
+	if operation == policy.Connect && !isPath(target) {
+		return p.explainHost(target)
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return Verdict{}, err
+	}
+	if !filepath.IsAbs(target) && !strings.HasPrefix(target, "~") {
+		// Joining would settle .. before the links that come ahead of it.
+		target = dir + "/" + target
+	} else if strings.HasPrefix(target, "~") {
+		target = paths.Absolute(target, dir, rules.Home)
+	}
+	t := policy.Target{Path: paths.Real(target)}
+	host, _ := rules.OnHost(t.Path)
+	if info, err := os.Stat(host); err == nil && info.IsDir() {
+		t.Kind = policy.Folder
+	}
+	var d policy.Decision
+	switch operation {
+	case policy.Read:
+		d = rules.MayRead(t)
+	case policy.Write:
+		d = rules.MayWrite(t, p.composed.Repositories())
+	case policy.Connect:
+		d = rules.MayConnect(t.Path)
+	}
+	verdict := Verdict{Op: string(operation), Target: t.Path, Allowed: d.Allowed(), Rule: rules.Reason(d)}
+	if !verdict.Allowed {
+		verdict.Fix = rules.Fix(operation, d, nearestPresent(d.Root))
+	}
+	return verdict, nil
+}
+
+func isPath(target string) bool {
+	return strings.HasPrefix(target, "/") || strings.HasPrefix(target, ".") || strings.HasPrefix(target, "~")
+}
+
+// nearestPresent returns path or its closest folder that exists, as flags take only those.
+func nearestPresent(path string) string {
+	for {
+		if _, err := os.Lstat(path); err == nil || path == "/" {
+			return path
+		}
+		path = filepath.Dir(path)
+	}
+}
+
+func (p *Plan) explainHost(target string) (Verdict, error) {
+	net := p.composed.Policy.Net
+	verdict := Verdict{Op: string(policy.Connect), Target: target, Allowed: net == policy.NetOpen, Rule: "network " + string(net)}
+	if !verdict.Allowed {
+		verdict.Fix = "--net open"
+	}
+	return verdict, nil
+}

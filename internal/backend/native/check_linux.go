@@ -1,0 +1,47 @@
+package native
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/landlock"
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Check reports on the kernel features that the backend uses.
+func Check() []backend.Finding {
+	findings := []backend.Finding{{
+		Name: "kernel", OK: linux.KernelAtLeast(5, 13), Detail: "Linux " + sysctl("kernel/osrelease"),
+		Fix: "upgrade to Linux 5.13 or later",
+	}, {
+		Name: "landlock", OK: landlock.ABI() > 0, Detail: fmt.Sprintf("ABI %d", landlock.ABI()),
+		Fix: "add landlock to the lsm= list on the kernel's command line; only the landlock tier needs it",
+	}}
+	for _, limit := range []struct{ name, bad, good string }{
+		{"kernel/apparmor_restrict_unprivileged_userns", "1", "0"},
+		{"kernel/unprivileged_userns_clone", "0", "1"},
+		{"user/max_user_namespaces", "0", "15000"},
+		{"kernel/yama/ptrace_scope", "3", "1"},
+	} {
+		if name := strings.ReplaceAll(limit.name, "/", "."); sysctl(limit.name) == limit.bad {
+			findings = append(findings, backend.Finding{
+				Name: "sysctl", Detail: name + " is " + limit.bad, Fix: "sudo sysctl " + name + "=" + limit.good,
+			})
+		}
+	}
+	_, byGuest := split(policy.Limits{Memory: 1 << 30, Pids: 100, CPUs: 1})
+	cgroups := backend.Finding{Name: "cgroup", OK: byGuest == policy.Limits{}, Detail: "enforces --memory, --pids and --cpus"}
+	if !cgroups.OK {
+		cgroups.Detail = "not fully delegated, so some limits use a watchdog, RLIMIT_NPROC or CPU affinity"
+		cgroups.Fix = "for exact limits, run under: systemd-run --user --scope -p Delegate=yes"
+	}
+	return append(findings, cgroups)
+}
+
+func sysctl(name string) string {
+	value, _ := os.ReadFile("/proc/sys/" + name)
+	return strings.TrimSpace(string(value))
+}

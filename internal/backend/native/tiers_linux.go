@@ -1,0 +1,80 @@
+package native
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/cgroup"
+	"github.com/cordon-sandbox/cordon/internal/landlock"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// tier implements backend.Backend with one of the guest's walls.
+type tier struct{ wall wire.Wall }
+
+// Tiers returns the tiers to try, best first: the forced one, or else both.
+func Tiers(forced string) ([]backend.Backend, error) {
+	if forced == "" {
+		return []backend.Backend{tier{wire.Mounts}, tier{wire.Landlock}}, nil
+	}
+	wall, err := policy.Choose(TierVariable, forced, []wire.Wall{wire.Mounts, wire.Landlock})
+	if err != nil {
+		return nil, err
+	}
+	return []backend.Backend{tier{wall}}, nil
+}
+
+func (t tier) Describe() backend.Description {
+	full := t.wall == wire.Mounts
+	d := backend.Description{Name: Name, Tier: string(t.wall), LimitMeans: limitMeans, Capabilities: backend.Capabilities{
+		ProcessIsolation: full, PrivateTmp: full, PrivateNetwork: full, HideInWorkspace: full,
+		RemapMounts: full, NestedSandboxes: full, Watch: true, OptionalWatch: full,
+	}}
+	if full {
+		return d
+	}
+	d.Differences = []string{
+		"no PID namespace: the host's processes are listed, though they cannot be signalled or read; System V IPC is off",
+		"no private /tmp: only $TMPDIR is writable, and the host's /tmp and /dev/shm are readable",
+		"no network namespace: servers inside listen on the host's loopback, and UDP is off unless the network is open",
+		"nothing inside the workspace can be hidden, and the names of secret files can be listed",
+		"no --mount to another path, no --no-watch and no nested sandboxes",
+	}
+	if landlock.ABI() < landlock.ABISignals {
+		d.Differences = append(d.Differences, "before Linux 6.12, SIGIO can still be aimed at the user's other processes")
+	}
+	return d
+}
+
+// split divides limits between a cgroup and the guest's watchdog.
+func split(limits policy.Limits) (byCgroup, byGuest policy.Limits) {
+	if limits == (policy.Limits{}) {
+		return limits, limits
+	}
+	byCgroup = policy.Limits(cgroup.Available(cgroup.Limits(limits)))
+	return byCgroup, policy.Limits{
+		Memory: limits.Memory - byCgroup.Memory, Pids: limits.Pids - byCgroup.Pids, CPUs: limits.CPUs - byCgroup.CPUs,
+	}
+}
+
+func limitMeans(limits policy.Limits) []string {
+	_, byGuest := split(limits)
+	var means []string
+	add := func(set, inGuest bool, what, fallback string) {
+		switch {
+		case inGuest:
+			means = append(means, what+", with no cgroup: "+fallback)
+		case set:
+			means = append(means, what+", by cgroup")
+		}
+	}
+	add(limits.Memory > 0, byGuest.Memory > 0, fmt.Sprintf("--memory %d bytes", limits.Memory),
+		"a watchdog adds up resident memory every 10 ms, and kills the sandbox above the limit")
+	add(limits.Pids > 0, byGuest.Pids > 0, fmt.Sprintf("--pids %d", limits.Pids),
+		"RLIMIT_NPROC for an ordinary user in namespaces, otherwise a watchdog that counts every 10 ms and kills")
+	add(limits.CPUs > 0, byGuest.CPUs > 0, fmt.Sprintf("--cpus %g", limits.CPUs),
+		fmt.Sprintf("CPU affinity, which rounds up to %g whole cores", math.Ceil(limits.CPUs)))
+	return means
+}

@@ -1,0 +1,145 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/state"
+)
+
+// WorkspaceFile is a workspace's config, relative to it.
+const WorkspaceFile = ".cordon/config.toml"
+
+// Loaded is the settings of all sources, checked and merged.
+type Loaded struct {
+	Settings
+	// Files lists the config files that were read.
+	Files []string
+	// Ignored lists the keys of an untrusted workspace config that would widen the policy.
+	Ignored []string
+}
+
+// Load merges flags with the environment and the config files, strongest
+// first. Relative paths in flags and variables start at dir, and those in
+// files at the workspace.
+func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
+	workspace, err := Workspace(flags.Workspace, dir, host)
+	if err != nil {
+		return nil, err
+	}
+	typed, written := Place{dir, host.Home, workspace}, Place{workspace, host.Home, workspace}
+	loaded := &Loaded{}
+
+	user, _, err := loaded.read(filepath.Join(host.ConfigDir(), "config.toml"))
+	if err = cmp.Or(err, user.check(written)); err != nil {
+		return nil, err
+	}
+	variables, err := fromEnvironment()
+	if err = cmp.Or(err, variables.check(typed)); err != nil {
+		return nil, err
+	}
+	given := source{flags, func(k Key, _ int) string { return "--" + k.Flag }}
+	if err := given.check(typed); err != nil {
+		return nil, err
+	}
+	project, content, err := loaded.read(filepath.Join(workspace, WorkspaceFile))
+	if err != nil {
+		return nil, err
+	}
+	if content != nil && !isTrusted(host, workspace, WorkspaceFile, content) {
+		project.Settings, loaded.Ignored = narrowing(project.Settings, user.Settings)
+	}
+	if err := project.check(written); err != nil {
+		return nil, err
+	}
+	loaded.Settings = given.over(variables.over(project.over(user.Settings)))
+	loaded.Workspace = workspace
+	return loaded, nil
+}
+
+func (l *Loaded) read(path string) (source, []byte, error) {
+	content, err := readFile(path)
+	if content == nil || err != nil {
+		return source{}, nil, err
+	}
+	l.Files = append(l.Files, path)
+	parsed, err := parseFile(path, content)
+	return parsed, content, err
+}
+
+func (s *source) check(at Place) error {
+	for _, k := range Keys() {
+		if !k.given(&s.Settings) {
+			continue
+		}
+		if err := k.check(&s.Settings, at); err != nil {
+			index := 0
+			if item, found := errors.AsType[*itemError](err); found {
+				index = item.index
+			}
+			return fmt.Errorf("%s: %w", s.where(k, index), err)
+		}
+	}
+	return nil
+}
+
+// narrowing keeps the settings that allow no more than base, and names the rest.
+func narrowing(all, base Settings) (kept Settings, ignored []string) {
+	for _, k := range Keys() {
+		switch {
+		case !k.given(&all):
+		case k.narrows != nil && k.narrows(&all, &base):
+			k.merge(&kept, &all)
+		default:
+			ignored = append(ignored, k.Name)
+		}
+	}
+	return kept, ignored
+}
+
+func fromEnvironment() (source, error) {
+	s := source{where: func(k Key, _ int) string { return k.Variable() }}
+	for _, k := range Keys() {
+		items := []string{os.Getenv(k.Variable())}
+		if k.List {
+			items = strings.Split(items[0], k.separator)
+		}
+		for _, item := range items {
+			if strings.TrimSpace(item) == "" {
+				continue
+			}
+			if err := k.Set(&s.Settings, item); err != nil {
+				return source{}, fmt.Errorf("%s: %w", k.Variable(), err)
+			}
+		}
+	}
+	return s, nil
+}
+
+// Workspace returns the real path of the workspace that given names, or of the
+// one in CORDON_WORKSPACE, or of dir.
+func Workspace(given, dir string, host state.Host) (string, error) {
+	path, info, err := Place{Base: dir, Home: host.Home}.stat(cmp.Or(given, os.Getenv("CORDON_WORKSPACE"), dir))
+	if err != nil {
+		return "", fmt.Errorf("the workspace: %w", err)
+	}
+	const fix = "run Cordon in a project's folder, or name one with -C"
+	switch workspace, home := paths.Real(path), paths.Real(host.Home); {
+	case !info.IsDir():
+		return "", hint.Wrap(fmt.Errorf("the workspace %q is not a folder", path), fix)
+	case workspace == "/":
+		return "", hint.Wrap(errors.New("the workspace is /, the whole machine"), fix)
+	case paths.Within(home, workspace):
+		return "", hint.Wrap(fmt.Errorf("the workspace %q is your home folder, or holds it", path), fix)
+	case paths.Within(workspace, "/proc") || paths.Within(workspace, "/sys") || workspace == "/dev":
+		return "", hint.Wrap(fmt.Errorf("the workspace %q belongs to the kernel", path), fix)
+	default:
+		return workspace, nil
+	}
+}

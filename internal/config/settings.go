@@ -1,0 +1,50 @@
+// Package config reads what the user asked for, from flags, CORDON_* variables
+// and config files, and merges it. It checks each value where it was given, so
+// that an error can name the place.
+package config
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Settings is what one source asks for, or all of them together. The zero
+// value of a field means that it was not given. The library's Options has the
+// same fields, and documents them.
+type Settings struct {
+	Workspace string
+	Backend   string
+	Profile   string
+
+	Read, Write, Hide []string
+	Mounts            []string
+	Sockets           []string
+	SSHAgent          bool
+	Devices           []string
+	NoWatch           bool
+
+	Net string
+	Env []string
+
+	Memory  int64
+	CPUs    float64
+	Pids    int
+	Timeout time.Duration
+}
+
+// over merges s with a weaker source: lists join, and s wins the rest.
+func (s Settings) over(weaker Settings) Settings {
+	for _, k := range Keys() {
+		k.merge(&s, &weaker)
+	}
+	return s
+}
+
+func mergeValue[T comparable](field func(*Settings) *T) func(stronger, weaker *Settings) {
+	return func(stronger, weaker *Settings) { *field(stronger) = cmp.Or(*field(stronger), *field(weaker)) }
+}
+
+func mergeList(field func(*Settings) *[]string) func(stronger, weaker *Settings) {
+	return func(stronger, weaker *Settings) { *field(stronger) = slices.Concat(*field(weaker), *field(stronger)) }
+}

@@ -1,0 +1,162 @@
+package deputy
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/seccomp"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// call is one paused system call.
+type call struct {
+	*watch
+	seccomp.Notification
+	// fault is the first error met while copying the arguments.
+	fault    error
+	detached bool
+	// granted is set once a person has said yes to something for this call.
+	granted bool
+	// handles are closed after each attempt.
+	handles []int
+	// file, if set, becomes the call's result.
+	file *givenFile
+}
+
+// action checks and performs a call whose arguments have been copied. It runs
+// with the deputy's lock held, and again after each grant.
+type action func() error
+
+// errKernel hands a call back to the kernel, where it meets the wall.
+var errKernel = errors.New("left to the kernel")
+
+// refusal stops an action until the supervisor has had its say.
+type refusal struct {
+	op     policy.Op
+	target policy.Target
+	detail string
+	// otherwise is the outcome without a grant. The default is EACCES.
+	otherwise error
+}
+
+func (r *refusal) Error() string { return "refused: " + string(r.op) + " " + r.target.Path }
+
+// maxQuestions bounds the grants that one call may need.
+const maxQuestions = 8
+
+func (c *call) handle() {
+	if c.replay() {
+		return
+	}
+	trap := c.traps[c.Number]
+	act := trap.decode(c)
+	if !c.listener.Waiting(c.ID) {
+		return
+	}
+	err := c.fault
+	if err == nil {
+		err = c.perform(act)
+	}
+	if (errors.Is(err, errKernel) || errors.Is(err, errUnnamed)) && !c.wallStops(trap.class) {
+		err = unix.EACCES
+	}
+	c.answer(err)
+}
+
+func (c *call) perform(act action) error {
+	for range maxQuestions {
+		c.mu.Lock()
+		err := act()
+		c.mu.Unlock()
+		linux.Close(c.handles...)
+		c.handles = c.handles[:0]
+		refused, isRefusal := errors.AsType[*refusal](err)
+		switch {
+		case !isRefusal:
+			return err
+		case c.ask(refused):
+		case refused.otherwise != nil:
+			return refused.otherwise
+		default:
+			return unix.EACCES
+		}
+	}
+	return unix.EACCES
+}
+
+// ask reports a refusal, and returns whether the policy has been widened.
+func (c *call) ask(r *refusal) bool {
+	c.detach()
+	reply := c.supervisor.Call(wire.Call{Blocked: &wire.Blocked{
+		Exec: c.exec, Op: r.op, Target: r.target, Detail: r.detail,
+		Process: strings.TrimSuffix(string(linux.ProcFile(c.thread().process, "comm")), "\n"),
+	}})
+	if len(reply.Grants) == 0 {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, rule := range reply.Grants {
+		if c.hasMounts() && c.view.Reveal(rule) != nil {
+			return false
+		}
+	}
+	c.policy.Store(c.policy.Load().With(reply.Grants...))
+	c.granted = true
+	// A caller that was killed meanwhile wants nothing done any more.
+	return c.listener.Waiting(c.ID)
+}
+
+// detach lets other calls be served while this one waits.
+func (c *call) detach() {
+	if !c.detached {
+		c.detached = true
+		linux.OnOwnThread(c.serve)
+	}
+}
+
+// unlocked runs slow work within an action, while other calls go on.
+func (c *call) unlocked(work func()) {
+	c.detach()
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	work()
+}
+
+// patience is how often a waiting call looks whether its caller wants out.
+const patience = 20 * time.Millisecond
+
+// await stands in for a call that blocks: it repeats attempt, which waits for
+// up to patience, until that is done or a signal would have interrupted it.
+func (c *call) await(attempt func() (done bool)) (err error) {
+	c.unlocked(func() {
+		for !attempt() {
+			if !c.listener.Waiting(c.ID) || c.signalPending() {
+				err = unix.EINTR
+				return
+			}
+		}
+	})
+	return err
+}
+
+func (c *call) signalPending() bool {
+	status := linux.ProcFile(int(c.Thread), "status")
+	pending := linux.Field(status, "SigPnd", 16) | linux.Field(status, "ShdPnd", 16)
+	// These rarely mean "give up", and a caller that restarts expects no EINTR.
+	const routine = 1<<(unix.SIGCHLD-1) | 1<<(unix.SIGURG-1) | 1<<(unix.SIGWINCH-1) | 1<<(unix.SIGPROF-1)
+	return pending&^linux.Field(status, "SigBlk", 16)&^routine != 0
+}
+
+// keep has a freshly opened descriptor closed when the attempt ends.
+func (c *call) keep(fd int, err error) (int, error) {
+	if err == nil {
+		c.handles = append(c.handles, fd)
+	}
+	return fd, err
+}

@@ -1,0 +1,179 @@
+package deputy
+
+import (
+	"bytes"
+	"strconv"
+	"sync"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/linux"
+)
+
+// number returns argument i as a C int.
+func (c *call) number(i int) int { return int(int32(c.Args[i])) }
+
+// transfer copies between buffer and the caller's memory.
+func (c *call) transfer(move func(int, []unix.Iovec, []unix.RemoteIovec, uint) (int, error), address uint64, buffer []byte) error {
+	if len(buffer) == 0 {
+		return nil
+	}
+	local := []unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}
+	size, err := move(int(c.Thread), local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(buffer)}}, 0)
+	if err == nil && size < len(buffer) {
+		return unix.EFAULT
+	}
+	return err
+}
+
+// read fills buffer from the caller's memory, or sets c.fault.
+func (c *call) read(address uint64, buffer []byte) {
+	if c.fault == nil {
+		c.fault = c.transfer(unix.ProcessVMReadv, address, buffer)
+	}
+}
+
+// bytes copies the size bytes that argument i points to.
+func (c *call) bytes(i int, size, limit uint64, tooLarge unix.Errno) []byte {
+	if size > limit {
+		c.fault = tooLarge
+		return nil
+	}
+	buffer := make([]byte, size)
+	c.read(c.Args[i], buffer)
+	return buffer
+}
+
+// text copies the C string that argument i points to.
+func (c *call) text(i int) string {
+	// No chunk crosses into a page that might not be mapped.
+	const chunk, page = 256, 4096
+	var buffer [chunk]byte
+	var text []byte
+	for address := c.Args[i]; len(text) < unix.PathMax; {
+		part := buffer[:min(chunk, page-address%page)]
+		if c.read(address, part); c.fault != nil {
+			return ""
+		}
+		if end := bytes.IndexByte(part, 0); end >= 0 {
+			return string(text) + string(part[:end])
+		}
+		text = append(text, part...)
+		address += uint64(len(part))
+	}
+	c.fault = unix.ENAMETOOLONG
+	return ""
+}
+
+// words copies the 64-bit numbers that argument i points to.
+func (c *call) words(i int, into []int64) {
+	c.read(c.Args[i], unsafe.Slice((*byte)(unsafe.Pointer(&into[0])), 8*len(into)))
+}
+
+// procPath names one of the caller's entries, relative to /proc.
+func (c *call) procPath(name string) string { return strconv.Itoa(int(c.Thread)) + "/" + name }
+
+// descriptor returns a copy of one of the caller's descriptors.
+func (c *call) descriptor(fd int) (int, error) {
+	// PIDFD_THREAD came with Linux 6.9.
+	const pidfdThread = unix.O_EXCL
+	process, err := c.keep(unix.PidfdOpen(int(c.Thread), pidfdThread))
+	if err != nil {
+		if process, err = c.keep(unix.PidfdOpen(c.thread().process, 0)); err != nil {
+			return -1, err
+		}
+	}
+	if !c.listener.Waiting(c.ID) {
+		return -1, unix.ESRCH
+	}
+	return c.keep(unix.PidfdGetfd(process, fd, 0))
+}
+
+// threadInfo is what /proc/TID/status says of a caller.
+type threadInfo struct {
+	process int
+	umask   int
+}
+
+// threadCache spares each create a read of /proc, which costs more than the rest of it.
+type threadCache struct {
+	mu    sync.Mutex
+	known map[uint32]threadInfo
+	since time.Time
+	// changing holds the threads that may be in the middle of a umask call.
+	changing map[uint32]time.Time
+}
+
+// threadMemory is short enough that no thread id is used again within it.
+const threadMemory = 50 * time.Millisecond
+
+func (c *call) thread() threadInfo {
+	cache := &c.threads
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if cache.known == nil || time.Since(cache.since) > threadMemory {
+		cache.known, cache.since = map[uint32]threadInfo{}, time.Now()
+		for thread, began := range cache.changing {
+			if time.Since(began) > threadMemory {
+				delete(cache.changing, thread)
+			}
+		}
+	}
+	delete(cache.changing, c.Thread)
+	info, found := cache.known[c.Thread]
+	if !found {
+		status := linux.ProcFile(int(c.Thread), "status")
+		info = threadInfo{int(linux.Field(status, "Tgid", 10)), int(linux.Field(status, "Umask", 8))}
+		if len(cache.changing) == 0 {
+			cache.known[c.Thread] = info
+		}
+	}
+	return info
+}
+
+// noteUmask forgets every umask, as threads share theirs.
+func noteUmask(c *call) action {
+	cache := &c.threads
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if cache.changing == nil {
+		cache.changing = map[uint32]time.Time{}
+	}
+	cache.changing[c.Thread] = time.Now()
+	clear(cache.known)
+	return leaveToKernel
+}
+
+func leaveToKernel() error { return errKernel }
+
+// processUmask lends out the guest's one umask. Masking modes by hand would be
+// wrong in a folder with a default ACL.
+type processUmask struct {
+	mu                sync.Mutex
+	original, current int
+}
+
+func (u *processUmask) remember() {
+	u.original = unix.Umask(0)
+	u.current = 0
+}
+
+func (u *processUmask) with(mask int, work func() error) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.current != mask {
+		unix.Umask(mask)
+		u.current = mask
+	}
+	return work()
+}
+
+// WithOriginalUmask runs start, which forks a command, under the user's umask.
+func (d *Deputy) WithOriginalUmask(start func() error) error {
+	return d.umask.with(d.umask.original, start)
+}
+
+// creating runs create under the caller's umask.
+func (c *call) creating(create func() error) error { return c.umask.with(c.thread().umask, create) }

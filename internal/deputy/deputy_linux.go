@@ -1,0 +1,123 @@
+package deputy
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/gitrepo"
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/seccomp"
+	"github.com/cordon-sandbox/cordon/internal/view"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// Supervisor is the deputy's line to the outside.
+type Supervisor interface {
+	// Call waits for the reply, which is empty if anything goes wrong.
+	Call(wire.Call) wire.Reply
+}
+
+// Deputy serves all the commands of one sandbox.
+type Deputy struct {
+	setup      *wire.Setup
+	supervisor Supervisor
+	// view is nil when Landlock is the wall.
+	view           *view.View
+	hostRoot, proc int
+	traps          map[uint32]trap
+	caches         []lazyCache
+	umask          processUmask
+
+	// mu makes checking a call and carrying it out one step, and guards the rest.
+	mu    sync.Mutex
+	repos gitrepo.Guard
+	own   ownThings
+	// spares is nil where the deputy can take a caller's descriptors.
+	spares *spares
+}
+
+// New returns a deputy. The view is nil when Landlock is the wall.
+func New(setup *wire.Setup, v *view.View, supervisor Supervisor) (*Deputy, error) {
+	d := &Deputy{
+		setup: setup, supervisor: supervisor, view: v, own: newOwnThings(),
+		repos: gitrepo.Guard{Home: setup.Policy.Home, GlobalConfigs: setup.GitConfigs},
+	}
+	d.umask.remember()
+	d.traps = map[uint32]trap{}
+	for _, t := range traps() {
+		d.traps[t.number] = t
+	}
+	if !canTakeDescriptors() {
+		d.spares = &spares{byInode: map[uint64]int{}}
+	}
+	for _, folder := range setup.LazyCaches {
+		d.caches = append(d.caches, lazyCache{folder: folder, seeded: make(chan struct{})})
+	}
+	var err error
+	if d.hostRoot, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		d.proc, err = unix.Open("/proc", unix.O_PATH|unix.O_CLOEXEC, 0)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("starting the deputy: %w", err)
+	}
+	return d, nil
+}
+
+// hasMounts reports whether read-only mounts are the wall. They stop every
+// change to a file, while Landlock lets modes, owners and times through.
+func (d *Deputy) hasMounts() bool { return d.view != nil }
+
+// watch serves one command and its descendants, whose grants are their own.
+type watch struct {
+	*Deputy
+	exec     uint32
+	listener *seccomp.Listener
+	policy   atomic.Pointer[policy.Policy]
+	// nested is set for good once a process has changed its root or mounts.
+	nested  atomic.Bool
+	threads threadCache
+	replays replays
+}
+
+// Watch serves the calls that listener traps, until its last process ends.
+func (d *Deputy) Watch(exec uint32, listener *seccomp.Listener) {
+	w := &watch{Deputy: d, exec: exec, listener: listener}
+	w.policy.Store(d.setup.Policy)
+	linux.OnOwnThread(w.serve)
+}
+
+// serve answers calls one at a time, until one of them has to wait and hands
+// the listener on to a new thread.
+func (w *watch) serve() {
+	if err := prepareThread(); err != nil {
+		w.listener.Close()
+		return
+	}
+	for {
+		c := call{watch: w}
+		if err := w.listener.Receive(&c.Notification); err != nil {
+			w.listener.Close()
+			return
+		}
+		if c.handle(); c.detached {
+			return
+		}
+	}
+}
+
+func prepareThread() error {
+	// See GiveAndReturn. The runtime can still stop this thread at any call.
+	var all unix.Sigset_t
+	for i := range all.Val {
+		all.Val[i] = ^all.Val[i]
+	}
+	if err := unix.PthreadSigmask(unix.SIG_BLOCK, &all, nil); err != nil {
+		return err
+	}
+	// It acts with the command's rights, but must see into undumpable callers.
+	return linux.KeepCapabilities(1 << unix.CAP_SYS_PTRACE)
+}

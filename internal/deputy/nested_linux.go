@@ -1,0 +1,132 @@
+package deputy
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/paths"
+)
+
+// errForeign means that a path lies on a file system that a nested sandbox made.
+var errForeign = fmt.Errorf("%w outside a nested sandbox", errUnnamed)
+
+// noteNesting ends the assumption that all callers see the same tree.
+func noteNesting(c *call) action {
+	c.nested.Store(true)
+	return leaveToKernel
+}
+
+// lookUpNested resolves a path among the caller's own mounts, then finds the
+// name that the sandbox knows the same place by.
+func (c *call) lookUpNested(full string, follow bool) (*entry, error) {
+	top, err := c.magicLink("root")
+	if err != nil {
+		return nil, err
+	}
+	root, err := c.keep(unix.Openat(c.proc, c.procPath("root"), unix.O_PATH|unix.O_CLOEXEC, 0))
+	if err != nil {
+		return nil, err
+	}
+	var theirs, ours unix.Statx_t
+	if mountOf(root, &theirs) == nil && mountOf(c.view.Root(), &ours) == nil && theirs.Mnt_id == ours.Mnt_id && top == "/" {
+		return c.lookUpPlain(full, follow)
+	}
+	inRoot := func(path string) string {
+		if !paths.Within(path, top) {
+			return "/"
+		}
+		return paths.Rebase(path, top, "/")
+	}
+	resolved, err := c.walk(full, follow, top, func(path string) (int, string) { return root, inRoot(path) })
+	if err != nil {
+		return nil, errUnnamed
+	}
+	// A file may be a mount of its own, so its folder is only second best.
+	resolved, name := inRoot(resolved), ""
+	handle, err := c.keep(linux.Handle(root, resolved, 0))
+	if err != nil {
+		resolved, name = paths.Split(resolved)
+		if handle, err = c.keep(linux.FolderHandle(root, resolved)); err != nil {
+			return nil, errUnnamed
+		}
+	}
+	known, err := c.sandboxName(handle, resolved)
+	if err != nil {
+		return nil, err
+	}
+	if name != "" {
+		known = paths.Child(known, name)
+	}
+	return c.open(known)
+}
+
+func mountOf(fd int, stat *unix.Statx_t) error {
+	return unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID|unix.STATX_INO, stat)
+}
+
+// sandboxName translates path, at which the caller sees handle.
+func (c *call) sandboxName(handle int, path string) (string, error) {
+	var place unix.Statx_t
+	var wanted unix.Stat_t
+	if mountOf(handle, &place) != nil || unix.Fstat(handle, &wanted) != nil {
+		return "", errUnnamed
+	}
+	candidates := []string{path}
+	theirs, found := findMount(parseMounts(linux.ProcFile(int(c.Thread), "mountinfo")), place.Mnt_id)
+	if !found || !paths.Within(path, theirs.point) {
+		return "", errUnnamed
+	}
+	inFilesystem := paths.Rebase(path, theirs.point, theirs.root)
+	for _, ours := range parseMounts(linux.ProcFile(os.Getpid(), "mountinfo")) {
+		if ours.device == theirs.device && paths.Within(inFilesystem, ours.root) {
+			candidates = append(candidates, paths.Rebase(inFilesystem, ours.root, ours.point))
+			if ours.point == "/proc" {
+				// The skeleton is parked there, and mirrors the sandbox's paths.
+				candidates = append(candidates, inFilesystem)
+			}
+		}
+	}
+	for _, candidate := range candidates {
+		if e, err := c.open(candidate); err == nil && e.exists && linux.IDOf(&e.stat) == linux.IDOf(&wanted) {
+			return candidate, nil
+		}
+	}
+	if len(candidates) == 1 && theirs.kind == "tmpfs" {
+		return "", errForeign
+	}
+	return "", errUnnamed
+}
+
+// mount is a line of /proc/PID/mountinfo.
+type mount struct {
+	id                        uint64
+	device, root, point, kind string
+}
+
+func parseMounts(mountinfo []byte) []mount {
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+	var mounts []mount
+	for line := range strings.Lines(string(mountinfo)) {
+		place, filesystem, _ := strings.Cut(line, " - ")
+		if fields := strings.Split(place, " "); len(fields) >= 5 {
+			id, _ := strconv.ParseUint(fields[0], 10, 64)
+			kind, _, _ := strings.Cut(filesystem, " ")
+			mounts = append(mounts, mount{id, fields[2], unescape(fields[3]), unescape(fields[4]), kind})
+		}
+	}
+	return mounts
+}
+
+func findMount(mounts []mount, id uint64) (mount, bool) {
+	for _, m := range mounts {
+		if m.id == id {
+			return m, true
+		}
+	}
+	return mount{}, false
+}

@@ -1,0 +1,107 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/deputy"
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/seccomp"
+	"github.com/cordon-sandbox/cordon/internal/view"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// build makes the sandbox. No command can start unless all of it succeeds.
+func (g *guest) build(setup *wire.Setup) (err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.setup != nil || setup.Policy == nil {
+		return errors.New("a sandbox is set up once, with a policy")
+	}
+	g.setup = setup
+	go outlastSignals()
+	if setup.Cgroups > 0 {
+		if g.cgroups, err = g.descriptors.Receive(0); err != nil {
+			return fmt.Errorf("receiving the cgroup: %w", err)
+		}
+	}
+	if setup.Wall == wire.Mounts {
+		err = g.buildNamespaces()
+	} else {
+		err = g.buildShared()
+	}
+	if err != nil {
+		return err
+	}
+	d, err := deputy.New(setup, g.view, g)
+	if err != nil {
+		return err
+	}
+	if g.filter, err = seccomp.Compile(slices.Concat(refusals(setup), d.Rules())); err != nil {
+		return err
+	}
+	g.deputy = d
+	return nil
+}
+
+func (g *guest) buildNamespaces() (err error) {
+	network := make(chan error, 1)
+	go func() {
+		if g.setup.Policy.Net == policy.NetOpen {
+			network <- nil
+		} else {
+			network <- raiseLoopback()
+		}
+	}()
+	if g.view, err = view.Build(g.setup.Policy); err != nil {
+		return err
+	}
+	return <-network
+}
+
+func raiseLoopback() error {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer linux.Close(socket)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request); err != nil {
+		return fmt.Errorf("bringing up loopback: %w", err)
+	}
+	return nil
+}
+
+// buildShared prepares a sandbox that lives in the host's namespaces.
+func (g *guest) buildShared() error {
+	if g.setup.Marker == 0 {
+		return errors.New("a sandbox without a PID namespace needs a marker")
+	}
+	// Orphans must stay descendants, for the deputy to read their memory.
+	if err := errors.Join(g.members().Join(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
+		return fmt.Errorf("marking the sandbox's processes: %w", err)
+	}
+	if g.setup.Temp == "" {
+		return nil
+	}
+	if err := os.Mkdir(g.setup.Temp, 0o700); err != nil {
+		g.setup.Temp = ""
+		return fmt.Errorf("making the private temp folder: %w", err)
+	}
+	for _, file := range g.setup.TempFiles {
+		if err := os.WriteFile(filepath.Join(g.setup.Temp, file.Path), file.Content, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,12 @@
+// Package guest is the inside half of a sandbox. It is the same program as
+// the supervisor, started under a special name, and importing this package is
+// what makes a program answer to that name.
+//
+// The guest builds the wall, starts commands behind it, owns their terminals,
+// and passes what they cannot do to the deputy. It ends, with every process of
+// the sandbox, when its stream to the supervisor does.
+package guest
+
+// Name is the argv[0] that starts a guest. Its stream is descriptor 3, and
+// descriptor 4 carries open files.
+const Name = "cordon:guest"

@@ -1,0 +1,124 @@
+package guest
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// job is a running command.
+type job struct {
+	pid    int
+	exited <-chan int
+	// leader is the line to the launcher that leads its terminal, if it has one.
+	leader *os.File
+	// processCeiling is its RLIMIT_NPROC, or 0.
+	processCeiling int
+}
+
+// events sends Events from several goroutines.
+type events struct {
+	mu      sync.Mutex
+	channel *wire.Channel
+}
+
+func (e *events) send(event wire.Event) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_ = wire.Send(e.channel, event)
+}
+
+// execute runs one command from start to end.
+func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
+	out := &events{channel: channel}
+	g.mu.Lock()
+	built := g.deputy != nil
+	g.mu.Unlock()
+	if !built || len(exec.Args) == 0 {
+		out.send(failure(errors.New("there is no sandbox, or no command")))
+		return
+	}
+	streams, err := g.connect(exec)
+	var j *job
+	if err == nil {
+		j, err = g.spawn(exec, streams.fds)
+	}
+	streams.release()
+	if err != nil {
+		streams.finish()
+		out.send(failure(err))
+		return
+	}
+	out.send(wire.Event{Ready: true})
+
+	done := make(chan struct{})
+	defer close(done)
+	go j.obey(channel, streams)
+	if exec.WatchModes {
+		go streams.watchModes(done, func() { out.send(wire.Event{WantsKeys: true}) })
+	}
+	dog := g.startWatchdog(j, done)
+	last := j.wait(out)
+	last.Limit = dog.verdict()
+	if exec.Last {
+		g.killAll()
+	}
+	streams.finish()
+	out.send(last)
+}
+
+func failure(err error) wire.Event {
+	event := wire.Event{Failure: err.Error(), Status: wire.StatusFailed}
+	if cannotRun, found := errors.AsType[*execError](err); found {
+		event.Status = cannotRun.status()
+	}
+	return event
+}
+
+// wait relays what the job's leader says, and returns the final event.
+func (j *job) wait(out *events) wire.Event {
+	for j.leader != nil {
+		event, err := wire.Receive[wire.Event](j.leader, wire.MaxFromGuest)
+		if err != nil || event.Failure != "" {
+			_ = j.leader.Close()
+			if err == nil {
+				return wire.Event{Failure: event.Failure, Status: <-j.exited}
+			}
+			break
+		}
+		out.send(wire.Event{Stopped: event.Stopped})
+	}
+	return wire.Event{Exited: true, Status: <-j.exited}
+}
+
+func (j *job) obey(channel *wire.Channel, streams *stdio) {
+	for {
+		control, err := wire.Receive[wire.Control](channel, wire.MaxToGuest)
+		switch {
+		case err != nil:
+			return
+		case control.Resize != nil:
+			streams.resize(*control.Resize)
+		case j.leader != nil:
+			_ = wire.Send(j.leader, control)
+		default:
+			// The kernel drops a polite stop that no terminal stands behind.
+			if control.Signal == int(unix.SIGTSTP) {
+				control.Signal = int(unix.SIGSTOP)
+			}
+			deliver(j.pid, control)
+		}
+	}
+}
+
+// deliver signals a process that leads its own group.
+func deliver(pid int, control wire.Control) {
+	if control.ToGroup {
+		pid = -pid
+	}
+	_ = unix.Kill(pid, unix.Signal(control.Signal))
+}

@@ -1,0 +1,150 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/deputy"
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/seccomp"
+	"github.com/cordon-sandbox/cordon/internal/view"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// Taking over this early spares the guest the start-up of later packages, and
+// lets any program that imports the library be its own guest.
+func init() {
+	if len(os.Args) == 0 {
+		return
+	}
+	switch os.Args[0] {
+	case Name:
+		if err := run(); err != nil {
+			fmt.Fprintln(os.Stderr, "cordon: guest:", err)
+			os.Exit(wire.StatusFailed)
+		}
+		os.Exit(0)
+	case launcherName:
+		os.Exit(launch(os.Args[1:]))
+	}
+}
+
+const (
+	streamFD      = 3
+	descriptorsFD = 4
+)
+
+type guest struct {
+	session     *wire.Session
+	descriptors *wire.Descriptors
+	streams     streamTable
+	children    reaper
+
+	// mu is held while the sandbox is built, and again to take it down.
+	mu      sync.Mutex
+	setup   *wire.Setup
+	view    *view.View
+	deputy  *deputy.Deputy
+	filter  seccomp.Filter
+	cgroups []int
+}
+
+func run() error {
+	// Commands run as the same user, and must not reach in through /proc.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	// Nor may they inherit what the supervisor's own parent left open.
+	if err := unix.CloseRange(streamFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("closing inherited descriptors: %w", err)
+	}
+	if err := unix.SetNonblock(streamFD, true); err != nil {
+		return err
+	}
+	session, err := wire.AsGuest(os.NewFile(streamFD, "stream"))
+	if err != nil {
+		return err
+	}
+	g := &guest{session: session, descriptors: wire.NewDescriptors(os.NewFile(descriptorsFD, "descriptors"))}
+	defer g.takeDown()
+	for {
+		channel, err := session.AcceptStream()
+		if err != nil {
+			return nil //nolint:nilerr // The supervisor has finished, or is dead.
+		}
+		go g.serve(channel)
+	}
+}
+
+func (g *guest) serve(channel *wire.Channel) {
+	request, err := wire.Receive[wire.Request](channel, wire.MaxToGuest)
+	switch {
+	case err != nil:
+	case request.Stream != nil:
+		g.streams.slot(*request.Stream) <- channel
+		return
+	case request.Setup != nil:
+		event := wire.Event{Ready: true}
+		if err := g.build(request.Setup); err != nil {
+			event = wire.Event{Failure: err.Error(), Unsupported: errors.Is(err, view.ErrUnsupported)}
+		}
+		_ = wire.Send(channel, event)
+	case request.Exec != nil:
+		g.execute(request.Exec, channel)
+	}
+	_ = channel.Close()
+}
+
+// Call implements deputy.Supervisor.
+func (g *guest) Call(call wire.Call) wire.Reply {
+	channel, err := wire.Open(g.session, call)
+	if err != nil {
+		return wire.Reply{}
+	}
+	defer channel.Close()
+	reply, err := wire.Receive[wire.Reply](channel, wire.MaxToGuest)
+	if err != nil {
+		return wire.Reply{}
+	}
+	return reply
+}
+
+func (g *guest) members() linux.Members { return linux.Members(g.setup.Marker) }
+
+// killAll ends every command, and waits until they are gone.
+func (g *guest) killAll() {
+	if g.setup.Marker != 0 {
+		if g.children.any() {
+			g.members().Kill()
+		}
+	} else if os.Getpid() == 1 {
+		// As the first of a PID namespace, this reaches that namespace alone.
+		_ = unix.Kill(-1, unix.SIGKILL)
+	}
+	g.children.awaitNone()
+}
+
+func (g *guest) takeDown() {
+	g.mu.Lock()
+	if g.setup == nil {
+		return
+	}
+	g.children.close()
+	g.killAll()
+	if g.deputy != nil {
+		g.deputy.Close()
+	}
+	if g.setup.Temp != "" {
+		_ = RemoveTree(g.setup.Temp)
+	}
+}
+
+// outlastSignals keeps a stray pkill from ending the guest before its commands.
+func outlastSignals() {
+	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
+}

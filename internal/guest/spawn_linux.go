@@ -1,0 +1,162 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/landlock"
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// spawn starts a command from a thread that first confines itself, and ends
+// afterwards. Go can run no code between fork and exec, but a child inherits
+// all that its thread has.
+func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
+	j := &job{processCeiling: g.processCeiling(exec)}
+	files := stdio[:]
+	plan := launchPlan{lead: exec.HasTerminal(), cgroups: len(g.cgroups), processCeiling: j.processCeiling}
+	if plan.needed() {
+		self, err := g.openSelf()
+		if err != nil {
+			return nil, fmt.Errorf("opening Cordon's own program: %w", err)
+		}
+		line, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		defer linux.Close(self)
+		if err != nil {
+			return nil, err
+		}
+		defer linux.Close(line[1])
+		j.leader = os.NewFile(uintptr(line[0]), "launcher")
+		files = slices.Concat(files, []int{line[1], self}, g.cgroups)
+	}
+	var ruleset *landlock.Ruleset
+	if g.view == nil {
+		var err error
+		if ruleset, err = g.newRuleset(files[:min(len(files), launcherSelfFD+1)]); err != nil {
+			return nil, err
+		}
+		defer ruleset.Close()
+	}
+	if g.setup.Policy.Profile.Strict() {
+		// A forking thread cannot be stopped until the child's exec, which the
+		// deputy must first let through, so no collection may begin meanwhile.
+		defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	}
+	done := make(chan error)
+	linux.OnOwnThread(func() {
+		err := g.confineThread(exec.ID, ruleset)
+		if err == nil {
+			err = g.deputy.WithOriginalUmask(func() (err error) {
+				j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
+				return err
+			})
+		}
+		done <- err
+	})
+	if err := <-done; err != nil {
+		return nil, err
+	}
+	if j.leader != nil && !plan.lead {
+		// The launcher has become the command, and needs no more talking to.
+		_ = j.leader.Close()
+		j.leader = nil
+	}
+	return j, nil
+}
+
+func (g *guest) newRuleset(handed []int) (*landlock.Ruleset, error) {
+	ruleset, err := landlock.New(g.setup.Policy)
+	if err != nil {
+		return nil, err
+	}
+	for _, fd := range handed {
+		if err := ruleset.AllowReopening(fd); err != nil {
+			ruleset.Close()
+			return nil, fmt.Errorf("allowing the command's own streams: %w", err)
+		}
+	}
+	return ruleset, nil
+}
+
+// confineThread takes the steps in the order that their privileges allow.
+func (g *guest) confineThread(exec uint32, ruleset *landlock.Ruleset) error {
+	if g.view != nil {
+		if err := g.view.Enter(); err != nil {
+			return fmt.Errorf("entering the sandbox's mounts: %w", err)
+		}
+	}
+	if err := pinToCores(g.setup.Watchdog.CPUs); err != nil {
+		return err
+	}
+	if err := linux.DropPrivileges(); err != nil {
+		return err
+	}
+	if g.view == nil {
+		if err := ruleset.Enforce(); err != nil {
+			return err
+		}
+	}
+	listener, err := g.filter.Install()
+	if err != nil {
+		return err
+	}
+	g.deputy.Watch(exec, listener)
+	return nil
+}
+
+// openSelf opens this program for the launcher, whose /proc/PID/exe must not
+// be a way to write to it.
+func (g *guest) openSelf() (int, error) {
+	self, err := unix.Open("/proc/self/exe", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil || g.view == nil {
+		return self, err
+	}
+	defer linux.Close(self)
+	if readOnly, err := g.view.ReadOnly(self, unix.O_RDONLY); err == nil {
+		return readOnly, nil
+	}
+	// It was replaced while it ran, so only a copy will do.
+	memory, err := unix.MemfdCreate("cordon", unix.MFD_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer linux.Close(memory)
+	for copied := 1; copied > 0; {
+		if copied, err = unix.Sendfile(memory, self, nil, 1<<30); err != nil {
+			return -1, err
+		}
+	}
+	return unix.Open(linux.FDPath(memory), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+}
+
+func fork(exec *wire.Exec, plan launchPlan, fds []int) (int, error) {
+	program, err := findProgram(exec.Args[0], exec.Dir, exec.Env)
+	if err != nil {
+		return 0, err
+	}
+	attributes := &syscall.ProcAttr{Dir: exec.Dir, Env: exec.Env, Sys: &syscall.SysProcAttr{Setsid: true}}
+	for _, fd := range fds {
+		attributes.Files = append(attributes.Files, uintptr(fd))
+	}
+	if !plan.needed() {
+		return startProgram(program, exec.Args, func(path string, args []string) (int, error) {
+			return syscall.ForkExec(path, args, attributes)
+		})
+	}
+	if plan.lead {
+		plan.terminal = slices.Index(exec.Stdio[:], wire.Terminal)
+		attributes.Sys.Setctty, attributes.Sys.Ctty = true, plan.terminal
+	}
+	pid, err := syscall.ForkExec(linux.FDPath(launcherSelfFD), plan.args(program, exec.Args), attributes)
+	if err != nil {
+		return 0, errors.Join(errors.New("starting the launcher"), err)
+	}
+	return pid, nil
+}

@@ -1,0 +1,77 @@
+package guest
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// openTerminal makes a pseudo-terminal like the user's, starts relaying it,
+// and returns the command's end.
+func (g *guest) openTerminal(exec *wire.Exec, s *stdio) (int, error) {
+	channel := g.streams.take(wire.Stream{Exec: exec.ID, Number: wire.TerminalStream})
+	master, err := g.openDevice("/dev/ptmx", 0)
+	if err != nil {
+		return -1, err
+	}
+	err = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0)
+	modes, modesErr := unix.IoctlGetTermios(master, unix.TCGETS)
+	if err = errors.Join(err, modesErr); err == nil && exec.Modes != nil {
+		modes.Iflag, modes.Oflag, modes.Lflag = exec.Modes.Input, exec.Modes.Output, exec.Modes.Local
+		copy(modes.Cc[:], exec.Modes.Characters)
+		err = unix.IoctlSetTermios(master, unix.TCSETS, modes)
+	}
+	if err != nil {
+		linux.Close(master)
+		return -1, err
+	}
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
+	if errno != 0 {
+		linux.Close(master)
+		return -1, errno
+	}
+	s.terminal, s.modes = pollable(master), *modes
+	s.resize(exec.Size)
+	s.forward(s.terminal, channel)
+	go func() { _, _ = io.Copy(s.terminal, channel) }()
+	return int(peer), nil
+}
+
+func (s *stdio) onTerminal(use func(fd int)) {
+	if s.terminal == nil {
+		return
+	}
+	if raw, err := s.terminal.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
+	}
+}
+
+func (s *stdio) resize(size wire.WindowSize) {
+	s.onTerminal(func(fd int) {
+		_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns, Xpixel: size.Width, Ypixel: size.Height})
+	})
+}
+
+// watchModes calls changed once the command turns off echo or line editing.
+// The kernel has no event for that.
+func (s *stdio) watchModes(done <-chan struct{}, changed func()) {
+	tick := time.NewTicker(20 * time.Millisecond)
+	defer tick.Stop()
+	for differs := false; !differs; {
+		select {
+		case <-done:
+			return
+		case <-tick.C:
+			s.onTerminal(func(fd int) {
+				now, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+				differs = err == nil && now.Lflag != s.modes.Lflag
+			})
+		}
+	}
+	changed()
+}

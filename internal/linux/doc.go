@@ -1,0 +1,2 @@
+// Package linux wraps the kernel calls that several parts of the guest share.
+package linux

@@ -1,0 +1,96 @@
+package linux
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// Handle opens a clean absolute path beneath root with O_PATH. It fails with
+// ELOOP at any link on the way, so the handle is what the path says it is.
+// A link at the very end is itself opened.
+func Handle(root int, path string, flags int) (int, error) {
+	return Open(root, "."+path, flags|unix.O_PATH|unix.O_NOFOLLOW, 0)
+}
+
+// FolderHandle is Handle for a folder.
+func FolderHandle(root int, path string) (int, error) {
+	return Open(root, "."+path, unix.O_PATH|unix.O_DIRECTORY, 0)
+}
+
+// Open opens name in dir without following any link.
+func Open(dir int, name string, flags int, mode uint32) (int, error) {
+	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Mode: uint64(mode), Resolve: unix.RESOLVE_NO_SYMLINKS}
+	for {
+		if fd, err := unix.Openat2(dir, name, &how); err != unix.EINTR {
+			return fd, err
+		}
+	}
+}
+
+// Close closes descriptors that were only read or never used, skipping negatives.
+func Close(fds ...int) {
+	for _, fd := range fds {
+		if fd >= 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}
+
+// FDPath is the magic link that leads to an open descriptor.
+func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// Readlink reads the link name in dir.
+func Readlink(dir int, name string) (string, error) {
+	var target [unix.PathMax]byte
+	size, err := unix.Readlinkat(dir, name, target[:])
+	if err != nil {
+		return "", err
+	}
+	return string(target[:size]), nil
+}
+
+// FileID identifies a file on this host.
+type FileID struct{ Device, Inode uint64 }
+
+// IDOf returns the identity in a stat.
+func IDOf(stat *unix.Stat_t) FileID { return FileID{stat.Dev, stat.Ino} }
+
+// Is reports whether a stat is of one type, such as unix.S_IFDIR.
+func Is(stat *unix.Stat_t, fileType uint32) bool { return stat.Mode&unix.S_IFMT == fileType }
+
+// Names lists a folder. One that cannot be read is empty.
+func Names(folder string) []string {
+	fd, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer Close(fd)
+	var names []string
+	var buffer [8 << 10]byte
+	for {
+		size, err := unix.ReadDirent(fd, buffer[:])
+		if err != nil || size == 0 {
+			return names
+		}
+		_, _, names = unix.ParseDirent(buffer[:size], -1, names)
+	}
+}
+
+// ProcFile reads one of a process's files under /proc. It is empty if the
+// process is gone.
+func ProcFile(pid int, name string) []byte {
+	content, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
+	return content
+}
+
+// Field returns the number after "name:" in a file such as /proc/PID/status.
+func Field(content []byte, name string, base int) uint64 {
+	_, rest, _ := bytes.Cut(content, []byte("\n"+name+":"))
+	line, _, _ := bytes.Cut(rest, []byte("\n"))
+	digits, _, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
+	value, _ := strconv.ParseUint(string(digits), base, 64)
+	return value
+}

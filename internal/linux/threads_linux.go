@@ -1,0 +1,67 @@
+package linux
+
+import (
+	"fmt"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// OnOwnThread runs work in the background on a thread that ends with it, so
+// that work may change the thread's namespaces, capabilities or filters.
+func OnOwnThread(work func()) {
+	go func() {
+		runtime.LockOSThread()
+		work()
+	}()
+}
+
+// KeepCapabilities drops every capability of this thread that is not in mask.
+func KeepCapabilities(mask uint32) error {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if err := unix.Capget(&header, &sets[0]); err != nil {
+		return fmt.Errorf("reading capabilities: %w", err)
+	}
+	kept := sets[0].Permitted & mask
+	sets = [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
+	if err := unix.Capset(&header, &sets[0]); err != nil {
+		return fmt.Errorf("dropping capabilities: %w", err)
+	}
+	return nil
+}
+
+// DropPrivileges leaves this thread and its children no capability and no way
+// to gain one, root included.
+func DropPrivileges() error {
+	// This needs CAP_SETPCAP and ends at the last capability. Where it is
+	// refused, no_new_privs alone keeps an exec from restoring any.
+	for capability := uintptr(0); unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) == nil; {
+		capability++
+	}
+	if err := KeepCapabilities(0); err != nil {
+		return err
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("setting no_new_privs: %w", err)
+	}
+	return nil
+}
+
+// KernelAtLeast reports whether the running kernel is major.minor or later.
+func KernelAtLeast(major, minor int) bool {
+	var name unix.Utsname
+	var gotMajor, gotMinor int
+	if unix.Uname(&name) != nil {
+		return false
+	}
+	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &gotMajor, &gotMinor)
+	return gotMajor > major || gotMajor == major && gotMinor >= minor
+}
+
+// EffectiveCapabilities returns the first 32 of this thread's capabilities.
+func EffectiveCapabilities() uint32 {
+	var sets [2]unix.CapUserData
+	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return sets[0].Effective
+}

@@ -1,0 +1,220 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/cordon-sandbox/cordon/internal/paths"
+)
+
+// Kind says what is at a path, or is about to be.
+type Kind uint8
+
+// The kinds of target.
+const (
+	// File is anything but the kinds below.
+	File Kind = iota
+	// Folder is a folder that is made, removed or changed in place.
+	Folder
+	// Graft is a link that is made, or a link or folder that is moved. It puts
+	// a whole tree under a name at once, or takes one away.
+	Graft
+	// Planted is a file that is about to become a repository's config or hooks.
+	Planted
+)
+
+// Target is the path that an operation acts on, as named inside the sandbox.
+type Target struct {
+	Path string
+	Kind Kind
+}
+
+// Cause says why an operation is refused.
+type Cause string
+
+// The causes of a refusal.
+const (
+	Secret     Cause = "secret"
+	Hidden     Cause = "hidden"
+	Protected  Cause = "protected"
+	NotGranted Cause = "not granted"
+)
+
+// Decision is the outcome for one operation.
+type Decision struct {
+	// Cause is empty when the operation is allowed.
+	Cause Cause
+	// Root is the host path that a grant has to name to lift the refusal.
+	Root string
+	// Rule is the rule that governs the target, if there is one.
+	Rule Rule
+}
+
+// Allowed reports whether the operation may go ahead.
+func (d Decision) Allowed() bool { return d.Cause == "" }
+
+// Repositories knows the protected paths that only a look at the disk reveals:
+// those of bare repositories, and the ones that a git config points to.
+type Repositories interface {
+	// Protects returns the deepest such host path that t would change, or "".
+	Protects(t Target) string
+}
+
+// MayRead decides a read.
+func (p *Policy) MayRead(t Target) Decision {
+	t.Path, _ = p.OnHost(t.Path)
+	return p.decideVisible(Read, t)
+}
+
+// MayWrite decides a change.
+func (p *Policy) MayWrite(t Target, repos Repositories) Decision {
+	host, writableMount := p.OnHost(t.Path)
+	t.Path = host
+	d := p.decideVisible(Write, t)
+	if !d.Allowed() || d.Rule.Private {
+		return d
+	}
+	for _, root := range [...]string{p.protectedByName(t, d.Rule.Path), p.protectedByPath(t), repos.Protects(t)} {
+		if root != "" && len(root) > len(d.Root) && !p.named(Write, t.Path, root, Answer) {
+			d.Cause, d.Root = Protected, root
+		}
+	}
+	switch {
+	case !d.Allowed():
+	case !writableMount:
+		d.Cause, d.Root, d.Rule = NotGranted, t.Path, Rule{Source: User, Origin: ReadOnlyMount}
+	case !d.Rule.Writable:
+		d.Cause, d.Root = NotGranted, t.Path
+	}
+	return d
+}
+
+// ReadOnlyMount is the origin given for a write into a mount that is not rw.
+const ReadOnlyMount = "read-only --mount"
+
+// MayConnect decides a connection to one of the host's Unix sockets.
+func (p *Policy) MayConnect(path string) Decision {
+	if host, _ := p.OnHost(path); !slices.Contains(p.Sockets, host) {
+		return Decision{Cause: NotGranted, Root: host}
+	}
+	return Decision{Rule: Rule{Path: path, Source: User, Origin: "--socket"}}
+}
+
+// decideVisible refuses what is secret, hidden or under no rule at all.
+func (p *Policy) decideVisible(op Op, t Target) Decision {
+	rule, ruled := p.RuleFor(t.Path)
+	for _, secret := range p.Secrets {
+		// Cordon's own folders are secret, and the sandbox's caches lie in one.
+		ownSpace := rule.Private && len(rule.Path) > len(secret)
+		if paths.Within(t.Path, secret) && !ownSpace && !p.named(op, t.Path, secret, User) {
+			return Decision{Cause: Secret, Root: secret, Rule: rule}
+		}
+	}
+	if root := p.hiddenRoot(t); root != "" && !rule.Private && !p.unhidden(op, t.Path, root) {
+		return Decision{Cause: Hidden, Root: root, Rule: rule}
+	}
+	if !ruled {
+		return Decision{Cause: NotGranted, Root: t.Path}
+	}
+	return Decision{Rule: rule}
+}
+
+// named reports whether a grant from the user, or up to strongest, covers path
+// and names root or something inside it.
+func (p *Policy) named(op Op, path, root string, strongest Source) bool {
+	for i := range p.Rules {
+		r := &p.Rules[i]
+		opens := r.Source != BuiltIn && r.Source <= strongest ||
+			strongest == Answer && r.Path == p.Workspace && r.Path != root
+		if opens && (op == Read || r.Writable) && paths.Within(path, r.Path) && paths.Within(r.Path, root) {
+			return true
+		}
+	}
+	return false
+}
+
+// Names reports whether a grant to write names exactly this host path.
+func (p *Policy) Names(path string) bool { return p.named(Write, path, path, Answer) }
+
+// GrantsBeneath reports whether folder is on the way to something readable.
+func (p *Policy) GrantsBeneath(folder string) bool {
+	return slices.ContainsFunc(p.Rules, func(r Rule) bool { return paths.Beneath(r.Path, folder) })
+}
+
+// unhidden is named, except that hiding the very path that is granted is a tie.
+func (p *Policy) unhidden(op Op, path, root string) bool {
+	if !slices.Contains(p.Hide, EscapeGlob(root)) {
+		return p.named(op, path, root, User)
+	}
+	below, _, _ := strings.Cut(strings.TrimPrefix(path[len(root):], "/"), "/")
+	return below != "" && p.named(op, path, paths.Child(root, below), User)
+}
+
+// hiddenRoot returns the deepest hidden path that contains t, or "".
+func (p *Policy) hiddenRoot(t Target) string {
+	if p.HidesEnvFile(t) {
+		return t.Path
+	}
+	for path := t.Path; len(p.Hide) > 0 && path != "/"; path, _ = paths.Split(path) {
+		if p.MatchesHide(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// HidesEnvFile reports whether the profile hides t as a .env file of the workspace.
+func (p *Policy) HidesEnvFile(t Target) bool {
+	_, name := paths.Split(t.Path)
+	return p.Profile.Restrictive() && t.Kind != Folder && IsEnvFile(name) &&
+		paths.Beneath(t.Path, p.Workspace) && !InPackageFolder(t.Path, p.Workspace)
+}
+
+// MatchesHide reports whether one of the user's patterns matches path itself.
+func (p *Policy) MatchesHide(path string) bool {
+	return slices.ContainsFunc(p.Hide, func(pattern string) bool {
+		return doublestar.MatchUnvalidated(pattern, path)
+	})
+}
+
+// protectedByPath returns the deepest listed path that t would change. A graft
+// also changes everything beneath it, so it is refused above any path whose
+// treatment depends on where it is.
+func (p *Policy) protectedByPath(t Target) string {
+	if t.Kind == Planted || t.Kind == Graft && p.anchoredBeneath(t.Path) {
+		return t.Path
+	}
+	deepest := ""
+	for _, root := range p.Protected {
+		if paths.Within(t.Path, root) && len(root) > len(deepest) {
+			deepest = root
+		}
+	}
+	return deepest
+}
+
+func (p *Policy) anchoredBeneath(folder string) bool {
+	beneath := func(path string) bool { return paths.Beneath(path, folder) }
+	return slices.ContainsFunc(p.Protected, beneath) || p.ConcealsBeneath(folder) ||
+		slices.ContainsFunc(p.Rules, func(r Rule) bool { return r.Source == User && !r.Writable && beneath(r.Path) })
+}
+
+// ConcealsBeneath reports whether a secret or hidden path lies beneath folder.
+func (p *Policy) ConcealsBeneath(folder string) bool {
+	beneath := func(path string) bool { return paths.Beneath(path, folder) }
+	return slices.ContainsFunc(p.Secrets, beneath) || slices.ContainsFunc(p.Hidden, beneath)
+}
+
+// EscapeGlob returns the pattern that matches path alone.
+func EscapeGlob(path string) string {
+	var pattern strings.Builder
+	for i := range len(path) {
+		if strings.IndexByte(`\*?[]{}`, path[i]) >= 0 {
+			pattern.WriteByte('\\')
+		}
+		pattern.WriteByte(path[i])
+	}
+	return pattern.String()
+}

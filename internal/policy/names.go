@@ -1,0 +1,145 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+)
+
+// The host later runs or trusts what has these names, wherever it lies.
+// Letter case is ignored, as some file systems ignore it.
+var (
+	protectedNames = []string{
+		".cordon", ".gemini", ".geminiignore", ".codex", ".claude.json", ".mcp.json",
+		".envrc", ".gitconfig", ".devcontainer.json", ".nvim.lua", ".exrc",
+		".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases",
+		".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc",
+	}
+	// A holder is an ordinary folder with protected names directly inside it.
+	holders = []struct {
+		name     string
+		children []string
+	}{
+		{".git", []string{"config", "config.worktree", "commondir", "hooks"}},
+		{".claude", []string{"settings.json", "settings.local.json", "hooks", "commands", "agents", "skills", "plugins"}},
+		{".cursor", []string{"mcp.json", "hooks.json", "hooks", "cli.json", "environment.json"}},
+		{".vscode", []string{"tasks.json", "launch.json", "settings.json", "mcp.json"}},
+		{".idea", []string{"workspace.xml", "runconfigurations", "tools"}},
+		{".zed", []string{"tasks.json", "debug.json", "settings.json"}},
+		{".devcontainer", []string{"devcontainer.json"}},
+		{".config", []string{"cordon", "git", "fish", "systemd", "autostart", "environment.d"}},
+	}
+	envTemplates = []string{"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
+)
+
+// ProtectedNames lists, relative to any folder, the fixed names that are
+// protected there and the folders that hold them.
+func ProtectedNames() (names, holderNames []string) {
+	names = append(slices.Clone(protectedNames), ".env")
+	for _, holder := range holders {
+		holderNames = append(holderNames, holder.name)
+		for _, child := range holder.children {
+			names = append(names, holder.name+"/"+child)
+		}
+	}
+	return names, holderNames
+}
+
+// IsEnvFile reports whether name is .env or one of its kin, templates aside.
+func IsEnvFile(name string) bool {
+	name = Fold(name)
+	if name != ".env" && !strings.HasPrefix(name, ".env.") {
+		return false
+	}
+	return !slices.Contains(envTemplates, name[strings.LastIndexByte(name, '.')+1:])
+}
+
+// Fold gives the spellings of a name that a case-blind file system treats as
+// one the same form. Going by upper case catches the long s.
+func Fold(name string) string {
+	for i := range len(name) {
+		if name[i] >= 0x80 {
+			return strings.ToLower(strings.ToUpper(name))
+		}
+	}
+	return strings.ToLower(name)
+}
+
+func heldBy(holder string) []string {
+	if strings.HasPrefix(holder, ".") {
+		for _, h := range holders {
+			if h.name == holder {
+				return h.children
+			}
+		}
+	}
+	return nil
+}
+
+// isPackageFolder reports whether name is where package managers unpack.
+// Published packages often carry editor settings and .env files, which no
+// editor or agent reads from there.
+func isPackageFolder(name string) bool { return name == "node_modules" || name == "site-packages" }
+
+// InPackageFolder reports whether path is, or lies in, a folder of installed
+// packages beneath root. Only git's names are protected there.
+func InPackageFolder(path, root string) bool {
+	for name := range strings.SplitSeq(path[len(root):], "/") {
+		if isPackageFolder(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// IsSampleHook reports whether path is one of the inert samples in a hooks folder.
+func IsSampleHook(path, hooks string) bool {
+	return strings.HasSuffix(path, ".sample") && strings.Count(path[len(hooks):], "/") == 1
+}
+
+// protectedByName returns the deepest protected path that contains t, or "".
+// A package folder counts only beneath root.
+func (p *Policy) protectedByName(t Target, root string) string {
+	deepest, parent, packaged := "", "", false
+	end := 0
+	for name := range strings.SplitSeq(t.Path[1:], "/") {
+		end += 1 + len(name)
+		here, last := t.Path[:end], end == len(t.Path)
+		name = Fold(name)
+		switch {
+		case packaged && name != ".git" && parent != ".git":
+		case parent == ".git" && name == "hooks":
+			if !IsSampleHook(t.Path, here) && (!last || t.Kind != Folder) {
+				deepest = here
+			}
+		case slices.Contains(heldBy(parent), name), name != "" && name[0] == '.' && slices.Contains(protectedNames, name):
+			deepest = here
+		case last && p.protectsLast(name, t.Kind):
+			deepest = here
+		case last && t.Kind == Graft && strings.Contains(here, "/.git/") && inLinkedRepository(here):
+			deepest = here
+		}
+		packaged = packaged || end > len(root) && isPackageFolder(name)
+		parent = name
+	}
+	return deepest
+}
+
+// protectsLast covers the names whose protection depends on what they are:
+// .git and .env are fine as folders, which hold a repository or a virtualenv.
+func (p *Policy) protectsLast(name string, kind Kind) bool {
+	switch {
+	case kind == Folder:
+		return false
+	case kind == Graft && heldBy(name) != nil:
+		return true
+	}
+	return name == ".git" || IsEnvFile(name) || strings.HasSuffix(name, ".code-workspace") ||
+		name == ".gitignore" && p.Profile.Restrictive()
+}
+
+// inLinkedRepository reports whether path is among the git folders of
+// submodules and worktrees, which git finds by name.
+func inLinkedRepository(path string) bool {
+	path += "/"
+	return strings.Contains(path, "/.git/modules/") || strings.Contains(path, "/.git/worktrees/")
+}

@@ -1,0 +1,164 @@
+// Package policy says what a sandbox may do. A Policy is plain data and its
+// methods touch nothing outside it, so explain, the plan and every backend
+// reach the same decisions. All paths are absolute, clean and free of links.
+package policy
+
+import (
+	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/paths"
+)
+
+// Op is something that a command wants to do.
+type Op string
+
+// The operations that a policy decides.
+const (
+	Read    Op = "read"
+	Write   Op = "write"
+	Connect Op = "connect"
+)
+
+// Net says how far a sandbox's network reaches.
+type Net string
+
+// The network modes, narrowest first.
+const (
+	NetOff       Net = "off"
+	NetAllowlist Net = "allowlist"
+	NetOpen      Net = "open"
+)
+
+// Nets lists the network modes, narrowest first.
+func Nets() []Net { return []Net{NetOff, NetAllowlist, NetOpen} }
+
+// Source says who made a rule, which settles what the rule can override.
+type Source uint8
+
+// The sources of rules, weakest first.
+const (
+	// BuiltIn rules never open a secret, hidden or protected path.
+	BuiltIn Source = iota
+	// User rules come from flags and config, and open what they name.
+	User
+	// Answer rules come from a person's yes. They open a protected path that
+	// they name, but never a secret or hidden one.
+	Answer
+)
+
+// Rule makes a path and everything beneath it readable, or writable too.
+type Rule struct {
+	Path     string
+	Writable bool
+	// Private marks the sandbox's own space, such as its temp folder. The host
+	// trusts nothing there, so no name in it is protected.
+	Private bool
+	Source  Source
+	// Origin names the rule to users.
+	Origin string
+}
+
+// Mount shows the host's From at To, under the rules that hold for From.
+type Mount struct {
+	From, To string
+	Writable bool
+}
+
+// Copy stands in for a secret file, holding only its harmless parts.
+type Copy struct {
+	Path    string
+	Content []byte
+}
+
+// Limits bounds a command's resources. Zero means no bound.
+type Limits struct {
+	Memory int64
+	Pids   int
+	CPUs   float64
+}
+
+// Policy is everything that a backend has to enforce.
+type Policy struct {
+	Profile   Profile
+	Workspace string
+	Home      string
+
+	Rules  []Rule
+	Mounts []Mount
+	// Secrets can be neither read nor written.
+	Secrets []string
+	// Hide holds absolute glob patterns for paths that the user made secret.
+	Hide []string
+	// Hidden lists what Hide and the profile's patterns matched at the start.
+	Hidden []string
+	// Protected adds paths to the names that are protected everywhere.
+	Protected []string
+	Copies    []Copy
+	// Links are the symbolic links on the way to the paths above.
+	Links []string
+	// Sockets are the host's Unix sockets that a command may connect to.
+	Sockets []string
+	Devices []string
+
+	Net    Net
+	Limits Limits
+	// Watch is false when only mounts stand between a command and the files.
+	Watch bool
+}
+
+// With returns a policy that also has rules. The receiver is unchanged.
+func (p *Policy) With(rules ...Rule) *Policy {
+	wider := *p
+	wider.Rules = slices.Concat(p.Rules, rules)
+	return &wider
+}
+
+// OnHost translates a path inside the sandbox to the host's name for it, and
+// reports whether the mount that it lies in, if any, lets writes through.
+func (p *Policy) OnHost(path string) (host string, writable bool) {
+	var deepest *Mount
+	for i := range p.Mounts {
+		m := &p.Mounts[i]
+		if paths.Within(path, m.To) && (deepest == nil || len(m.To) > len(deepest.To)) {
+			deepest = m
+		}
+	}
+	if deepest == nil {
+		return path, true
+	}
+	return paths.Rebase(path, deepest.To, deepest.From), deepest.Writable
+}
+
+// RuleFor returns the rule that governs a host path: the deepest one. In a tie
+// an answer wins, since a person has just given it, and then the narrower.
+func (p *Policy) RuleFor(path string) (Rule, bool) {
+	var best *Rule
+	for i := range p.Rules {
+		if r := &p.Rules[i]; paths.Within(path, r.Path) && (best == nil || r.outranks(best)) {
+			best = r
+		}
+	}
+	if best == nil {
+		return Rule{}, false
+	}
+	return *best, true
+}
+
+func (r *Rule) outranks(other *Rule) bool {
+	switch {
+	case len(r.Path) != len(other.Path):
+		return len(r.Path) > len(other.Path)
+	case r.Source != other.Source:
+		return r.Source > other.Source
+	case r.Source == Answer:
+		return r.Writable
+	}
+	return !r.Writable
+}
+
+// IsPrivate reports whether a path inside the sandbox lies in its own space.
+func (p *Policy) IsPrivate(path string) bool {
+	host, _ := p.OnHost(path)
+	rule, _ := p.RuleFor(host)
+	return rule.Private
+}

@@ -1,0 +1,207 @@
+//go:build unix
+
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// Command is something to run in a sandbox.
+type Command struct {
+	Args, Env      []string
+	Dir            string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Timeout        time.Duration
+	// Foreground makes the command stand in for this process: it gets its
+	// signals, and when it stops, this process does.
+	Foreground bool
+	// Last ends the sandbox's other processes with the command.
+	Last bool
+	// Blocked decides a paused call, and returns the rules that let it go on.
+	Blocked func(wire.Blocked) []policy.Rule
+}
+
+// Result is how a command ended.
+type Result struct {
+	// Status is the exit code, or 128 plus the signal, or wire.StatusTimeout.
+	Status int
+	// Limit is the flag of a limit that was hit, if any.
+	Limit string
+}
+
+// ExecError is a command that was not found, or cannot be executed.
+type ExecError struct {
+	Message string
+	Status  int
+}
+
+func (e *ExecError) Error() string { return e.Message }
+
+// Process is a command that has started.
+type Process struct {
+	sandbox *Sandbox
+	command Command
+	id      uint32
+	channel *wire.Channel
+	sending sync.Mutex
+	// console is nil when no stream is a terminal.
+	console *terminal.Console
+	copying sync.WaitGroup
+	copyErr atomic.Pointer[error]
+	expired atomic.Bool
+	done    chan struct{}
+	result  Result
+	err     error
+}
+
+// Start runs a command in the sandbox.
+func (s *Sandbox) Start(command Command) (*Process, error) {
+	p := &Process{sandbox: s, command: command, done: make(chan struct{})}
+	s.mu.Lock()
+	s.lastID++
+	p.id = s.lastID
+	s.processes[p.id] = p
+	s.mu.Unlock()
+
+	var signals <-chan os.Signal
+	if command.Foreground {
+		signals = p.catchSignals()
+	}
+	exec := &wire.Exec{ID: p.id, Args: command.Args, Env: command.Env, Dir: command.Dir, Last: command.Last}
+	err := p.connect(exec)
+	if err == nil {
+		p.channel, err = wire.Open(s.session, wire.Request{Exec: exec})
+	}
+	if err == nil {
+		_, err = p.nextEvent()
+	}
+	if err != nil {
+		p.end()
+		return nil, err
+	}
+	go p.forwardSignals(signals)
+	go p.follow()
+	return p, nil
+}
+
+func guestLost(err error) error {
+	return hint.Wrap(fmt.Errorf("the sandbox ended unexpectedly: %w", err), "run again with --debug to see what its guest says")
+}
+
+func (p *Process) nextEvent() (wire.Event, error) {
+	event, err := wire.Receive[wire.Event](p.channel, wire.MaxFromGuest)
+	switch {
+	case err != nil:
+		return event, guestLost(err)
+	case event.Failure == "":
+		return event, nil
+	case event.Status == wire.StatusNotFound || event.Status == wire.StatusNotExecutable:
+		return event, &ExecError{terminal.Clean(event.Failure), event.Status}
+	}
+	return event, errors.New(terminal.Clean(event.Failure))
+}
+
+// killGrace is how long a command that has timed out has to obey SIGTERM.
+const killGrace = 2 * time.Second
+
+func (p *Process) follow() {
+	defer p.end()
+	if p.command.Timeout > 0 {
+		defer time.AfterFunc(p.command.Timeout, p.expire).Stop()
+	}
+	for {
+		event, err := p.nextEvent()
+		switch {
+		case p.expired.Load() && (err != nil || event.Exited):
+			p.result = Result{wire.StatusTimeout, wire.LimitTimeout}
+		case err != nil:
+			p.err = err
+		case event.Exited:
+			p.result = Result{event.Status & 0xff, p.sandbox.guest.LimitHit()}
+			if event.Limit == wire.LimitMemory || event.Limit == wire.LimitPids {
+				p.result.Limit = cmp.Or(p.result.Limit, event.Limit)
+			}
+		case event.Stopped && p.command.Foreground && p.console != nil:
+			p.suspend()
+			continue
+		case event.WantsKeys && p.console != nil:
+			p.console.Want()
+			continue
+		default:
+			continue
+		}
+		p.copying.Wait()
+		return
+	}
+}
+
+func (p *Process) expire() {
+	p.expired.Store(true)
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT, syscall.SIGKILL} {
+		if signal == syscall.SIGKILL && p.endsWithin(killGrace) {
+			return
+		}
+		_ = p.control(wire.Control{Signal: int(signal), ToGroup: true})
+	}
+	if !p.endsWithin(killGrace) {
+		_ = p.sandbox.Close()
+	}
+}
+
+func (p *Process) endsWithin(limit time.Duration) bool {
+	select {
+	case <-p.done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func (p *Process) end() {
+	if p.console != nil {
+		p.console.Close()
+	}
+	if p.channel != nil {
+		_ = p.channel.Close()
+	}
+	if p.command.Last {
+		p.sandbox.mu.Lock()
+		delete(p.sandbox.processes, p.id)
+		p.sandbox.mu.Unlock()
+	}
+	close(p.done)
+}
+
+func (p *Process) control(control wire.Control) error {
+	p.sending.Lock()
+	defer p.sending.Unlock()
+	return wire.Send(p.channel, control)
+}
+
+// Signal sends a signal to the command.
+func (p *Process) Signal(signal syscall.Signal) error {
+	return p.control(wire.Control{Signal: int(signal)})
+}
+
+// Wait waits until the command has ended and its output has been copied.
+func (p *Process) Wait() (Result, error) {
+	<-p.done
+	if failed := p.copyErr.Load(); p.err == nil && failed != nil {
+		return p.result, *failed
+	}
+	return p.result, p.err
+}

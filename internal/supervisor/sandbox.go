@@ -1,0 +1,110 @@
+//go:build unix
+
+// Package supervisor is the outside half of a sandbox. It drives a guest over
+// its stream, whatever the backend, and trusts nothing that the guest sends.
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// maxCalls bounds the guest's calls that are served at once. More wait their turn.
+const maxCalls = 256
+
+// Sandbox is a guest that has built its sandbox.
+type Sandbox struct {
+	guest   backend.Guest
+	session *wire.Session
+	setup   *wire.Setup
+	seed    func(folder string) error
+	close   func() error
+
+	mu        sync.Mutex
+	lastID    uint32
+	processes map[uint32]*Process
+}
+
+// Open has guest build a sandbox. seed fills one of the set-up's lazy caches.
+// The guest is ended if that fails.
+func Open(guest backend.Guest, setup *wire.Setup, seed func(folder string) error) (*Sandbox, error) {
+	session, err := wire.AsSupervisor(guest.Stream())
+	if err != nil {
+		return nil, errors.Join(err, Abandon(guest))
+	}
+	s := &Sandbox{guest: guest, session: session, setup: setup, seed: seed, processes: map[uint32]*Process{}}
+	s.close = sync.OnceValue(func() error { return errors.Join(session.Close(), guest.Wait()) })
+	if err := s.build(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	go s.serveCalls()
+	return s, nil
+}
+
+// Abandon ends a guest that was never given a sandbox to build.
+func Abandon(guest backend.Guest) error { return errors.Join(guest.Stream().Close(), guest.Wait()) }
+
+func (s *Sandbox) build() error {
+	if err := s.guest.Complete(s.setup); err != nil {
+		return err
+	}
+	var event wire.Event
+	channel, err := wire.Open(s.session, wire.Request{Setup: s.setup})
+	if err == nil {
+		defer channel.Close()
+		event, err = wire.Receive[wire.Event](channel, wire.MaxFromGuest)
+	}
+	switch {
+	case err != nil:
+		return guestLost(err)
+	case event.Unsupported:
+		return fmt.Errorf("%w: %s", backend.ErrUnavailable, terminal.Clean(event.Failure))
+	case !event.Ready:
+		return errors.New("building the sandbox: " + terminal.Clean(event.Failure))
+	}
+	return nil
+}
+
+// Close ends every process in the sandbox, and waits until it is gone.
+func (s *Sandbox) Close() error { return s.close() }
+
+func (s *Sandbox) serveCalls() {
+	slots := make(chan struct{}, maxCalls)
+	for {
+		slots <- struct{}{}
+		channel, err := s.session.AcceptStream()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer func() { <-slots }()
+			defer channel.Close()
+			if call, err := wire.Receive[wire.Call](channel, wire.MaxFromGuest); err == nil {
+				_ = wire.Send(channel, s.answer(call))
+			}
+		}()
+	}
+}
+
+func (s *Sandbox) answer(call wire.Call) wire.Reply {
+	if slices.Contains(s.setup.LazyCaches, call.SeedCache) {
+		// A cache that could not be filled is merely cold.
+		_ = s.seed(call.SeedCache)
+	}
+	if call.Blocked == nil {
+		return wire.Reply{}
+	}
+	s.mu.Lock()
+	process := s.processes[call.Blocked.Exec]
+	s.mu.Unlock()
+	if process == nil {
+		return wire.Reply{}
+	}
+	return wire.Reply{Grants: process.command.Blocked(*call.Blocked)}
+}

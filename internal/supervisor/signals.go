@@ -1,0 +1,85 @@
+//go:build unix
+
+package supervisor
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/cordon-sandbox/cordon/internal/terminal"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// catchSignals collects this process's signals until the command ends.
+func (p *Process) catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	for _, caught := range []os.Signal{
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2,
+		syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGWINCH,
+	} {
+		// Under nohup a hang-up must stay ignored.
+		if !signal.Ignored(caught) {
+			signal.Notify(signals, caught)
+		}
+	}
+	go func() {
+		<-p.done
+		signal.Stop(signals)
+	}()
+	return signals
+}
+
+func (p *Process) forwardSignals(signals <-chan os.Signal) {
+	for {
+		select {
+		case <-p.done:
+			return
+		case caught := <-signals:
+			if number, known := caught.(syscall.Signal); known {
+				p.forward(number)
+			}
+		}
+	}
+}
+
+func (p *Process) forward(caught syscall.Signal) {
+	switch caught {
+	case syscall.SIGWINCH:
+		p.resize()
+	case syscall.SIGCONT:
+		p.resume()
+	case syscall.SIGTSTP:
+		_ = p.control(wire.Control{Signal: int(caught), ToGroup: true})
+		// With a terminal, the guest will say whether the command did stop.
+		if p.console == nil {
+			terminal.Suspend(false)
+			p.resume()
+		}
+	default:
+		// A terminal sends these to the whole job, and the command has left that.
+		fromKeys := caught == syscall.SIGINT || caught == syscall.SIGQUIT || caught == syscall.SIGHUP
+		_ = p.control(wire.Control{Signal: int(caught), ToGroup: fromKeys})
+	}
+}
+
+// suspend follows the command into a stop, and brings it back out.
+func (p *Process) suspend() {
+	terminal.Suspend(p.console.Release())
+	p.resume()
+}
+
+func (p *Process) resume() {
+	if p.console != nil {
+		p.console.Resume()
+		p.resize()
+	}
+	_ = p.control(wire.Control{Signal: int(syscall.SIGCONT), ToGroup: true})
+}
+
+func (p *Process) resize() {
+	if p.console != nil {
+		size := p.console.Size()
+		_ = p.control(wire.Control{Resize: &size})
+	}
+}

@@ -1,0 +1,82 @@
+//go:build unix
+
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxDescriptors bounds one batch.
+const maxDescriptors = 8
+
+// Descriptors carries open files beside the stream, between a supervisor and a
+// guest on the same kernel. Each batch has a tag, and is sent before the
+// message that mentions it, so a receiver never waits for one.
+type Descriptors struct {
+	socket *os.File
+	mu     sync.Mutex
+	early  map[uint32][]int
+}
+
+// NewDescriptors takes over one end of a socket pair that keeps messages apart.
+func NewDescriptors(socket *os.File) *Descriptors {
+	return &Descriptors{socket: socket, early: map[uint32][]int{}}
+}
+
+// Send passes copies of files under tag.
+func (d *Descriptors) Send(tag uint32, files []*os.File) error {
+	if len(files) == 0 {
+		return nil
+	}
+	fds := make([]int, len(files))
+	for i, file := range files {
+		// Fd also makes the file blocking, which is what commands expect.
+		fds[i] = int(file.Fd())
+	}
+	return unix.Sendmsg(int(d.socket.Fd()), binary.BigEndian.AppendUint32(nil, tag), unix.UnixRights(fds...), nil, 0)
+}
+
+// Receive returns the descriptors that were sent under tag.
+func (d *Descriptors) Receive(tag uint32) ([]int, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.early[tag] == nil {
+		if err := d.receiveBatch(); err != nil {
+			return nil, err
+		}
+	}
+	fds := d.early[tag]
+	delete(d.early, tag)
+	return fds, nil
+}
+
+func (d *Descriptors) receiveBatch() error {
+	// No child may be forked before the descriptors are close-on-exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	var tag [4]byte
+	control := make([]byte, unix.CmsgSpace(4*maxDescriptors))
+	_, size, _, _, err := unix.Recvmsg(int(d.socket.Fd()), tag[:], control, unix.MSG_DONTWAIT)
+	if err != nil {
+		return err
+	}
+	messages, err := unix.ParseSocketControlMessage(control[:size])
+	if err != nil || len(messages) != 1 {
+		return errors.Join(errors.New("no descriptors came"), err)
+	}
+	fds, err := unix.ParseUnixRights(&messages[0])
+	for _, fd := range fds {
+		unix.CloseOnExec(fd)
+	}
+	d.early[binary.BigEndian.Uint32(tag[:])] = fds
+	return err
+}
+
+// Close closes this end.
+func (d *Descriptors) Close() error { return d.socket.Close() }

@@ -1,0 +1,78 @@
+// Package wire is the protocol between a supervisor and its guest: one byte
+// stream, multiplexed, with length-prefixed CBOR messages on each channel.
+// CBOR rather than JSON, because paths and arguments need not be UTF-8.
+//
+//	supervisor                          guest
+//	   |-- Request{Setup} --------------->|  builds the sandbox
+//	   |<------------------- Event{Ready}-|
+//	   |-- Request{Exec} ---------------->|  one channel for each command
+//	   |-- Request{Stream} -------------->|  one for each of its relayed streams
+//	   |-- Control ---------------------->|  signals, window size
+//	   |<------------------------- Event--|  started, stopped, exited
+//	   |<-------------------------- Call--|  a channel for each blocked call
+//	   |-- Reply ------------------------>|
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+const (
+	// MaxToGuest bounds a message to the guest: a policy, or a command line.
+	MaxToGuest = 64 << 20
+	// MaxFromGuest bounds a message from the guest, which is not trusted.
+	MaxFromGuest = 64 << 10
+)
+
+// Message is anything that travels in a frame.
+type Message interface {
+	Request | Control | Event | Call | Reply
+}
+
+var (
+	encoder = sync.OnceValues(cbor.EncOptions{String: cbor.StringToByteString, OmitEmpty: cbor.OmitEmptyGoValue}.EncMode)
+	decoder = sync.OnceValues(cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed,
+		FieldNameByteString: cbor.FieldNameByteStringAllowed, MaxArrayElements: MaxToGuest}.DecMode)
+)
+
+// Send writes one message in a single write.
+func Send[M Message](w io.Writer, message M) error {
+	mode, err := encoder()
+	if err != nil {
+		return err
+	}
+	body, err := mode.Marshal(message)
+	if err != nil {
+		return err
+	}
+	frame := binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body)))
+	_, err = w.Write(append(frame, body...))
+	return err
+}
+
+// Receive reads one message of at most limit bytes, and not a byte more.
+func Receive[M Message](r io.Reader, limit uint32) (M, error) {
+	var message M
+	var header [4]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return message, err
+	}
+	size := binary.BigEndian.Uint32(header[:])
+	if size > limit {
+		return message, fmt.Errorf("a message of %d bytes is over the limit of %d", size, limit)
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(r, body); err != nil {
+		return message, err
+	}
+	mode, err := decoder()
+	if err != nil {
+		return message, err
+	}
+	return message, mode.Unmarshal(body, &message)
+}

@@ -1,0 +1,162 @@
+package wire
+
+import "github.com/cordon-sandbox/cordon/internal/policy"
+
+// Request opens a channel from the supervisor. One field is set.
+type Request struct {
+	Setup  *Setup
+	Exec   *Exec
+	Stream *Stream
+}
+
+// Wall is what the guest itself puts between a command and the host.
+type Wall string
+
+// The walls.
+const (
+	// Mounts gives commands a mount namespace in which the host is read-only.
+	Mounts Wall = "namespaces"
+	// Landlock leaves commands in the guest's namespaces, under a ruleset.
+	Landlock Wall = "landlock"
+)
+
+// Setup tells the guest what sandbox to build.
+type Setup struct {
+	Policy *policy.Policy
+	Wall   Wall
+	// Temp is a folder for the guest to make, and to remove when it ends.
+	Temp string
+	// TempFiles are written into Temp.
+	TempFiles []policy.Copy
+	// LazyCaches are filled by the supervisor when a command first uses them.
+	LazyCaches []string
+	// GitConfigs apply to every repository.
+	GitConfigs []string
+	// Marker tells the sandbox's processes from the host's where they share a
+	// PID namespace. Zero means that they do not.
+	Marker uint64
+	// Watchdog holds the limits that the guest has to enforce by itself.
+	Watchdog policy.Limits
+	// CanAsk says that someone might allow what the policy does not.
+	CanAsk bool
+	// Cgroups counts the cgroup.procs files that come as descriptors.
+	Cgroups int
+}
+
+// Stdio says how one of a command's standard streams is connected.
+type Stdio uint8
+
+// The ways to connect a stream.
+const (
+	Null Stdio = iota
+	// Passed streams come as descriptors, where the backend can carry them.
+	Passed
+	// Relayed streams have a channel of their own.
+	Relayed
+	// Terminal streams are the command's pseudo-terminal.
+	Terminal
+)
+
+// Exec starts a command.
+type Exec struct {
+	ID    uint32
+	Args  []string
+	Env   []string
+	Dir   string
+	Stdio [3]Stdio
+	// Size and Modes describe the user's terminal, if a stream is one.
+	Size  WindowSize
+	Modes *TerminalModes
+	// WatchModes asks for an Event when the command changes those modes.
+	WatchModes bool
+	// Last ends every other process of the sandbox with this command.
+	Last bool
+}
+
+// HasTerminal reports whether the command gets a pseudo-terminal.
+func (e *Exec) HasTerminal() bool {
+	return e.Stdio[0] == Terminal || e.Stdio[1] == Terminal || e.Stdio[2] == Terminal
+}
+
+// WindowSize is a terminal's size in cells and pixels.
+type WindowSize struct{ Rows, Columns, Width, Height uint16 }
+
+// TerminalModes is a Linux termios.
+type TerminalModes struct {
+	Input, Output, Local uint32
+	Characters           []byte
+}
+
+// TerminalStream is the Stream number of a command's terminal.
+const TerminalStream = 3
+
+// Stream turns its channel into the raw bytes of one of a command's streams.
+type Stream struct {
+	Exec   uint32
+	Number int
+}
+
+// Control steers a running command.
+type Control struct {
+	// Signal is a Linux signal number.
+	Signal int
+	// ToGroup sends it to the whole job, as a terminal would.
+	ToGroup bool
+	Resize  *WindowSize
+}
+
+// Event reports on the set-up or on a command.
+type Event struct {
+	Ready bool
+	// Failure is why the sandbox or the command could not start, and Status
+	// then says which exit status that deserves.
+	Failure string
+	// Unsupported says that the host lacks what this wall needs.
+	Unsupported bool
+	Stopped     bool
+	// WantsKeys says that the command has changed its terminal's modes.
+	WantsKeys bool
+	Exited    bool
+	// Status is the exit code, or 128 plus the signal.
+	Status int
+	// Limit names a limit that was hit.
+	Limit string
+}
+
+// Call opens a channel from the guest. One field is set.
+type Call struct {
+	Blocked *Blocked
+	// SeedCache is one of Setup.LazyCaches.
+	SeedCache string
+}
+
+// Blocked is a paused call that the policy does not allow.
+type Blocked struct {
+	Exec    uint32
+	Op      policy.Op
+	Target  policy.Target
+	Process string
+	// Detail says more than the policy can, such as which config key is unsafe.
+	Detail string
+}
+
+// Reply ends a Call.
+type Reply struct {
+	// Grants widen the policy of the blocked command, which then tries again.
+	Grants []policy.Rule
+}
+
+// Exit statuses of Cordon's own.
+const (
+	StatusTimeout       = 124
+	StatusFailed        = 125
+	StatusNotExecutable = 126
+	StatusNotFound      = 127
+)
+
+// The limits that a command can hit, by the flags that set them.
+const (
+	LimitMemory  = "--memory"
+	LimitPids    = "--pids"
+	LimitTimeout = "--timeout"
+)

@@ -1,0 +1,127 @@
+//go:build unix
+
+package cordon
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/compose"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// Capabilities are the ways in which backends and their tiers differ.
+type Capabilities = backend.Capabilities
+
+// Plan says what a sandbox with some options would allow on this host.
+type Plan struct {
+	Backend   string `json:"backend"`
+	Tier      string `json:"tier"`
+	Profile   string `json:"profile"`
+	Workspace string `json:"workspace"`
+	Net       string `json:"net"`
+	// Files lists what is readable or writable. The deepest path wins.
+	Files []FileRule `json:"files"`
+	// Secrets lists the secret paths that exist. Absent ones are covered too.
+	Secrets []string `json:"secrets"`
+	// Hide lists the patterns that are hidden.
+	Hide    []string `json:"hide"`
+	Sockets []string `json:"sockets"`
+	// DroppedEnv names the variables that look secret and stay outside.
+	DroppedEnv []string `json:"dropped_env"`
+	// Limits says how each limit is enforced.
+	Limits       []string     `json:"limits"`
+	ConfigFiles  []string     `json:"config_files"`
+	Capabilities Capabilities `json:"capabilities"`
+	// Warnings are said on every run.
+	Warnings []string `json:"warnings"`
+	// Notes holds the warnings, and what differs on this tier.
+	Notes []string `json:"notes"`
+
+	composed *compose.Plan
+}
+
+// FileRule gives access to a path and all beneath it.
+type FileRule struct {
+	Path string `json:"path"`
+	// Access is "read" or "write".
+	Access string `json:"access"`
+	// Origin is the flag or the built-in rule behind it.
+	Origin string `json:"origin"`
+}
+
+// NewPlan works out what options mean, with relative paths starting at the
+// current folder. It tries the backend to learn its tier, but runs no command.
+func NewPlan(options Options) (*Plan, error) {
+	r, err := newRequest(options, "")
+	if err != nil {
+		return nil, err
+	}
+	var composed *compose.Plan
+	if err := r.firstAvailable(func(tier backend.Backend) (err error) {
+		if err = probe(tier); err == nil {
+			composed, err = compose.New(r.settings, r.host, tier.Describe())
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return describe(composed), nil
+}
+
+// probe builds an empty sandbox, and takes it down again.
+func probe(tier backend.Backend) error {
+	guest, err := tier.Start(backend.Options{Net: policy.NetOff})
+	if err != nil {
+		return err
+	}
+	empty := &policy.Policy{Net: policy.NetOff, Watch: true, Rules: []policy.Rule{{Path: "/"}}}
+	sandbox, err := supervisor.Open(guest, &wire.Setup{Policy: empty}, func(string) error { return errors.ErrUnsupported })
+	if err != nil {
+		return err
+	}
+	return sandbox.Close()
+}
+
+func describe(composed *compose.Plan) *Plan {
+	p, b := composed.Policy, composed.Backend
+	_, dropped := composed.Environment(os.Environ(), p.Workspace)
+	plan := &Plan{
+		Backend: b.Name, Tier: b.Tier, Profile: string(p.Profile), Workspace: p.Workspace, Net: string(p.Net),
+		Secrets: []string{}, Hide: listed(p.Hide), Sockets: listed(p.Sockets), DroppedEnv: listed(dropped),
+		Limits: listed(b.LimitMeans(p.Limits)), ConfigFiles: listed(composed.Settings.Files),
+		Capabilities: b.Capabilities, Warnings: listed(composed.Warnings),
+		Notes: listed(slices.Concat(composed.Warnings, b.Differences)), composed: composed,
+	}
+	access := map[bool]string{false: string(policy.Read), true: string(policy.Write)}
+	for _, rule := range p.Rules {
+		plan.Files = append(plan.Files, FileRule{rule.Path, access[rule.Writable], rule.Origin})
+	}
+	for _, mount := range p.Mounts {
+		plan.Files = append(plan.Files, FileRule{mount.To, access[mount.Writable], "--mount of " + mount.From})
+	}
+	slices.SortStableFunc(plan.Files, func(a, b FileRule) int { return strings.Compare(a.Path, b.Path) })
+	for _, secret := range p.Secrets {
+		if _, err := os.Lstat(secret); err == nil && !p.MayRead(policy.Target{Path: secret}).Allowed() {
+			plan.Secrets = append(plan.Secrets, secret)
+		}
+	}
+	if timeout := composed.Settings.Timeout; timeout > 0 {
+		plan.Limits = append(plan.Limits, fmt.Sprintf("--timeout %v, by SIGTERM and then SIGKILL", timeout))
+	}
+	if !p.Watch {
+		plan.Capabilities.Watch = false
+		plan.Notes = append(plan.Notes, "--no-watch: only protected paths that exist now, within two levels of a writable folder, "+
+			"are protected, and only until the host replaces them; git cannot update its config")
+	}
+	return plan
+}
+
+// listed keeps an empty list from becoming null in JSON.
+func listed(items []string) []string { return append([]string{}, items...) }
