@@ -120,15 +120,17 @@ func (c *Cmd) start() error {
 	if c.tier != nil {
 		r.tiers = []backend.Backend{c.tier}
 	}
-	var plan *compose.Plan
-	if err := r.firstAvailable(func(tier backend.Backend) (err error) {
-		c.sandbox, plan, err = r.open(tier, c.Debug, (*compose.Plan).Prepare)
-		return err
-	}); err != nil {
+	return r.firstAvailable(func(tier backend.Backend) error { return c.startOn(r, tier) })
+}
+
+func (c *Cmd) startOn(r *request, tier backend.Backend) error {
+	sandbox, plan, err := r.open(tier, c.Debug, (*compose.Plan).Prepare)
+	if err != nil {
 		return err
 	}
+	c.sandbox = sandbox
 	for _, warning := range plan.Warnings {
-		if c.Warn != nil {
+		if c.Warn != nil && sandbox.Ready() == nil {
 			c.Warn(warning)
 		}
 	}
@@ -137,7 +139,7 @@ func (c *Cmd) start() error {
 		inherited = os.Environ()
 	}
 	env, _ := plan.Environment(inherited, r.dir)
-	c.unwatch = context.AfterFunc(c.ctx, func() { _ = c.sandbox.Close() })
+	c.unwatch = context.AfterFunc(c.ctx, func() { _ = sandbox.Close() })
 	c.process, err = c.sandbox.Start(supervisor.Command{
 		Args: c.Args, Env: env, Dir: r.dir, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
 		Timeout: r.settings.Timeout, Foreground: c.Foreground, Last: true,

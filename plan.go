@@ -3,6 +3,7 @@
 package cordon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -86,7 +87,7 @@ func probe(tier backend.Backend) error {
 	if err != nil {
 		return err
 	}
-	return sandbox.Close()
+	return cmp.Or(sandbox.Ready(), sandbox.Close())
 }
 
 func describe(composed *compose.Plan) *Plan {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
@@ -64,13 +65,21 @@ func (r *request) firstAvailable(use func(backend.Backend) error) error {
 
 // open builds a sandbox on one tier. adjust may change the plan first.
 func (r *request) open(tier backend.Backend, log *os.File, adjust func(*compose.Plan) error) (*supervisor.Sandbox, *compose.Plan, error) {
-	guest, err := tier.Start(backend.Options{Net: r.settings.EffectiveNet(), Log: log})
-	if err != nil {
-		return nil, nil, err
-	}
+	var guest backend.Guest
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		guest, err = tier.Start(backend.Options{Net: r.settings.EffectiveNet(), Log: log})
+		started <- err
+	}()
+	// The guest's start is the longer path, so it gets this thread first.
+	runtime.Gosched()
 	plan, err := compose.New(r.settings, r.host, tier.Describe())
 	if err == nil {
 		err = adjust(plan)
+	}
+	if startErr := <-started; startErr != nil {
+		return nil, nil, startErr
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, supervisor.Abandon(guest))

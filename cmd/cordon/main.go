@@ -1,5 +1,8 @@
 //go:build unix
 
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+
 // Command cordon runs coding agents, and the commands that they ask for, in a sandbox.
 package main
 

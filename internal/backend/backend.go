@@ -39,8 +39,9 @@ type Guest interface {
 	// LimitHit names a limit that the backend enforces and that was reached.
 	LimitHit() string
 	// Wait returns once the sandbox is gone, with all that it made. The
-	// stream must have been closed.
-	Wait() error
+	// stream must have been closed. emptied says that the guest has reported
+	// all of its commands gone.
+	Wait(emptied bool) error
 }
 
 // FilePasser is a Guest that can be handed open files, which then need no relay.

@@ -174,8 +174,9 @@ func (p *Plan) Prepare() error {
 	}
 	// A cache that could not be filled is merely cold.
 	_ = p.Caches.Prepare()
-	if !p.Policy.Watch {
-		for _, folder := range p.Caches.Lazy() {
+	for _, folder := range p.Caches.Lazy() {
+		// pip shows itself only by asking whether a folder that exists is writable.
+		if _ = os.Mkdir(folder, 0o700); !p.Policy.Watch {
 			_ = p.Caches.Seed(folder)
 		}
 	}

@@ -45,6 +45,12 @@ func (c *composer) addHidden() error {
 	}
 	if p.Profile.Restrictive() && c.can.HideInWorkspace {
 		c.scan(p.Workspace, "env files", c.judgeEnvFile)
+		// The host may make one during the run. A folder is rebuilt entry by
+		// entry to keep it out, which a huge one is not worth.
+		const maxEntries = 1000
+		if !hasMoreThan(p.Workspace, maxEntries) {
+			p.Hidden = append(p.Hidden, filepath.Join(p.Workspace, ".env"))
+		}
 	}
 	return nil
 }
@@ -98,4 +104,14 @@ func (c *composer) scan(root, purpose string, judge func(string, bool) hidescan.
 			}
 		}
 	}
+}
+
+func hasMoreThan(folder string, entries int) bool {
+	dir, err := os.Open(folder)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(entries + 1)
+	return len(names) > entries
 }

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-sandbox/cordon/internal/cleancopy"
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
@@ -120,14 +122,8 @@ func (c *composer) conceal(path string) {
 func (c *composer) addRootSecrets() {
 	p := c.Policy
 	for folder := range strings.FieldsSeq(rootFolders) {
-		entries, _ := os.ReadDir(folder)
-		for _, entry := range entries {
-			if entry.Type() == fs.ModeSymlink {
-				continue
-			}
-			path := paths.Child(c.links.Real(folder), entry.Name())
-			info, err := entry.Info()
-			if err == nil && info.Mode().Perm()&0o004 == 0 && !paths.Within(p.Workspace, path) && (info.Size() > 0 || !info.Mode().IsRegular()) {
+		for _, path := range closedToOthers(c.links.Real(folder)) {
+			if !paths.Within(p.Workspace, path) {
 				c.conceal(path)
 			}
 		}
@@ -163,4 +159,24 @@ func (c *composer) addCopies() {
 			c.add(policy.Rule{Path: real, Source: policy.User, Origin: "ssh's known hosts"})
 		}
 	}
+}
+
+// closedToOthers lists the entries of folder that others may not read, but for empty files.
+func closedToOthers(folder string) []string {
+	fd, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	dir := os.NewFile(uintptr(fd), folder)
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	var closed []string
+	for _, name := range names {
+		var stat unix.Stat_t
+		err := unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+		if err == nil && stat.Mode&0o004 == 0 && (stat.Size > 0 || stat.Mode&unix.S_IFMT != unix.S_IFREG) {
+			closed = append(closed, paths.Child(folder, name))
+		}
+	}
+	return closed
 }

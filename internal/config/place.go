@@ -76,8 +76,8 @@ func (p Place) socket(text string) (string, error) {
 
 func (p Place) device(text string) (string, error) {
 	path, info, err := p.granted(text)
-	if err == nil && (info.Mode()&fs.ModeDevice == 0 && !info.IsDir() || !paths.Beneath(paths.Real(path), "/dev")) {
-		err = badValue(path, "a device under /dev", "use --read or --write for files")
+	if err == nil && info.Mode()&fs.ModeDevice == 0 && (!info.IsDir() || !paths.Beneath(paths.Real(path), "/dev")) {
+		err = badValue(path, "a device, or a folder of them under /dev", "use --read or --write for files")
 	}
 	return path, err
 }

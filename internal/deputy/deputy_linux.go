@@ -40,10 +40,10 @@ type Deputy struct {
 	spares *spares
 }
 
-// New returns a deputy. The view is nil when Landlock is the wall.
-func New(setup *wire.Setup, v *view.View, supervisor Supervisor) (*Deputy, error) {
+// New returns a deputy, which can give its Rules at once and work after Attach.
+func New(setup *wire.Setup, supervisor Supervisor) *Deputy {
 	d := &Deputy{
-		setup: setup, supervisor: supervisor, view: v, own: newOwnThings(),
+		setup: setup, supervisor: supervisor, own: newOwnThings(),
 		repos: gitrepo.Guard{Home: setup.Policy.Home, GlobalConfigs: setup.GitConfigs},
 	}
 	d.umask.remember()
@@ -57,19 +57,24 @@ func New(setup *wire.Setup, v *view.View, supervisor Supervisor) (*Deputy, error
 	for _, folder := range setup.LazyCaches {
 		d.caches = append(d.caches, lazyCache{folder: folder, seeded: make(chan struct{})})
 	}
-	var err error
+	return d
+}
+
+// Attach tells the deputy that the wall stands. The view is nil when that is Landlock.
+func (d *Deputy) Attach(v *view.View) (err error) {
+	d.view = v
 	if d.hostRoot, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
 		d.proc, err = unix.Open("/proc", unix.O_PATH|unix.O_CLOEXEC, 0)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("starting the deputy: %w", err)
+		return fmt.Errorf("starting the deputy: %w", err)
 	}
-	return d, nil
+	return nil
 }
 
 // hasMounts reports whether read-only mounts are the wall. They stop every
 // change to a file, while Landlock lets modes, owners and times through.
-func (d *Deputy) hasMounts() bool { return d.view != nil }
+func (d *Deputy) hasMounts() bool { return d.setup.Wall == wire.Mounts }
 
 // watch serves one command and its descendants, whose grants are their own.
 type watch struct {
@@ -110,6 +115,7 @@ func (w *watch) serve() {
 }
 
 func prepareThread() error {
+	linux.SetTimerSlack(linux.DefaultTimerSlack)
 	// See GiveAndReturn. The runtime can still stop this thread at any call.
 	var all unix.Sigset_t
 	for i := range all.Val {

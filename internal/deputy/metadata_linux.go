@@ -15,6 +15,9 @@ type change struct {
 	// harmless, if set, spares the change the policy's check.
 	harmless func(*entry) bool
 	apply    func(*entry) error
+	// risky changes never go back to the kernel, where a descriptor that the
+	// deputy opened would carry them through.
+	risky bool
 }
 
 func (c *call) changeAttributes(l location, flags int, ch change) action {
@@ -24,9 +27,11 @@ func (c *call) changeAttributes(l location, flags int, ch change) action {
 		switch {
 		case errors.Is(err, errUnnamed) && l.self && !c.hasMounts():
 			return c.changeUnnamed(l.dir, ch)
+		case ch.risky && (errors.Is(err, errUnnamed) || errors.Is(err, errKernel)):
+			return unix.EPERM
 		case err != nil:
 			return err
-		case c.kernelsOwn(e):
+		case c.kernelsOwn(e) && !ch.risky:
 			return errKernel
 		case !e.exists:
 			return unix.ENOENT
@@ -81,6 +86,7 @@ const onEntry = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH
 func (c *call) setMode(l location, mode uint32, flags int) action {
 	mode &= 0o7777
 	return c.changeAttributes(l, flags, change{
+		risky: mode&setID != 0,
 		// git init flips this bit of its config to see whether modes work.
 		harmless: func(e *entry) bool { return (e.stat.Mode&0o7777^mode)&^0o100 == 0 && c.isGuardedConfig(e) },
 		apply: func(e *entry) error {

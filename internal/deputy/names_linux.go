@@ -1,8 +1,13 @@
 package deputy
 
 import (
+	"errors"
+	"path"
+	"strconv"
+
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
@@ -142,7 +147,9 @@ func (c *call) mayMove(from, to *entry) error {
 func (c *call) link(source, destination location, flags int) action {
 	return func() error {
 		from, err := c.lookUpTarget(source.orSelf(flags), flags&unix.AT_SYMLINK_FOLLOW != 0)
-		if err != nil {
+		if errors.Is(err, errUnnamed) {
+			return c.linkUnnamed(source, destination)
+		} else if err != nil {
 			return err
 		}
 		to, err := c.lookUpName(destination, unix.EEXIST)
@@ -168,4 +175,23 @@ func (c *call) link(source, destination location, flags int) action {
 		}
 		return c.changed(unix.Linkat(from.dir, from.name, to.dir, to.spelled(), 0), to)
 	}
+}
+
+// linkUnnamed gives a file that was opened with O_TMPFILE its first name.
+func (c *call) linkUnnamed(source, destination location) error {
+	fd := source.dir
+	if source.path != "" {
+		var err error
+		if fd, err = strconv.Atoi(path.Base(source.path)); err != nil {
+			return errKernel
+		}
+	}
+	var stat unix.Stat_t
+	handle, err := c.keep(unix.Openat(c.proc, c.procPath(procName(fd)), unix.O_PATH|unix.O_CLOEXEC, 0))
+	if err != nil || unix.Fstat(handle, &stat) != nil || stat.Nlink > 0 || !linux.Is(&stat, unix.S_IFREG) {
+		return errKernel
+	}
+	return c.create(destination, policy.File, func(e *entry) error {
+		return unix.Linkat(unix.AT_FDCWD, linux.FDPath(handle), e.dir, e.spelled(), unix.AT_SYMLINK_FOLLOW)
+	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/view"
 )
 
 // errForeign means that a path lies on a file system that a nested sandbox made.
@@ -85,9 +86,8 @@ func (c *call) sandboxName(handle int, path string) (string, error) {
 	for _, ours := range parseMounts(linux.ProcFile(os.Getpid(), "mountinfo")) {
 		if ours.device == theirs.device && paths.Within(inFilesystem, ours.root) {
 			candidates = append(candidates, paths.Rebase(inFilesystem, ours.root, ours.point))
-			if ours.point == "/proc" {
-				// The skeleton is parked there, and mirrors the sandbox's paths.
-				candidates = append(candidates, inFilesystem)
+			if paths.Within(inFilesystem, view.SkeletonFolder) {
+				candidates = append(candidates, paths.Rebase(inFilesystem, view.SkeletonFolder, "/"))
 			}
 		}
 	}

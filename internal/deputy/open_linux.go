@@ -15,7 +15,7 @@ const (
 	writeFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
 	// passedFlags are the ones that the deputy's own open takes over.
 	passedFlags = writeFlags | unix.O_EXCL | unix.O_APPEND | unix.O_NONBLOCK | unix.O_SYNC | unix.O_DSYNC |
-		unix.O_DIRECT | unix.O_NOATIME | unix.O_DIRECTORY
+		unix.O_DIRECT | unix.O_NOATIME | unix.O_TMPFILE
 	// setID bits would let the host's other users run a file as this one.
 	setID = unix.S_ISUID | unix.S_ISGID
 )
@@ -25,8 +25,7 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 		if flags&unix.O_PATH != 0 || flags&writeFlags == 0 {
 			return c.openForReading(l, flags)
 		}
-		if flags&unix.O_ACCMODE == unix.O_RDONLY && flags&unix.O_TRUNC != 0 {
-			// POSIX leaves this undefined, and old Landlock lets it truncate.
+		if flags&unix.O_ACCMODE == unix.O_RDONLY && flags&unix.O_TRUNC != 0 && c.wallLetsTruncate() {
 			return unix.EACCES
 		}
 		exclusive := flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL
@@ -37,8 +36,7 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 		case e.private:
 			return errKernel
 		case flags&unix.O_TMPFILE == unix.O_TMPFILE:
-			// Every caller has a fallback, as many file systems lack this too.
-			return unix.EOPNOTSUPP
+			return c.openUnnamed(e, flags, mode)
 		case !e.exists && flags&unix.O_CREAT == 0:
 			return unix.ENOENT
 		case e.exists && exclusive:
@@ -63,6 +61,15 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 		}
 		return err
 	}
+}
+
+// openUnnamed makes a file in the folder e that gets a name, if ever, by link.
+// Callers fall back on a named file, which a person can then be asked about.
+func (c *call) openUnnamed(e *entry, flags int, mode uint32) error {
+	if !c.decide(e.target()).Allowed() {
+		return unix.EACCES
+	}
+	return c.creating(func() error { return c.openEntry(e, flags, mode&0o777, true) })
 }
 
 func (c *call) openExisting(e *entry, flags int) error {

@@ -105,6 +105,16 @@ func (d *Deputy) wallStops(class class) bool {
 	return class != sockets && class != listens && (class != attributes || d.hasMounts())
 }
 
+// wallLetsTruncate reports whether O_TRUNC would empty a file that is opened only to read.
+func (d *Deputy) wallLetsTruncate() bool {
+	return !d.hasMounts() && landlock.ABI() < landlock.ABITruncate
+}
+
+func (d *Deputy) trapsSignals() bool { return !d.hasMounts() && landlock.ABI() < landlock.ABISignals }
+
+// TrapsSpawn reports whether starting a command makes calls that are trapped.
+func (d *Deputy) TrapsSpawn() bool { return d.setup.Policy.Profile.Strict() || d.trapsSignals() }
+
 // Rules returns the seccomp rules that send calls to the deputy.
 func (d *Deputy) Rules() []seccomp.Rule {
 	p := d.setup.Policy
@@ -112,10 +122,10 @@ func (d *Deputy) Rules() []seccomp.Rule {
 	trapped := [...]bool{
 		writes: p.Watch, attributes: p.Watch, reads: strict, lookups: strict && d.hasMounts(),
 		binds: true, sockets: true, listens: d.sharesClosedNetwork() || d.spares != nil,
-		signals: !d.hasMounts() && landlock.ABI() < landlock.ABISignals, nesting: d.hasMounts(),
+		signals: d.trapsSignals(), nesting: d.hasMounts(),
 	}
 	var rules []seccomp.Rule
-	if !d.hasMounts() && landlock.ABI() < landlock.ABITruncate {
+	if d.wallLetsTruncate() {
 		// A caller could add O_TRUNC after the deputy has looked.
 		rules = append(rules, seccomp.On(unix.SYS_OPENAT2, seccomp.Fail(unix.ENOSYS)))
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -130,11 +131,15 @@ func (c *call) bindUnix(socket int, at address) error {
 // bindEntry binds socket at e. There is no bindat, and getsockname reports the
 // path as it was bound, so the caller's spelling is kept where that is direct.
 func (c *call) bindEntry(socket int, spelled string, e *entry) error {
-	name := e.name
-	if spelled == e.host {
+	start, name := e.dir, e.name
+	if clean := filepath.Clean(spelled); spelled == e.host {
 		name = spelled
+	} else if base, direct := strings.CutSuffix(e.host, "/"+clean); direct && !strings.Contains(spelled, "..") {
+		if folder, err := c.keep(linux.FolderHandle(c.hostRoot, base+"/")); err == nil {
+			start, name = folder, spelled
+		}
 	}
-	if err := unix.Fchdir(e.dir); err != nil {
+	if err := unix.Fchdir(start); err != nil {
 		return err
 	}
 	defer func() { _ = unix.Fchdir(c.hostRoot) }()

@@ -25,44 +25,35 @@ func (g *guest) build(setup *wire.Setup) (err error) {
 		return errors.New("a sandbox is set up once, with a policy")
 	}
 	g.setup = setup
-	go outlastSignals()
+	defer close(g.built)
+	// Commands run as the same user, and must not reach in through /proc.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
 	if setup.Cgroups > 0 {
 		if g.cgroups, err = g.descriptors.Receive(0); err != nil {
 			return fmt.Errorf("receiving the cgroup: %w", err)
 		}
 	}
-	if setup.Wall == wire.Mounts {
-		err = g.buildNamespaces()
-	} else {
-		err = g.buildShared()
-	}
-	if err != nil {
-		return err
-	}
-	d, err := deputy.New(setup, g.view, g)
-	if err != nil {
-		return err
-	}
+	d := deputy.New(setup, g)
 	if g.filter, err = seccomp.Compile(slices.Concat(refusals(setup), d.Rules())); err != nil {
 		return err
 	}
-	g.deputy = d
-	return nil
-}
-
-func (g *guest) buildNamespaces() (err error) {
-	network := make(chan error, 1)
-	go func() {
-		if g.setup.Policy.Net == policy.NetOpen {
-			network <- nil
-		} else {
-			network <- raiseLoopback()
-		}
-	}()
-	if g.view, err = view.Build(g.setup.Policy); err != nil {
-		return err
+	if setup.Wall == wire.Mounts {
+		g.view, err = view.Build(setup.Policy)
+	} else {
+		err = g.buildShared()
 	}
-	return <-network
+	if err == nil && setup.Wall == wire.Mounts && setup.Policy.Net != policy.NetOpen {
+		err = raiseLoopback()
+	}
+	if err == nil {
+		err = d.Attach(g.view)
+	}
+	if err == nil {
+		g.deputy = d
+	}
+	return err
 }
 
 func raiseLoopback() error {

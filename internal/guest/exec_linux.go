@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,10 +36,7 @@ func (e *events) send(event wire.Event) {
 // execute runs one command from start to end.
 func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	out := &events{channel: channel}
-	g.mu.Lock()
-	built := g.deputy != nil
-	g.mu.Unlock()
-	if !built || len(exec.Args) == 0 {
+	if <-g.built; g.deputy == nil || len(exec.Args) == 0 {
 		out.send(failure(errors.New("there is no sandbox, or no command")))
 		return
 	}
@@ -53,6 +51,7 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 		out.send(failure(err))
 		return
 	}
+	time.AfterFunc(3*time.Millisecond, settleIn)
 	out.send(wire.Event{Ready: true})
 
 	done := make(chan struct{})

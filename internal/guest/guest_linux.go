@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -45,6 +46,8 @@ type guest struct {
 	streams     streamTable
 	children    reaper
 
+	// built is closed when the set-up has succeeded or failed.
+	built chan struct{}
 	// mu is held while the sandbox is built, and again to take it down.
 	mu      sync.Mutex
 	setup   *wire.Setup
@@ -55,11 +58,7 @@ type guest struct {
 }
 
 func run() error {
-	// Commands run as the same user, and must not reach in through /proc.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return err
-	}
-	// Nor may they inherit what the supervisor's own parent left open.
+	// Commands must not inherit what the supervisor's own parent left open.
 	if err := unix.CloseRange(streamFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("closing inherited descriptors: %w", err)
 	}
@@ -70,7 +69,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	g := &guest{session: session, descriptors: wire.NewDescriptors(os.NewFile(descriptorsFD, "descriptors"))}
+	g := &guest{session: session, built: make(chan struct{}), descriptors: wire.NewDescriptors(os.NewFile(descriptorsFD, "descriptors"))}
 	defer g.takeDown()
 	for {
 		channel, err := session.AcceptStream()
@@ -148,3 +147,10 @@ func (g *guest) takeDown() {
 func outlastSignals() {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 }
+
+// settleIn does what a command that ends at once is spared.
+var settleIn = sync.OnceFunc(func() {
+	// Threads that wait in the kernel keep their processor for a while.
+	runtime.GOMAXPROCS(4)
+	outlastSignals()
+})

@@ -44,21 +44,21 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 		}
 		defer ruleset.Close()
 	}
-	if g.setup.Policy.Profile.Strict() {
-		// A forking thread cannot be stopped until the child's exec, which the
-		// deputy must first let through, so no collection may begin meanwhile.
+	if g.deputy.TrapsSpawn() {
+		// The forking thread cannot be stopped while it waits for the deputy, and
+		// a collection that began meanwhile would stop the deputy for good.
+		settleIn()
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	}
 	done := make(chan error)
 	linux.OnOwnThread(func() {
-		err := g.confineThread(exec.ID, ruleset)
-		if err == nil {
-			err = g.deputy.WithOriginalUmask(func() (err error) {
+		// The umask comes first: the filter traps that call.
+		done <- g.deputy.WithOriginalUmask(func() (err error) {
+			if err = g.confineThread(exec.ID, ruleset); err == nil {
 				j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
-				return err
-			})
-		}
-		done <- err
+			}
+			return err
+		})
 	})
 	if err := <-done; err != nil {
 		return nil, err
@@ -92,6 +92,7 @@ func (g *guest) confineThread(exec uint32, ruleset *landlock.Ruleset) error {
 			return fmt.Errorf("entering the sandbox's mounts: %w", err)
 		}
 	}
+	linux.SetTimerSlack(linux.DefaultTimerSlack)
 	if err := pinToCores(g.setup.Watchdog.CPUs); err != nil {
 		return err
 	}

@@ -5,8 +5,6 @@
 package hidescan
 
 import (
-	"bytes"
-	"encoding/gob"
 	"os"
 	"runtime"
 	"sync"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
 // Verdict is what a scan does with an entry.
@@ -37,6 +36,7 @@ type Result struct {
 
 // folder is what is remembered of one folder.
 type folder struct {
+	_    struct{} `cbor:",toarray"`
 	Path string
 	// Changed is the ctime, which no user can set. Zero means "look again".
 	Changed          int64
@@ -80,9 +80,10 @@ func Scan(root, memoFile string, judge func(path string, isFolder bool) Verdict)
 	}
 	// Saving costs more than reading a small tree again.
 	const worthSaving = 64
-	var encoded bytes.Buffer
-	if stale && len(visited) >= worthSaving && gob.NewEncoder(&encoded).Encode(memo{memoVersion, visited}) == nil {
-		_ = state.WriteFile(memoFile, encoded.Bytes())
+	if stale && len(visited) >= worthSaving {
+		if encoded, err := wire.Encode(memo{memoVersion, visited}); err == nil {
+			_ = state.WriteFile(memoFile, encoded)
+		}
 	}
 	return result
 }
@@ -90,7 +91,7 @@ func Scan(root, memoFile string, judge func(path string, isFolder bool) Verdict)
 func load(memoFile string) []folder {
 	var m memo
 	content, err := os.ReadFile(memoFile)
-	if err != nil || gob.NewDecoder(bytes.NewReader(content)).Decode(&m) != nil || m.Version != memoVersion {
+	if err != nil || wire.Decode(content, &m) != nil || m.Version != memoVersion {
 		return nil
 	}
 	return m.Folders

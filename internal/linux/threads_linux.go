@@ -3,6 +3,7 @@ package linux
 import (
 	"fmt"
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -64,4 +65,12 @@ func EffectiveCapabilities() uint32 {
 	var sets [2]unix.CapUserData
 	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
 	return sets[0].Effective
+}
+
+// DefaultTimerSlack is what the kernel gives the first process.
+const DefaultTimerSlack = 50 * time.Microsecond
+
+// SetTimerSlack lets this thread's timers fire late. Zero restores what it began with.
+func SetTimerSlack(slack time.Duration) {
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0)
 }

@@ -60,6 +60,7 @@ type Process struct {
 	sending sync.Mutex
 	// console is nil when no stream is a terminal.
 	console *terminal.Console
+	inputs  []func()
 	copying sync.WaitGroup
 	copyErr atomic.Pointer[error]
 	expired atomic.Bool
@@ -86,12 +87,16 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	if err == nil {
 		p.channel, err = wire.Open(s.session, wire.Request{Exec: exec})
 	}
-	if err == nil {
+	if err = cmp.Or(s.Ready(), err); err == nil {
 		_, err = p.nextEvent()
 	}
 	if err != nil {
 		p.end()
 		return nil, err
+	}
+	// Input is left alone until now, in case another tier has to be tried.
+	for _, forward := range p.inputs {
+		go forward()
 	}
 	go p.forwardSignals(signals)
 	go p.follow()
@@ -131,6 +136,7 @@ func (p *Process) follow() {
 		case err != nil:
 			p.err = err
 		case event.Exited:
+			p.sandbox.emptied.Store(p.command.Last)
 			p.result = Result{event.Status & 0xff, p.sandbox.guest.LimitHit()}
 			if event.Limit == wire.LimitMemory || event.Limit == wire.LimitPids {
 				p.result.Limit = cmp.Or(p.result.Limit, event.Limit)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
@@ -20,26 +21,27 @@ const maxCalls = 256
 
 // Sandbox is a guest that has built its sandbox.
 type Sandbox struct {
-	guest   backend.Guest
-	session *wire.Session
-	setup   *wire.Setup
-	seed    func(folder string) error
-	close   func() error
+	guest        backend.Guest
+	session      *wire.Session
+	setup        *wire.Setup
+	seed         func(folder string) error
+	ready, close func() error
+	emptied      atomic.Bool
 
 	mu        sync.Mutex
 	lastID    uint32
 	processes map[uint32]*Process
 }
 
-// Open has guest build a sandbox. seed fills one of the set-up's lazy caches.
-// The guest is ended if that fails.
+// Open has guest begin to build a sandbox, and ends it if that fails. seed fills
+// one of the set-up's lazy caches.
 func Open(guest backend.Guest, setup *wire.Setup, seed func(folder string) error) (*Sandbox, error) {
 	session, err := wire.AsSupervisor(guest.Stream())
 	if err != nil {
 		return nil, errors.Join(err, Abandon(guest))
 	}
 	s := &Sandbox{guest: guest, session: session, setup: setup, seed: seed, processes: map[uint32]*Process{}}
-	s.close = sync.OnceValue(func() error { return errors.Join(session.Close(), guest.Wait()) })
+	s.close = sync.OnceValue(func() error { return errors.Join(session.Close(), guest.Wait(s.emptied.Load())) })
 	if err := s.build(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -48,18 +50,28 @@ func Open(guest backend.Guest, setup *wire.Setup, seed func(folder string) error
 }
 
 // Abandon ends a guest that was never given a sandbox to build.
-func Abandon(guest backend.Guest) error { return errors.Join(guest.Stream().Close(), guest.Wait()) }
+func Abandon(guest backend.Guest) error {
+	return errors.Join(guest.Stream().Close(), guest.Wait(false))
+}
 
 func (s *Sandbox) build() error {
 	if err := s.guest.Complete(s.setup); err != nil {
 		return err
 	}
-	var event wire.Event
 	channel, err := wire.Open(s.session, wire.Request{Setup: s.setup})
-	if err == nil {
-		defer channel.Close()
-		event, err = wire.Receive[wire.Event](channel, wire.MaxFromGuest)
+	if err != nil {
+		return guestLost(err)
 	}
+	s.ready = sync.OnceValue(func() error { return awaitBuild(channel) })
+	return nil
+}
+
+// Ready waits until the sandbox is built. Start does not need it called first.
+func (s *Sandbox) Ready() error { return s.ready() }
+
+func awaitBuild(channel *wire.Channel) error {
+	defer channel.Close()
+	event, err := wire.Receive[wire.Event](channel, wire.MaxFromGuest)
 	switch {
 	case err != nil:
 		return guestLost(err)

@@ -63,11 +63,11 @@ func (p *Process) relay(number int, writing *sync.Mutex) error {
 		return err
 	}
 	if number == 0 {
-		go func() {
+		p.inputs = append(p.inputs, func() {
 			defer channel.Close()
 			// A command need not read all of its input.
 			_, _ = io.Copy(channel, p.command.Stdin)
-		}()
+		})
 		return nil
 	}
 	destination := p.command.Stdout
@@ -111,7 +111,7 @@ func (p *Process) relayTerminal(exec *wire.Exec, terminals [3]*os.File) error {
 	}
 	exec.Size, exec.Modes, exec.WatchModes = p.console.Size(), p.console.Modes(), shared
 	p.console.Resume()
-	go p.console.ForwardKeys(channel)
+	p.inputs = append(p.inputs, func() { p.console.ForwardKeys(channel) })
 	// A terminal that has hung up is no failure of the command's.
 	p.copying.Go(func() {
 		_, _ = io.Copy(p.console, channel)

@@ -86,6 +86,9 @@ func (v *View) placeFromHost(path string, n *node, under cover) error {
 		wanted = hostWritable
 	}
 	if isFolder && wanted == hostReadOnly && v.needsRebuild(path, n) {
+		if path == settings && v.overlaySettings(n, under) == nil {
+			return nil
+		}
 		return v.rebuild(path, n, under, &stat)
 	}
 	// A folder that is a mount point cannot be moved away with what it protects.
@@ -133,7 +136,7 @@ func (v *View) needsRebuild(path string, n *node) bool {
 		if !absent && linux.Is(&stat, unix.S_IFDIR) {
 			continue
 		}
-		if absent && child.mustExist() || !v.policy.MayRead(policy.Target{Path: paths.Child(path, name)}).Allowed() {
+		if absent && (child.mustExist() || v.policy.ConcealsBeneath(paths.Child(folder, name))) || !v.policy.MayRead(policy.Target{Path: paths.Child(path, name)}).Allowed() {
 			return true
 		}
 	}
@@ -146,7 +149,7 @@ func (n *node) mustExist() bool {
 			return true
 		}
 	}
-	return n.role == alias || n.role == scratch
+	return n.role != fromHost && n.role != keptLink && n.role != device
 }
 
 // rebuild shows a host folder entry by entry.
@@ -158,8 +161,12 @@ func (v *View) rebuild(path string, n *node, under cover, stat *unix.Stat_t) err
 	folder := &rebuiltFolder{source: source, changed: stat.Ctim, entries: map[string]linux.FileID{}}
 	v.setRebuilt(path, folder)
 	names := linux.Names(source)
-	for name := range n.children {
-		names = append(names, name)
+	// A folder that cannot be listed still leads to what the policy names.
+	unlisted := len(names) == 0
+	for name, child := range n.children {
+		if unlisted || child.mustExist() {
+			names = append(names, name)
+		}
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -197,27 +204,11 @@ func (v *View) placeCopy(path string, content []byte, under cover) error {
 }
 
 func (v *View) placeProc(under cover) error {
-	if err := v.bind(unix.AT_FDCWD, "/proc", "/proc", under, true, unix.MOUNT_ATTR_NODEV); err != nil || os.Geteuid() != 0 {
-		return err
+	attributes := uint64(unix.MOUNT_ATTR_NODEV)
+	if os.Geteuid() == 0 {
+		// Root needs no capability to write /proc/sys and its kin. Doing this
+		// for everyone would stop nested sandboxes from mapping their users.
+		attributes |= unix.MOUNT_ATTR_RDONLY
 	}
-	// Root needs no capability to write these, or to read some. Covering them
-	// for everyone would stop nested sandboxes from mounting a /proc.
-	for _, name := range linux.Names("/proc") {
-		var stat unix.Stat_t
-		path := "/proc/" + name
-		if name[0] <= '9' || unix.Lstat(path, &stat) != nil || linux.Is(&stat, unix.S_IFLNK) {
-			continue
-		}
-		var err error
-		switch isFolder := linux.Is(&stat, unix.S_IFDIR); {
-		case !isFolder && stat.Mode&0o004 == 0:
-			err = v.placeCopy(path, nil, hostWritable)
-		case isFolder || stat.Mode&0o200 != 0:
-			err = v.bind(unix.AT_FDCWD, path, path, nothing, isFolder, unix.MOUNT_ATTR_RDONLY)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return v.bind(unix.AT_FDCWD, "/proc", "/proc", under, true, attributes)
 }

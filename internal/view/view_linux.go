@@ -15,6 +15,9 @@ import (
 // ErrUnsupported means that this host gives a user namespace no right to mount.
 var ErrUnsupported = errors.New("this host does not allow mounts in a user namespace")
 
+// SkeletonFolder is where, in its tmpfs, the skeleton mirrors the sandbox's paths.
+const SkeletonFolder = "/skeleton"
+
 // View is a sandbox's mount namespace. One thread makes all changes to it.
 type View struct {
 	policy *policy.Policy
@@ -23,7 +26,8 @@ type View struct {
 
 	hostRoot, hostNamespace int
 	root, namespace         int
-	skeleton                int
+	// memory is the tmpfs that holds the skeleton.
+	memory, skeleton int
 
 	mu      sync.RWMutex
 	rebuilt map[string]*rebuiltFolder
@@ -57,7 +61,15 @@ func (v *View) prepare() (err error) {
 	if limit := v.policy.Limits.Memory; limit > 0 {
 		options = append(options, "size", strconv.FormatInt(limit, 10))
 	}
-	if v.skeleton, err = newFilesystem("tmpfs", unix.MOUNT_ATTR_NODEV, options...); err != nil {
+	memory, err := newFilesystem("tmpfs", unix.MOUNT_ATTR_NODEV, options...)
+	if err != nil {
+		return err
+	}
+	v.memory = memory
+	if err := unix.Mkdirat(memory, SkeletonFolder[1:], 0o755); err != nil {
+		return err
+	}
+	if v.skeleton, err = linux.FolderHandle(memory, SkeletonFolder); err != nil {
 		return err
 	}
 	proc, err := newFilesystem("proc", unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC)
@@ -66,7 +78,7 @@ func (v *View) prepare() (err error) {
 	}
 	defer linux.Close(proc)
 	// Only an attached mount can be copied, and under /proc it is in nobody's way.
-	for _, mount := range []int{v.skeleton, proc} {
+	for _, mount := range []int{memory, proc} {
 		if err := unix.MoveMount(mount, "", unix.AT_FDCWD, "/proc", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 			return fmt.Errorf("mounting /proc: %w", err)
 		}

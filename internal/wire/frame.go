@@ -35,18 +35,32 @@ type Message interface {
 }
 
 var (
-	encoder = sync.OnceValues(cbor.EncOptions{String: cbor.StringToByteString, OmitEmpty: cbor.OmitEmptyGoValue}.EncMode)
+	encoder = sync.OnceValues(cbor.EncOptions{String: cbor.StringToByteString}.EncMode)
 	decoder = sync.OnceValues(cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed,
 		FieldNameByteString: cbor.FieldNameByteStringAllowed, MaxArrayElements: MaxToGuest}.DecMode)
 )
 
-// Send writes one message in a single write.
-func Send[M Message](w io.Writer, message M) error {
+// Encode returns value as CBOR, with its strings kept byte for byte.
+func Encode[T any](value T) ([]byte, error) {
 	mode, err := encoder()
+	if err != nil {
+		return nil, err
+	}
+	return mode.Marshal(value)
+}
+
+// Decode undoes Encode.
+func Decode[T any](encoded []byte, into *T) error {
+	mode, err := decoder()
 	if err != nil {
 		return err
 	}
-	body, err := mode.Marshal(message)
+	return mode.Unmarshal(encoded, into)
+}
+
+// Send writes one message in a single write.
+func Send[M Message](w io.Writer, message M) error {
+	body, err := Encode(message)
 	if err != nil {
 		return err
 	}
@@ -70,9 +84,6 @@ func Receive[M Message](r io.Reader, limit uint32) (M, error) {
 	if _, err := io.ReadFull(r, body); err != nil {
 		return message, err
 	}
-	mode, err := decoder()
-	if err != nil {
-		return message, err
-	}
-	return message, mode.Unmarshal(body, &message)
+	err := Decode(body, &message)
+	return message, err
 }

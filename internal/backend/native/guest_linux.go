@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -60,9 +60,15 @@ func (t tier) Start(options backend.Options) (backend.Guest, error) {
 		return nil, err
 	}
 	defer linux.Close(files[1])
+	// The Go runtime's monitor sleeps 20 µs at a time, which costs a short-lived
+	// guest a tenth of its time. Slack, which a child inherits, lengthens that.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer linux.SetTimerSlack(0)
+	linux.SetTimerSlack(time.Millisecond)
 	pid, err := syscall.ForkExec("/proc/self/exe", []string{guest.Name}, &syscall.ProcAttr{
-		// The deputy needs a processor while the forking thread holds another.
-		Env: []string{"GOMAXPROCS=2"}, Dir: "/", Sys: attributes,
+		// A second processor would only slow its start. It adds more by itself.
+		Env: []string{"GOMAXPROCS=1", "GODEBUG=containermaxprocs=0,updatemaxprocs=0"}, Dir: "/", Sys: attributes,
 		Files: []uintptr{null.Fd(), null.Fd(), log.Fd(), uintptr(stream[1]), uintptr(files[1])},
 	})
 	if err != nil {
@@ -72,46 +78,16 @@ func (t tier) Start(options backend.Options) (backend.Guest, error) {
 		}
 		return nil, fmt.Errorf("starting the guest: %w", err)
 	}
-	return &process{
+	p := &process{
 		wall: t.wall, pid: pid, stream: os.NewFile(uintptr(stream[0]), "guest"),
 		descriptors: wire.NewDescriptors(os.NewFile(uintptr(files[0]), "descriptors")),
-	}, nil
-}
-
-func refusesNamespaces(err error) bool {
-	return err == unix.EPERM || err == unix.EACCES || err == unix.ENOSPC || err == unix.EINVAL || err == unix.ENOSYS
-}
-
-func inNamespaces(attributes *syscall.SysProcAttr, net policy.Net) {
-	attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
-	if net != policy.NetOpen {
-		attributes.Cloneflags |= unix.CLONE_NEWNET
 	}
-	attributes.UidMappings = sameIDs("uid_map", os.Geteuid())
-	attributes.GidMappings = sameIDs("gid_map", os.Getegid())
-	// An exec keeps only these, for a user other than root.
-	attributes.AmbientCaps = []uintptr{
-		unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE,
-	}
-}
-
-// sameIDs maps the caller's id to itself. Root may map all that it knows, so
-// that other users' files keep their owners.
-func sameIDs(mapFile string, id int) []syscall.SysProcIDMap {
-	var all []syscall.SysProcIDMap
-	const setIDs = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID
-	if os.Geteuid() == 0 && linux.EffectiveCapabilities()&setIDs == setIDs {
-		for line := range strings.Lines(string(linux.ProcFile(os.Getpid(), mapFile))) {
-			var first, outside, count int
-			if _, err := fmt.Sscan(line, &first, &outside, &count); err == nil {
-				all = append(all, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: count})
-			}
+	if t.wall == wire.Mounts {
+		if err := mapIDs(pid); err != nil {
+			return nil, errors.Join(fmt.Errorf("user namespaces are %w: %w", backend.ErrUnavailable, err), p.stream.Close(), p.Wait(false))
 		}
 	}
-	if all == nil {
-		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
-	}
-	return all
+	return p, nil
 }
 
 func (p *process) Stream() io.ReadWriteCloser { return p.stream }
@@ -154,7 +130,13 @@ func (p *process) LimitHit() string {
 // grace is how long a guest has to take its sandbox down by itself.
 const grace = 5 * time.Second
 
-func (p *process) Wait() error {
+func (p *process) Wait(emptied bool) error {
+	if emptied && p.wall == wire.Mounts && p.group == nil {
+		// All that is left is for the kernel to free the namespaces.
+		_ = unix.Kill(p.pid, unix.SIGKILL)
+		go func() { _ = p.Wait(false) }()
+		return nil
+	}
 	impatient := time.AfterFunc(grace, func() { _ = unix.Kill(p.pid, unix.SIGKILL) })
 	var status unix.WaitStatus
 	_, err := unix.Wait4(p.pid, &status, 0, nil)
