@@ -1,0 +1,76 @@
+// Package audit keeps the hash-chained record of what sandboxes did.
+//
+// Any number of processes append with [Open] and [Log.Append]. [Read] lists the
+// records and [Verify] checks them. docs/audit.md gives the format, and what it
+// cannot prove.
+package audit
+
+import "time"
+
+// version is that of the records and of the head.
+const version = 1
+
+// Kind says what a record is about.
+type Kind string
+
+// The kinds of record.
+const (
+	KindRun        Kind = "run"
+	KindPolicy     Kind = "policy"
+	KindDenial     Kind = "denial"
+	KindQuestion   Kind = "question"
+	KindAnswer     Kind = "answer"
+	KindExit       Kind = "exit"
+	KindConnection Kind = "connection"
+	KindRequest    Kind = "request"
+	// KindDamage is the log's own note that it had to make a new head.
+	KindDamage Kind = "damage"
+)
+
+// Kinds lists every kind of record.
+func Kinds() []Kind {
+	return []Kind{KindRun, KindPolicy, KindDenial, KindQuestion, KindAnswer, KindExit, KindConnection, KindRequest, KindDamage}
+}
+
+// Record is one event. Append sets Version, Seq, Time, Prev and Hash in what it
+// writes, whatever they hold here.
+type Record struct {
+	Version   int       `json:"version"`
+	Seq       uint64    `json:"seq"`
+	Time      time.Time `json:"time"`
+	Kind      Kind      `json:"kind"`
+	Sandbox   string    `json:"sandbox,omitempty"`
+	Workspace string    `json:"workspace,omitempty"`
+	Command   []string  `json:"command,omitempty"`
+	Policy    *Policy   `json:"policy,omitempty"`
+	// ID ties an answer to its question.
+	ID      string `json:"id,omitempty"`
+	Op      string `json:"op,omitempty"`
+	Target  string `json:"target,omitempty"`
+	Process string `json:"process,omitempty"`
+	Rule    string `json:"rule,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Answer  string `json:"answer,omitempty"`
+	// By is who or what gave the answer.
+	By       string `json:"by,omitempty"`
+	Outcome  string `json:"outcome,omitempty"`
+	ExitCode *int   `json:"exit_code,omitempty"`
+	Prev     string `json:"prev"`
+	Hash     string `json:"hash"`
+}
+
+// Policy is what a sandbox was allowed.
+type Policy struct {
+	Backend string   `json:"backend,omitempty"`
+	Tier    string   `json:"tier,omitempty"`
+	Profile string   `json:"profile,omitempty"`
+	Net     string   `json:"net,omitempty"`
+	Watch   bool     `json:"watch,omitempty"`
+	Read    []string `json:"read,omitempty"`
+	Write   []string `json:"write,omitempty"`
+	Hide    []string `json:"hide,omitempty"`
+	Sockets []string `json:"sockets,omitempty"`
+	Hosts   []string `json:"hosts,omitempty"`
+	// Env holds names. Of NAME=VALUE, only the name is written.
+	Env []string `json:"env,omitempty"`
+}
