@@ -48,12 +48,13 @@ func TestDecision(t *testing.T) {
 			`ls | git push`, `ls && (git push) &`, `f() { git push; }`, `for x in a; do git push; done`, `watch 'git push'`,
 			"sh <<E\ngit push\nE", "sudo bash <<-'E'\n\tgit push\n\tE", `bash <<< 'git push'`, "cat <<E\n$(git push)\nE",
 			`echo $(git push)`, "echo \"`git push`\"", `cat <(git push)`, `echo ${x:-$(git push)}`, `trap 'git push' EXIT`,
-			"docker ps\r#; git push", "docker ps # x\\\ngit push", `npm publish; git push`,
+			"docker ps\r#; git push", "docker ps # x\\\ngit push", `npm publish; git push`, `time -p -- git push`,
 		},
 		Ask: {
 			`npm publish`, `rm x -rf`, `git $x`, `git "$x"`, `git pu*`, `git {push,x}`, `git p[u]sh`, `$x`, `"$x" push`,
 			`git -C $x status`, `git "$x" push`, `eval "$x"`, `sh -c "$x"`, `cat x | sh`, `xargs git`, `xargs -I% git %`,
 			`source <(cat x)`, `timeout $x ls`, `find . $x`, `echo ${x@P}`, `test -v 'a[$(x)]'`, `f() { git "$@"; }`,
+			"cat <<E\nE\\\n\ngit push\nE", "cat <<E\n\\\nE\ngit push\nE", `echo "${x:-'$(git push)'}"`, "docker \"$\\\n(git push)\"",
 		},
 		Allow: {
 			``, `# git push`, `echo git push`, `git commit -m push`, `git add $x`, `git push --dry-run`, `npm test`,
@@ -83,6 +84,7 @@ func TestProfile(t *testing.T) {
 			`./env npm test`, `PATH=. npm test`, `export PATH=.; npm test`, `env LD_PRELOAD=x docker ps`, `npm test $(make)`,
 			`for PATH in .; do npm test; done`, `read PATH; npm test`, `declare -n p=PATH; npm test`, `export "$x"; npm test`,
 			`npm test | sort -o x`, `npm test | uniq - x`, `npm test | tee x`, `npm test; find . -delete`, `git push --dry-run`,
+			"docker \"$\\\n(make)\"",
 		},
 	} {
 		for _, line := range lines {

@@ -71,8 +71,8 @@ func startsWith(words []word, prefix []string) bool {
 	return true
 }
 
-// resemble matches a prefix while passing over options. Which options take a
-// value is not known, so both readings are followed.
+// resemble matches a prefix while passing over options. It follows every
+// reading of them at once.
 func resemble(prefix []string, words []word) match {
 	if words[0].many {
 		return maybe
@@ -87,17 +87,21 @@ func resemble(prefix []string, words []word) match {
 	for _, w := range words[1:] {
 		next, nextValue := make([]match, n+1), make([]match, n+1)
 		next[n] = at[n]
+		alone, valued := readings(prefix[0], w)
 		for k := 1; k < n; k++ {
 			if w.many {
 				// It may also be no word at all, or several of the prefix.
-				next[k] = max(next[k], min(at[k], maybe))
+				next[k] = max(next[k], min(max(at[k], value[k]), maybe))
 				next[k+1] = min(next[k], sameWord(w, prefix[k]), maybe)
 				next[n] = max(next[n], at[n])
 			}
 			next[k+1] = max(next[k+1], min(at[k], sameWord(w, prefix[k])))
 			skip := min(at[k], w.option())
-			next[k] = max(next[k], skip, value[k])
-			if !strings.Contains(w.lead, "=") && !w.is("--no-pager") {
+			next[k] = max(next[k], value[k])
+			if alone {
+				next[k] = max(next[k], skip)
+			}
+			if valued {
 				nextValue[k] = skip
 			}
 			// An option of the rule counts after operands too.
@@ -108,6 +112,20 @@ func resemble(prefix []string, words []word) match {
 		at, value = next, nextValue
 	}
 	return at[n]
+}
+
+// readings tells whether an option may stand alone, and whether it may take the
+// next word. Knowing git's spares a question for git -C "$dir" status.
+func readings(program string, w word) (alone, valued bool) {
+	if program == "git" && !w.unknown {
+		switch w.shown {
+		case "-C", "-c", "--git-dir", "--work-tree":
+			return false, true
+		case "-P", "--no-pager":
+			return true, false
+		}
+	}
+	return true, !strings.Contains(w.lead, "=")
 }
 
 // sameProgram ignores case because some file systems do.

@@ -14,7 +14,13 @@ func (s *scanner) redirect(r *syntax.Redirect, source string) {
 	}
 	target := fields(r.Word)[0]
 	switch r.Op {
-	case syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
+	case syntax.Hdoc, syntax.DashHdoc:
+		// Bash ends the body at a delimiter made of continued lines, and runs the rest.
+		if slices.Contains(strings.Split(hereDocument(r).shown, "\n"), target.shown) && target.shown != "" {
+			s.opaque()
+		}
+		return
+	case syntax.WordHdoc:
 		return
 	case syntax.DplIn, syntax.DplOut:
 		if strings.Trim(target.shown, "0123456789-") == "" {

@@ -119,6 +119,14 @@ func (s *scanner) expand(p *syntax.ParamExp) {
 	if p.Exp == nil || p.Param == nil {
 		return
 	}
+	// Within double quotes, single ones here do not stop a substitution.
+	if p.Exp.Word != nil {
+		for _, part := range p.Exp.Word.Parts {
+			if q, ok := part.(*syntax.SglQuoted); ok && substitutes(q.Value) {
+				s.opaque()
+			}
+		}
+	}
 	switch op := p.Exp.Op; {
 	case op == syntax.AssignUnset, op == syntax.AssignUnsetOrNull:
 		s.assign(p.Param.Value)
@@ -135,11 +143,15 @@ func hidesSubscript(text string) bool {
 	}
 	for _, part := range strings.Split(text, "]") {
 		name, index, _ := strings.Cut(part, "[")
-		if name != "" && isNameByte(name[len(name)-1]) && (strings.Contains(index, "$(") || strings.Contains(index, "`")) {
+		if name != "" && isNameByte(name[len(name)-1]) && substitutes(index) {
 			return true
 		}
 	}
 	return false
+}
+
+func substitutes(text string) bool {
+	return strings.Contains(text, "$(") || strings.Contains(text, "`")
 }
 
 func isNameByte(c byte) bool {

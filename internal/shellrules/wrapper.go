@@ -40,6 +40,9 @@ func (s *scanner) unwrap(name string, args []word, input word) bool {
 		s.wrap()
 		s.script(joined(afterDashes(args)))
 		return true
+	case "--":
+		// The parser takes the dashes of "time -- A=1 cmd" for the command.
+		s.wrapper("env", wrapperSpec{}, args, input)
 	case "trap":
 		s.wrap()
 		if args = afterDashes(args); len(args) > 0 && args[0].option() != loose {
