@@ -90,12 +90,22 @@ func (w *writer) openNewest() error {
 	}
 	w.file = file
 	switch {
-	case size < w.head.size:
+	case size < w.head.size || !w.endsAtHead():
 		return errDamagedFile
 	case size > w.head.size:
 		return w.adopt(size)
 	}
 	return nil
+}
+
+// endsAtHead checks the last committed bytes, so that no record is joined to junk.
+func (w *writer) endsAtHead() bool {
+	if w.head.size == 0 {
+		return true
+	}
+	var last [len(noHash) + len(lineEnd)]byte
+	_, err := w.file.ReadAt(last[:], w.head.size-int64(len(last)))
+	return err == nil && string(last[:]) == w.head.end.hash+lineEnd
 }
 
 // adopt takes over what a writer left when it died before it could move the head.
