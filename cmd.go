@@ -11,10 +11,6 @@ import (
 	"syscall"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/compose"
-	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/supervisor"
-	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
 // Cmd is a command to run in a sandbox of its own. It cannot be used twice.
@@ -36,29 +32,27 @@ type Cmd struct {
 
 	Options Options
 
+	// Approve, if set, answers each question while the blocked call waits. It may
+	// be called concurrently. A panic, or the end of its context, is a no.
+	Approve func(context.Context, Question) Answer
 	// Foreground makes the command stand in for this process while it runs:
 	// this process's signals go to it, and Ctrl-Z stops both.
 	Foreground bool
-	// Warn, if set, is told before the command starts of each thing that the
-	// user should know, such as a protection that this host cannot enforce.
+	// Warn, if set, is told of each thing that the user should know at once,
+	// such as a protection that this host cannot enforce.
 	Warn func(message string)
 	// Debug, if set, takes the diagnostics of the sandbox's own processes.
 	Debug *os.File
 
 	ctx context.Context
+	// line is set for a Cmd from Shell.
+	line *string
 	// tier, if set, is the only one to try.
-	tier    backend.Backend
-	sandbox *supervisor.Sandbox
-	process *supervisor.Process
-	unwatch func() bool
-	report  Report
-}
+	tier      backend.Backend
+	throwAway bool
 
-// Report is the outcome of a command.
-type Report struct {
-	ExitCode int `json:"exit_code"`
-	// Limit is the flag of a limit that the command hit, such as "--memory".
-	Limit string `json:"limit,omitempty"`
+	run    *run
+	report Report
 }
 
 // Command returns a Cmd that runs the program name with args.
@@ -97,97 +91,61 @@ func (c *Cmd) CombinedOutput() ([]byte, error) {
 
 // Start builds the sandbox and starts the command. If it fails, nothing has
 // run. Otherwise Wait must be called.
-func (c *Cmd) Start() error {
-	err := c.start()
-	c.report.ExitCode = ExitCode(err)
-	return err
-}
-
-func (c *Cmd) start() error {
-	if c.sandbox != nil || len(c.Args) == 0 {
+func (c *Cmd) Start() (err error) {
+	if c.run != nil || len(c.Args) == 0 {
 		return errors.New("a Cmd needs Args, and can be started once")
 	}
 	if c.ctx == nil {
 		c.ctx = context.Background()
 	}
-	if err := c.ctx.Err(); err != nil {
-		return err
+	if err = c.ctx.Err(); err == nil {
+		c.run, err = newRun(c)
 	}
-	r, err := newRequest(c.Options, c.Dir)
 	if err != nil {
+		c.report = Report{ExitCode: ExitCode(err), Denials: []Denial{}, Grants: []Grant{}}
 		return err
 	}
-	if c.tier != nil {
-		r.tiers = []backend.Backend{c.tier}
+	if err = c.run.start(); err != nil {
+		c.report = c.run.end(err)
 	}
-	return r.firstAvailable(func(tier backend.Backend) error { return c.startOn(r, tier) })
+	return err
 }
 
-func (c *Cmd) startOn(r *request, tier backend.Backend) error {
-	sandbox, plan, err := r.open(tier, c.Debug, (*compose.Plan).Prepare)
-	if err != nil {
-		return err
-	}
-	c.sandbox = sandbox
-	for _, warning := range plan.Warnings {
-		if c.Warn != nil && sandbox.Ready() == nil {
-			c.Warn(warning)
-		}
-	}
-	inherited := c.Env
-	if inherited == nil {
-		inherited = os.Environ()
-	}
-	env, _ := plan.Environment(inherited, r.dir)
-	c.unwatch = context.AfterFunc(c.ctx, func() { _ = sandbox.Close() })
-	c.process, err = c.sandbox.Start(supervisor.Command{
-		Args: c.Args, Env: env, Dir: r.dir, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
-		Timeout: r.settings.Timeout, Foreground: c.Foreground, Last: true,
-		Blocked: func(wire.Blocked) []policy.Rule { return nil },
-	})
-	if err != nil {
-		return c.finish(err)
-	}
-	return nil
-}
+var errNotRunning = errors.New("the command is not running")
 
 // Wait waits for the command, and then until nothing of the sandbox is left.
 // A command that does not succeed gives an [*ExitError].
 func (c *Cmd) Wait() error {
-	if c.process == nil {
-		return errors.New("the command has not been started")
+	if c.run == nil || c.run.current() == nil {
+		return errNotRunning
 	}
-	result, err := c.process.Wait()
-	if err == nil && result.Status != 0 {
-		err = &ExitError{Code: result.Status, Limit: result.Limit}
-	}
-	err = c.finish(err)
-	c.report.ExitCode, c.report.Limit = ExitCode(err), result.Limit
-	return err
-}
-
-// finish takes the sandbox down, and returns the error that best explains the outcome.
-func (c *Cmd) finish(err error) error {
-	cancelled := !c.unwatch()
-	closeErr := c.sandbox.Close()
-	switch cannotRun, found := errors.AsType[*supervisor.ExecError](err); {
-	case found:
-		return &ExecError{Code: cannotRun.Status, Message: cannotRun.Message}
-	case err == nil:
-		return closeErr
-	case cancelled && c.ctx.Err() != nil:
-		return c.ctx.Err()
-	}
+	err := c.run.wait()
+	c.report = c.run.end(err)
 	return err
 }
 
 // Signal sends a signal to the command.
 func (c *Cmd) Signal(signal syscall.Signal) error {
-	if c.process == nil {
-		return errors.New("the command has not been started")
+	if c.run != nil {
+		if running := c.run.current(); running != nil {
+			return running.signal(signal)
+		}
 	}
-	return c.process.Signal(signal)
+	return errNotRunning
 }
 
 // Report returns the outcome, once Run or Wait has returned.
 func (c *Cmd) Report() Report { return c.report }
+
+func (c *Cmd) warn(message string) {
+	if c.Warn != nil {
+		c.Warn(message)
+	}
+}
+
+func (c *Cmd) environ() []string {
+	if c.Env == nil {
+		return os.Environ()
+	}
+	return c.Env
+}

@@ -34,7 +34,7 @@ func Doctor() (*Diagnosis, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(workspace)
+	defer func() { _ = os.RemoveAll(workspace) }()
 	diagnosis := &Diagnosis{Differences: []string{}, Findings: native.Check()}
 	for _, tier := range tiers {
 		description := tier.Describe()

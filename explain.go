@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
@@ -48,34 +49,16 @@ func (p *Plan) Explain(op, target string) (Verdict, error) {
 	if info, err := os.Stat(host); err == nil && info.IsDir() {
 		t.Kind = policy.Folder
 	}
-	var d policy.Decision
-	switch operation {
-	case policy.Read:
-		d = rules.MayRead(t)
-	case policy.Write:
-		d = rules.MayWrite(t, p.composed.Repositories())
-	case policy.Connect:
-		d = rules.MayConnect(t.Path)
-	}
+	d := rules.Decide(operation, t, p.composed.Repositories())
 	verdict := Verdict{Op: string(operation), Target: t.Path, Allowed: d.Allowed(), Rule: rules.Reason(d)}
 	if !verdict.Allowed {
-		verdict.Fix = rules.Fix(operation, d, nearestPresent(d.Root))
+		verdict.Fix = approval.Fix(rules, operation, d, d.Root)
 	}
 	return verdict, nil
 }
 
 func isPath(target string) bool {
 	return strings.HasPrefix(target, "/") || strings.HasPrefix(target, ".") || strings.HasPrefix(target, "~")
-}
-
-// nearestPresent returns path or its closest folder that exists, as flags take only those.
-func nearestPresent(path string) string {
-	for {
-		if _, err := os.Lstat(path); err == nil || path == "/" {
-			return path
-		}
-		path = filepath.Dir(path)
-	}
 }
 
 func (p *Plan) explainHost(target string) (Verdict, error) {

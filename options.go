@@ -1,6 +1,10 @@
 package cordon
 
-import "time"
+import (
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/shellrules"
+)
 
 // Options says what a sandbox allows. Each field is the flag of the same name,
 // and a zero field leaves the choice to the user's config or the default.
@@ -18,6 +22,8 @@ type Options struct {
 	// opens a secret or protected path that it names. Hide holds glob patterns,
 	// relative to the workspace, for what can be neither read nor written.
 	Read, Write, Hide []string
+	// Create is Write for paths that need not exist yet.
+	Create []string
 	// Mounts show a path under another name, each as FROM[:TO[:ro|rw]].
 	Mounts []string
 	// Sockets are the host's Unix sockets that the command may connect to.
@@ -36,6 +42,21 @@ type Options struct {
 	// would be dropped because it looks secret.
 	Env []string
 
+	// Ask says who answers when something is blocked: "tty", "queue" or "never".
+	// [Cmd.Approve] takes its place. The default is "tty" for a command in the
+	// foreground whose Stdin is a terminal, and otherwise "never".
+	Ask string
+	// AskWith is a program that reads a [Question] as JSON and prints an [Answer].
+	AskWith string
+	// AskTimeout bounds the wait for an answer. The default is two minutes, and
+	// none on a terminal.
+	AskTimeout time.Duration
+	// Require holds paths that the command expects to need, so that one question
+	// covers all beneath each.
+	Require []string
+	// Rules are command rules for [Shell], after those in the user's config.
+	Rules []Rule
+
 	// Memory, in bytes, limits all of the sandbox's processes together.
 	Memory int64
 	// CPUs limits their CPU time, in cores' worth.
@@ -45,3 +66,7 @@ type Options struct {
 	// Timeout ends the command with exit code 124.
 	Timeout time.Duration
 }
+
+// Rule gives the shell commands that start with Prefix a Profile ("ReadOnly",
+// "WorkspaceWrite" or "Unsandboxed") and a Decision ("allow", "ask" or "deny").
+type Rule = shellrules.Rule

@@ -13,6 +13,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/shellrules"
 	"github.com/cordon-sandbox/cordon/internal/supervisor"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
@@ -44,8 +45,17 @@ type Plan struct {
 	Warnings []string `json:"warnings"`
 	// Notes holds the warnings, and what differs on this tier.
 	Notes []string `json:"notes"`
+	// Line is set for a shell line.
+	Line *LinePlan `json:"line,omitempty"`
 
 	composed *compose.Plan
+}
+
+// LinePlan is what the command rules make of a shell line.
+type LinePlan struct {
+	Profile  string `json:"profile"`
+	Decision string `json:"decision"`
+	Reason   string `json:"reason"`
 }
 
 // FileRule gives access to a path and all beneath it.
@@ -64,10 +74,35 @@ func NewPlan(options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	return r.plan()
+}
+
+// Plan works out how the command would run, and runs nothing.
+func (c *Cmd) Plan() (*Plan, error) {
+	r, err := newRequest(c.Options, c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if c.line == nil {
+		return r.plan()
+	}
+	j, err := r.judge(*c.line, c.Options.Profile != "")
+	if err != nil {
+		return nil, err
+	}
+	r.mode.ReadOnly = j.Profile == shellrules.ReadOnly
+	plan, err := r.plan()
+	if err == nil {
+		plan.Line = &LinePlan{string(j.Profile), string(cmp.Or(j.Decision, shellrules.Allow)), j.Reason}
+	}
+	return plan, err
+}
+
+func (r *request) plan() (*Plan, error) {
 	var composed *compose.Plan
 	if err := r.firstAvailable(func(tier backend.Backend) (err error) {
 		if err = probe(tier); err == nil {
-			composed, err = compose.New(r.settings, r.host, tier.Describe())
+			composed, err = compose.New(r.settings, r.host, tier.Describe(), r.mode)
 		}
 		return err
 	}); err != nil {

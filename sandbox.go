@@ -8,12 +8,14 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
 	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/state"
 	"github.com/cordon-sandbox/cordon/internal/supervisor"
 )
@@ -25,6 +27,8 @@ type request struct {
 	// dir is where commands start.
 	dir   string
 	tiers []backend.Backend
+	saved []approval.Saved
+	mode  compose.Mode
 }
 
 func newRequest(options Options, dir string) (*request, error) {
@@ -42,15 +46,29 @@ func newRequest(options Options, dir string) (*request, error) {
 	if !paths.Within(r.dir, r.settings.Workspace) {
 		r.dir = r.settings.Workspace
 	}
+	if r.saved, err = r.store().List(); err != nil {
+		return nil, err
+	}
+	for _, saved := range r.saved {
+		if saved.Op == string(policy.Read) || saved.Op == string(policy.Write) {
+			r.mode.Granted = append(r.mode.Granted, saved.Rule("saved grant "+saved.ID))
+		}
+	}
 	r.tiers, err = native.Tiers(os.Getenv(native.TierVariable))
 	return r, err
 }
 
+func (r *request) store() approval.Store {
+	return approval.Store{Host: r.host, Workspace: r.settings.Workspace}
+}
+
+var errNested = hint.Wrap(errors.New("this is already inside a Cordon sandbox, where a second one could enforce nothing of its own"),
+	"run the command directly: the outer policy holds for it")
+
 // firstAvailable calls use on each tier until this host can run one.
 func (r *request) firstAvailable(use func(backend.Backend) error) error {
 	if os.Getenv(compose.SandboxVariable) != "" {
-		return hint.Wrap(errors.New("this is already inside a Cordon sandbox, where a second one could enforce nothing of its own"),
-			"run the command directly: the outer policy holds for it")
+		return errNested
 	}
 	var reasons error
 	for _, tier := range r.tiers {
@@ -63,20 +81,20 @@ func (r *request) firstAvailable(use func(backend.Backend) error) error {
 	return hint.Wrap(reasons, "run `cordon doctor` to see how to mend this host")
 }
 
-// open builds a sandbox on one tier. adjust may change the plan first.
-func (r *request) open(tier backend.Backend, log *os.File, adjust func(*compose.Plan) error) (*supervisor.Sandbox, *compose.Plan, error) {
+// open builds a sandbox on one tier.
+func (r *request) open(tier backend.Backend, log *os.File) (*supervisor.Sandbox, *compose.Plan, error) {
 	var guest backend.Guest
 	started := make(chan error, 1)
 	go func() {
 		var err error
-		guest, err = tier.Start(backend.Options{Net: r.settings.EffectiveNet(), Log: log})
+		guest, err = tier.Start(backend.Options{Net: r.settings.EffectiveNet(), ThrowAway: r.mode.ThrowAway, Log: log})
 		started <- err
 	}()
 	// The guest's start is the longer path, so it gets this thread first.
 	runtime.Gosched()
-	plan, err := compose.New(r.settings, r.host, tier.Describe())
+	plan, err := compose.New(r.settings, r.host, tier.Describe(), r.mode)
 	if err == nil {
-		err = adjust(plan)
+		err = plan.Prepare()
 	}
 	if startErr := <-started; startErr != nil {
 		return nil, nil, startErr

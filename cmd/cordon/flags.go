@@ -45,8 +45,16 @@ type keyFlag struct {
 	settings *config.Settings
 }
 
-func (f keyFlag) Set(text string) error { return f.key.Set(f.settings, text) }
-func (f keyFlag) String() string        { return "" }
+func (f keyFlag) Set(text string) error {
+	err := f.key.Set(f.settings, text)
+	if err == nil && f.key.Switch {
+		// Options cannot tell false from not given, but a variable can.
+		return os.Setenv(f.key.Variable(), text)
+	}
+	return err
+}
+
+func (f keyFlag) String() string { return "" }
 
 func (f keyFlag) Type() string {
 	if f.key.Switch {

@@ -75,7 +75,7 @@ the host trusts cannot be changed, even there.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRun(), newExplain(), newTrust(), newDoctor())
+	root.AddCommand(newRun(), newShell(), newAsk(), newGrants(), newAudit(), newExplain(), newLearn(), newTrust(), newDoctor())
 	return root
 }
 

@@ -25,8 +25,8 @@ func (t table) row(cells ...string) {
 	fmt.Fprintln(t, strings.Join(cells, "\t"))
 }
 
-func showPlan(options cordon.Options, asJSON bool) error {
-	plan, err := cordon.NewPlan(options)
+func showPlan(cmd *cordon.Cmd, asJSON bool) error {
+	plan, err := cmd.Plan()
 	if err != nil {
 		return err
 	}
@@ -46,6 +46,9 @@ func printPlan(w io.Writer, plan *cordon.Plan) {
 	}
 	rows("backend", plan.Backend+", "+plan.Tier+" tier")
 	rows("profile", plan.Profile)
+	if line := plan.Line; line != nil {
+		rows("line", strings.TrimSuffix(line.Profile+", "+line.Decision+": "+line.Reason, ": "))
+	}
 	rows("workspace", plan.Workspace)
 	rows("config", plan.ConfigFiles...)
 	rows("network", plan.Net)

@@ -17,6 +17,7 @@ type runFlags struct {
 	*policyFlags
 	dryRun, debug, quiet bool
 	asJSON               *bool
+	report               string
 }
 
 func addRunFlags(command *cobra.Command) *runFlags {
@@ -24,6 +25,7 @@ func addRunFlags(command *cobra.Command) *runFlags {
 	flags := command.Flags()
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan, and run nothing")
 	f.asJSON = addJSONFlag(command)
+	flags.StringVar(&f.report, "report", "", "write the exit code, denials and grants to `FILE`, as JSON")
 	flags.BoolVar(&f.debug, "debug", false, "print the plan and the sandbox's own diagnostics on stderr")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "say nothing unless Cordon fails or cannot enforce a protection")
 	// What follows the command's name is the command's own.
@@ -47,29 +49,47 @@ The exit status is the command's own, or 128+N for signal N, 124 for a timeout,
 	}
 	flags := addRunFlags(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		if flags.dryRun {
-			return showPlan(flags.options(), *flags.asJSON)
-		}
-		if len(args) == 0 {
+		if len(args) == 0 && !flags.dryRun {
 			return hint.Wrap(errors.New("there is no command to run"), "name one, as in: cordon run -- make test")
 		}
-		return flags.run(cordon.Command(args[0], args[1:]...))
+		return flags.run(&cordon.Cmd{Args: args})
 	}
 	return command
 }
 
-func (f *runFlags) run(cmd *cordon.Cmd) error {
+func (f *runFlags) run(cmd *cordon.Cmd) error { return f.runWith(cmd, cmd.Run) }
+
+// runWith sets cmd up from the flags, has start run it, and tells of the outcome.
+func (f *runFlags) runWith(cmd *cordon.Cmd, start func() error) (err error) {
 	cmd.Options, cmd.Foreground, cmd.Warn = f.options(), true, say
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if f.dryRun {
+		return showPlan(cmd, *f.asJSON)
+	}
+	var report *reportFile
+	if f.report != "" {
+		if report, err = openReport(f.report); err != nil {
+			return err
+		}
+	}
 	if f.debug {
-		if plan, err := cordon.NewPlan(cmd.Options); err == nil {
+		if plan, err := cmd.Plan(); err == nil {
 			printPlan(os.Stderr, plan)
 		}
 		cmd.Debug = os.Stderr
 	}
-	err := cmd.Run()
-	if limit := cmd.Report().Limit; limit != "" && !f.quiet {
-		say("the command hit its " + limit + " limit")
+	err = start()
+	outcome := cmd.Report()
+	if !f.quiet && cordon.ExitCode(err) != cordon.ExitFailed {
+		printSummary(outcome.Denials)
+		if outcome.Limit != "" {
+			say("the command hit its " + outcome.Limit + " limit")
+		}
+	}
+	if report != nil {
+		if err := report.write(outcome); err != nil {
+			return err
+		}
 	}
 	if exit, found := errors.AsType[*cordon.ExitError](err); found {
 		return exitStatus(exit.Code)

@@ -25,7 +25,8 @@ type Backend interface {
 
 // Options is what a backend has to know before the policy is complete.
 type Options struct {
-	Net policy.Net
+	Net       policy.Net
+	ThrowAway bool
 	// Log takes the guest's own diagnostics. Nil discards them.
 	Log *os.File
 }
@@ -78,6 +79,8 @@ type Capabilities struct {
 	Watch bool `json:"watch"`
 	// OptionalWatch keeps the wall standing under --no-watch.
 	OptionalWatch bool `json:"optional_watch"`
+	// ThrowAway can send all writes to a layer that is then dropped.
+	ThrowAway bool `json:"throw_away"`
 }
 
 // Finding is one thing that a backend checked about this host.

@@ -44,22 +44,38 @@ type composer struct {
 	*Plan
 	links paths.Resolver
 	can   backend.Capabilities
+	mode  Mode
+}
+
+// Mode is what one way of running adds to the user's settings.
+type Mode struct {
+	// ReadOnly starts the workspace read-only, whatever the profile.
+	ReadOnly bool
+	// ThrowAway keeps every write off the host.
+	ThrowAway bool
+	// CanAsk says that someone might allow what the policy does not.
+	CanAsk bool
+	// Granted holds earlier answers.
+	Granted []policy.Rule
 }
 
 // New makes the plan, or fails if the backend cannot enforce what the user asked.
-func New(settings *config.Loaded, host state.Host, description backend.Description) (*Plan, error) {
-	c := &composer{Plan: &Plan{Settings: settings, Backend: description, host: host}, can: description.Capabilities}
+func New(settings *config.Loaded, host state.Host, description backend.Description, mode Mode) (*Plan, error) {
+	c := &composer{Plan: &Plan{Settings: settings, Backend: description, host: host}, can: description.Capabilities, mode: mode}
 	c.Policy = &policy.Policy{
 		Profile: settings.EffectiveProfile(), Net: settings.EffectiveNet(), Watch: !settings.NoWatch,
 		Workspace: settings.Workspace, Home: c.links.Real(host.Home),
 		Limits: policy.Limits{Memory: settings.Memory, Pids: settings.Pids, CPUs: settings.CPUs},
 	}
 	c.Setup = &wire.Setup{
-		Policy:     c.Policy,
+		Policy: c.Policy, CanAsk: mode.CanAsk, ThrowAway: mode.ThrowAway,
 		GitConfigs: gitrepo.GlobalConfigs(host.Home, host.ConfigHome, os.Getenv("GIT_CONFIG_GLOBAL")),
 	}
 	if settings.NoWatch && !c.can.OptionalWatch {
 		return nil, c.cannot("run with --no-watch, since the watch is what makes its writes", "leave out --no-watch")
+	}
+	if mode.ThrowAway && !c.can.ThrowAway {
+		return nil, c.cannot("send writes to a throw-away layer", "use --report and grant what it lists")
 	}
 	if len(settings.Ignored) > 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not trusted, so these keys are ignored: %s; read it, then run: cordon trust",
@@ -135,6 +151,9 @@ func (c *composer) addPrivateSpace() {
 	} else {
 		temp = filepath.Join(c.links.Real(os.TempDir()), "cordon-"+strings.ToLower(rand.Text()[:12]))
 		c.Setup.Temp = temp
+		if c.mode.CanAsk || slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Writable && r.Source != policy.BuiltIn }) {
+			c.Setup.Blanks = filepath.Join(c.links.Real(c.host.CacheDir()), "blanks", filepath.Base(temp))
+		}
 		private(temp, "private temp")
 	}
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
@@ -148,7 +167,7 @@ func (c *composer) addPrivateSpace() {
 		Home: c.host.Home, Getenv: os.Getenv,
 	}
 	private(c.Caches.Dir, "private caches")
-	if p.Watch {
+	if p.Watch && !c.mode.ThrowAway {
 		c.Setup.LazyCaches = c.Caches.Lazy()
 	}
 	c.variables = slices.Concat(c.variables, c.Caches.Env(), []string{"TMPDIR=" + temp, "XDG_RUNTIME_DIR=" + temp})
@@ -176,7 +195,7 @@ func (p *Plan) Prepare() error {
 	_ = p.Caches.Prepare()
 	for _, folder := range p.Caches.Lazy() {
 		// pip shows itself only by asking whether a folder that exists is writable.
-		if _ = os.Mkdir(folder, 0o700); !p.Policy.Watch {
+		if _ = os.Mkdir(folder, 0o700); p.Setup.LazyCaches == nil {
 			_ = p.Caches.Seed(folder)
 		}
 	}

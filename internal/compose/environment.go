@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/cleancopy"
+	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
@@ -65,6 +66,9 @@ func lookUp(env []string, name string) (string, bool) {
 // unreachable reports whether a variable points at something that commands
 // cannot use, so that they would only wait or fail.
 func (p *Plan) unreachable(name string) bool {
+	if slices.ContainsFunc(config.Keys(), func(k config.Key) bool { return strings.HasPrefix(name, "CORDON_") && k.Variable() == name }) {
+		return true
+	}
 	switch strings.ToUpper(name) {
 	case "", "TMP", "TEMP", "DBUS_SESSION_BUS_ADDRESS", "NOTIFY_SOCKET", "GPG_TTY", "SSH_TTY":
 		return true
@@ -94,4 +98,15 @@ func looksSecret(name, value string) bool {
 	prefixes := []string{"sk-", "sk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "npm_", "AKIA", "AIza"}
 	return strings.Contains(value, "PRIVATE KEY-----") || strings.HasSuffix(name, "_SESSION") && strings.HasPrefix(name, "BW") ||
 		len(value) >= shortestToken && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
+}
+
+// SecretValues returns the values in env that look secret.
+func SecretValues(env []string) []string {
+	var values []string
+	for _, variable := range env {
+		if name, value, _ := strings.Cut(variable, "="); looksSecret(name, value) {
+			values = append(values, value)
+		}
+	}
+	return values
 }

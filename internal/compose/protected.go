@@ -18,6 +18,9 @@ func (c *composer) addProtected() {
 	if self, err := os.Executable(); err == nil {
 		c.protect(c.links.Real(self))
 	}
+	if program := c.Settings.AskWith; program != "" {
+		c.protect(program)
+	}
 	// A protected name may be a link to an ordinary one, as dotfiles often are.
 	names, _ := policy.ProtectedNames()
 	for _, folder := range []string{p.Workspace, p.Home} {

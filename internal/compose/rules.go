@@ -20,9 +20,9 @@ import (
 // addProfile adds what the profile lets commands read and write.
 func (c *composer) addProfile() {
 	p := c.Policy
-	writable := p.Profile.WritesWorkspace()
+	writable := p.Profile.WritesWorkspace() && !c.mode.ReadOnly
 	origin := "workspace"
-	if !writable {
+	if !p.Profile.WritesWorkspace() {
 		origin = "workspace, under profile " + string(p.Profile)
 	}
 	c.add(policy.Rule{Path: p.Workspace, Writable: writable, Origin: origin})
@@ -91,6 +91,15 @@ func (c *composer) addGrants() error {
 	}
 	for _, path := range s.Write {
 		c.add(policy.Rule{Path: path, Writable: true, Source: policy.User, Origin: "--write"})
+	}
+	for _, path := range s.Create {
+		c.add(policy.Rule{Path: path, Writable: true, Source: policy.User, Origin: "--create"})
+	}
+	for _, rule := range c.mode.Granted {
+		// A link that has appeared on the way would move the grant.
+		if paths.Real(rule.Path) == rule.Path {
+			p.Rules = append(p.Rules, rule)
+		}
 	}
 	for _, device := range s.Devices {
 		p.Devices = append(p.Devices, c.links.Real(device))

@@ -59,7 +59,7 @@ func (c *composer) addSecrets() {
 	c.addSecret(h.CacheDir())
 
 	// Hiding what is absent means rebuilding its folder, which these are not worth.
-	present := strings.Fields(systemSecrets)
+	present := append(strings.Fields(systemSecrets), filepath.Join(h.Home, ".local/state/cordon"))
 	for name := range strings.FieldsSeq(cacheSecrets) {
 		present = append(present, filepath.Join(h.CacheHome, name))
 	}
@@ -85,7 +85,7 @@ func (c *composer) addSecret(path string) {
 	folder, name := paths.Split(path)
 	c.conceal(paths.Child(c.links.Real(folder), name))
 	real := c.links.Real(path)
-	if c.conceal(real); path != c.host.CacheDir() && path != c.host.StateDir() && holdsKeys(name) {
+	if c.conceal(real); holdsKeys(name) {
 		c.concealLinked(real, linkDepth)
 	}
 }

@@ -25,6 +25,8 @@ type source struct {
 	Settings
 	// where names the place that gave item number index of a key.
 	where func(k Key, index int) string
+	// off lists the switches that were given as false.
+	off []Key
 }
 
 // readFile returns nil for a file that does not exist.
@@ -62,7 +64,7 @@ func parseFile(path string, content []byte) (source, error) {
 			line, _ = syntax.Position()
 		}
 		return source{}, r.at(line, hint.Wrap(errors.New(strings.TrimPrefix(err.Error(), "toml: ")),
-			`mend the TOML; text goes in straight quotes, as in write = ["~/out"]`))
+			`mend the TOML: plain spaces and line ends, and text in straight quotes, as in write = ["~/out"]`))
 	}
 	r.parser.Reset(content)
 	for r.parser.NextExpression() {
@@ -70,17 +72,22 @@ func parseFile(path string, content []byte) (source, error) {
 			return source{}, err
 		}
 	}
-	return source{r.settings, func(k Key, index int) string {
+	if err := r.checkRules(); err != nil {
+		return source{}, err
+	}
+	r.settings.where = func(k Key, index int) string {
 		return fmt.Sprintf("%s:%d: %s", path, r.lines[k.Name][index], k.Name)
-	}}, r.parser.Error()
+	}
+	return r.settings, r.parser.Error()
 }
 
 type fileReader struct {
 	path     string
 	parser   unstable.Parser
-	settings Settings
+	settings source
 	// lines holds the line of each value of each key.
-	lines map[string][]int
+	lines  map[string][]int
+	inRule bool
 }
 
 func (r *fileReader) at(line int, err error) error { return fmt.Errorf("%s:%d: %w", r.path, line, err) }
@@ -97,6 +104,16 @@ func (r *fileReader) name(expression *unstable.Node) (name string, line int) {
 
 func (r *fileReader) read(expression *unstable.Node) error {
 	name, line := r.name(expression)
+	switch isValue := expression.Kind == unstable.KeyValue; {
+	case name == rulesKey && expression.Kind == unstable.ArrayTable:
+		r.inRule = true
+		r.beginRule(line)
+		return nil
+	case isValue && r.inRule:
+		return r.readRuleField(expression)
+	case isValue && name == rulesKey:
+		return r.readInlineRules(expression.Value(), line)
+	}
 	index := slices.IndexFunc(Keys(), func(k Key) bool { return k.Name == name || k.Flag == strings.ReplaceAll(name, "_", "-") })
 	if index < 0 || expression.Kind != unstable.KeyValue {
 		return r.at(line, unknownKey(name))
@@ -131,7 +148,7 @@ func (r *fileReader) set(k Key, value *unstable.Node, line int) error {
 		err = hint.Wrap(errors.New("expected one value"), "remove the brackets")
 	}
 	if err == nil {
-		err = k.Set(&r.settings, text)
+		err = r.settings.set(k, text)
 	}
 	if err != nil {
 		return r.at(line, fmt.Errorf("%s: %w", k.Name, err))
@@ -145,5 +162,5 @@ func unknownKey(name string) error {
 	for _, k := range Keys() {
 		names = append(names, k.Name)
 	}
-	return hint.Wrap(fmt.Errorf("unknown key %q", name), "the keys are "+strings.Join(names, ", "))
+	return hint.Wrap(fmt.Errorf("unknown key %q", name), "the keys are "+strings.Join(names, ", ")+" and [[rules]]")
 }

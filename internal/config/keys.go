@@ -9,6 +9,13 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
+// The values of the ask setting.
+const (
+	AskTerminal = "tty"
+	AskQueue    = "queue"
+	AskNever    = "never"
+)
+
 // Key is one setting, as every source spells it.
 type Key struct {
 	// Name is the key in a config file. In upper case, after CORDON_, it is the variable.
@@ -48,6 +55,8 @@ var Keys = sync.OnceValue(func() []Key {
 			func(s *Settings) *[]string { return &s.Read }, Place.existing),
 		list(Key{Name: "write", Flag: "write", Help: "make `PATH` writable; opens a protected path that it names", separator: ":"},
 			func(s *Settings) *[]string { return &s.Write }, Place.writable),
+		list(Key{Name: "create", Flag: "create", Help: "like --write, for a `PATH` that need not exist yet", separator: ":"},
+			func(s *Settings) *[]string { return &s.Create }, Place.future),
 		list(Key{Name: "hide", Flag: "hide", Help: "hide what matches `GLOB`; without a slash, at any depth of the workspace", separator: ":", narrows: always},
 			func(s *Settings) *[]string { return &s.Hide }, Place.pattern),
 		list(Key{Name: "mounts", Flag: "mount", Help: "show a path under another name, as `FROM[:TO[:ro|rw]]`", separator: ","},
@@ -64,6 +73,15 @@ var Keys = sync.OnceValue(func() []Key {
 			func(s *Settings) *string { return &s.Net }, policy.Nets()),
 		list(Key{Name: "env", Flag: "env", Help: "pass a variable in, or set it, as `NAME[=VALUE]`", separator: ","},
 			func(s *Settings) *[]string { return &s.Env }, Place.variable),
+		choice(Key{Name: "ask", Flag: "ask", Help: "`WHO` answers when something is blocked: tty, queue or never (default tty on a terminal)",
+			narrows: func(s, _ *Settings) bool { return s.Ask == AskNever }},
+			func(s *Settings) *string { return &s.Ask }, []string{AskTerminal, AskQueue, AskNever}),
+		text(Key{Name: "ask_with", Flag: "ask-with", Help: "have `PROGRAM` answer: it reads a question as JSON, and prints once, always or deny"},
+			func(s *Settings) *string { return &s.AskWith }, Place.program),
+		limit(Key{Name: "ask_timeout", Flag: "ask-timeout", Help: "take no answer within `TIME` for a no (default 2m, and none on a terminal)"},
+			func(s *Settings) *time.Duration { return &s.AskTimeout }, parseDuration),
+		list(Key{Name: "require", Flag: "require", Help: "ask about all beneath `PATH` in one question, when the command first needs it", separator: ":"},
+			func(s *Settings) *[]string { return &s.Require }, Place.future),
 		limit(Key{Name: "memory", Flag: "memory", Help: "limit memory to `SIZE`, such as 512M or 2G"},
 			func(s *Settings) *int64 { return &s.Memory }, parseSize),
 		limit(Key{Name: "cpus", Flag: "cpus", Help: "limit CPU time to `N` cores' worth"},
@@ -97,6 +115,15 @@ func choice[T ~string](k Key, field func(*Settings) *string, choices []T) Key {
 	k = scalar(k, field, parse)
 	k.check = func(s *Settings, _ Place) (err error) {
 		*field(s), err = parse(*field(s))
+		return err
+	}
+	return k
+}
+
+func text(k Key, field func(*Settings) *string, clean func(Place, string) (string, error)) Key {
+	k = scalar(k, field, func(text string) (string, error) { return text, nil })
+	k.check = func(s *Settings, at Place) (err error) {
+		*field(s), err = clean(at, *field(s))
 		return err
 	}
 	return k

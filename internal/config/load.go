@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/shellrules"
 	"github.com/cordon-sandbox/cordon/internal/state"
 )
 
@@ -23,6 +25,8 @@ type Loaded struct {
 	Files []string
 	// Ignored lists the keys of an untrusted workspace config that would widen the policy.
 	Ignored []string
+	// UntrustedRules are that config's command rules, which can only make a line's treatment stricter.
+	UntrustedRules []shellrules.Rule
 }
 
 // Load merges flags with the environment and the config files, strongest
@@ -44,7 +48,7 @@ func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
 	if err = cmp.Or(err, variables.check(typed)); err != nil {
 		return nil, err
 	}
-	given := source{flags, func(k Key, _ int) string { return "--" + k.Flag }}
+	given := source{Settings: flags, where: func(k Key, _ int) string { return "--" + k.Flag }}
 	if err := given.check(typed); err != nil {
 		return nil, err
 	}
@@ -53,7 +57,11 @@ func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
 		return nil, err
 	}
 	if content != nil && !isTrusted(host, workspace, WorkspaceFile, content) {
-		project.Settings, loaded.Ignored = narrowing(project.Settings, user.Settings)
+		loaded.UntrustedRules = project.Rules
+		project.Settings, loaded.Ignored = narrowing(project.Settings, given.over(variables.over(user.Settings)))
+		if slices.ContainsFunc(loaded.UntrustedRules, func(r shellrules.Rule) bool { return r.Profile != "" && r.Profile != shellrules.ReadOnly }) {
+			loaded.Ignored = append(loaded.Ignored, "the wider profiles in rules")
+		}
 	}
 	if err := project.check(written); err != nil {
 		return nil, err
@@ -71,6 +79,23 @@ func (l *Loaded) read(path string) (source, []byte, error) {
 	l.Files = append(l.Files, path)
 	parsed, err := parseFile(path, content)
 	return parsed, content, err
+}
+
+// over merges s with what weaker sources ask for.
+func (s *source) over(weaker Settings) Settings {
+	for _, k := range s.off {
+		_ = k.Set(&weaker, "false")
+	}
+	return s.Settings.over(weaker)
+}
+
+// set reads one value, and remembers a switch that is turned off.
+func (s *source) set(k Key, text string) error {
+	err := k.Set(&s.Settings, text)
+	if err == nil && k.Switch && !k.given(&s.Settings) {
+		s.off = append(s.off, k)
+	}
+	return err
 }
 
 func (s *source) check(at Place) error {
@@ -114,7 +139,7 @@ func fromEnvironment() (source, error) {
 			if strings.TrimSpace(item) == "" {
 				continue
 			}
-			if err := k.Set(&s.Settings, item); err != nil {
+			if err := s.set(k, item); err != nil {
 				return source{}, fmt.Errorf("%s: %w", k.Variable(), err)
 			}
 		}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -66,6 +67,33 @@ func (p Place) writable(text string) (string, error) {
 	return path, err
 }
 
+// future is writable for a path that may be absent.
+func (p Place) future(text string) (string, error) {
+	path := paths.Absolute(strings.TrimSpace(text), p.Base, p.Home)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !LeadsOut(path, p.Workspace) {
+		return path, nil
+	}
+	return p.writable(text)
+}
+
+// program finds a program that Cordon itself will run. It searches no folder
+// of the workspace, where a command could have put one.
+func (p Place) program(text string) (string, error) {
+	candidates := []string{text}
+	if !strings.Contains(text, "/") {
+		candidates = nil
+		for _, folder := range paths.SearchOutside(p.Workspace) {
+			candidates = append(candidates, filepath.Join(folder, text))
+		}
+	}
+	for _, candidate := range candidates {
+		if path, info, err := p.granted(candidate); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return paths.Real(path), nil
+		}
+	}
+	return "", badValue(text, "a program that can be run", "give the path of an executable file, with no arguments")
+}
+
 func (p Place) socket(text string) (string, error) {
 	path, info, err := p.granted(text)
 	if err == nil && info.Mode().Type() != fs.ModeSocket {
@@ -88,11 +116,11 @@ func (p Place) pattern(text string) (string, error) {
 	if glob == "" || !doublestar.ValidatePattern(glob) {
 		return "", badValue(text, "a glob pattern", `close each [ and {, or escape it with \`)
 	}
-	if glob = strings.TrimSuffix(glob, "/"); !strings.Contains(glob, "/") && glob != "." && glob != ".." && glob != "~" {
+	if glob = cmp.Or(strings.TrimSuffix(glob, "/"), "/"); !strings.Contains(glob, "/") && glob != "." && glob != ".." && glob != "~" {
 		glob = "**/" + glob
 	}
 	// Hiding a folder hides all that is in it.
-	glob = paths.Absolute(strings.TrimSuffix(glob, "/**"), policy.EscapeGlob(p.Workspace), policy.EscapeGlob(p.Home))
+	glob = paths.Absolute(cmp.Or(strings.TrimSuffix(glob, "/**"), "/"), policy.EscapeGlob(p.Workspace), policy.EscapeGlob(p.Home))
 	return glob, nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/shellrules"
 )
 
 // Settings is what one source asks for, or all of them together. The zero
@@ -18,6 +20,7 @@ type Settings struct {
 	Profile   string
 
 	Read, Write, Hide []string
+	Create            []string
 	Mounts            []string
 	Sockets           []string
 	SSHAgent          bool
@@ -27,6 +30,12 @@ type Settings struct {
 	Net string
 	Env []string
 
+	Ask        string
+	AskWith    string
+	AskTimeout time.Duration
+	Require    []string
+	Rules      []shellrules.Rule
+
 	Memory  int64
 	CPUs    float64
 	Pids    int
@@ -35,6 +44,11 @@ type Settings struct {
 
 // over merges s with a weaker source: lists join, and s wins the rest.
 func (s Settings) over(weaker Settings) Settings {
+	// Between them these choose one answerer, so they come from one source.
+	if s.Ask != "" || s.AskWith != "" {
+		weaker.Ask, weaker.AskWith = "", ""
+	}
+	s.Rules = slices.Concat(weaker.Rules, s.Rules)
 	for _, k := range Keys() {
 		k.merge(&s, &weaker)
 	}

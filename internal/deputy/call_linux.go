@@ -22,10 +22,19 @@ type call struct {
 	detached bool
 	// granted is set once a person has said yes to something for this call.
 	granted bool
+	// widened holds the grants that are for this call alone, if any.
+	widened *policy.Policy
 	// handles are closed after each attempt.
 	handles []int
 	// file, if set, becomes the call's result.
 	file *givenFile
+}
+
+func (c *call) rules() *policy.Policy {
+	if c.widened != nil {
+		return c.widened
+	}
+	return c.policy.Load()
 }
 
 // action checks and performs a call whose arguments have been copied. It runs
@@ -37,9 +46,10 @@ var errKernel = errors.New("left to the kernel")
 
 // refusal stops an action until the supervisor has had its say.
 type refusal struct {
-	op     policy.Op
-	target policy.Target
-	detail string
+	op         policy.Op
+	target     policy.Target
+	detail     string
+	incidental bool
 	// otherwise is the outcome without a grant. The default is EACCES.
 	otherwise error
 }
@@ -92,9 +102,10 @@ func (c *call) perform(act action) error {
 // ask reports a refusal, and returns whether the policy has been widened.
 func (c *call) ask(r *refusal) bool {
 	c.detach()
+	process := c.thread().process
 	reply := c.supervisor.Call(wire.Call{Blocked: &wire.Blocked{
-		Exec: c.exec, Op: r.op, Target: r.target, Detail: r.detail,
-		Process: strings.TrimSuffix(string(linux.ProcFile(c.thread().process, "comm")), "\n"),
+		Exec: c.exec, Op: r.op, Target: r.target, Detail: r.detail, Incidental: r.incidental, Git: c.gitCommand(process),
+		Process: strings.TrimSuffix(string(linux.ProcFile(process, "comm")), "\n"),
 	}})
 	if len(reply.Grants) == 0 {
 		return false
@@ -106,7 +117,12 @@ func (c *call) ask(r *refusal) bool {
 			return false
 		}
 	}
-	c.policy.Store(c.policy.Load().With(reply.Grants...))
+	if !reply.ThisCallOnly {
+		c.policy.Store(c.policy.Load().With(reply.Grants...))
+	}
+	if reply.ThisCallOnly || c.widened != nil {
+		c.widened = c.rules().With(reply.Grants...)
+	}
 	c.granted = true
 	// A caller that was killed meanwhile wants nothing done any more.
 	return c.listener.Waiting(c.ID)

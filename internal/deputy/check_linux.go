@@ -12,7 +12,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
-func (c *call) decide(t policy.Target) policy.Decision { return c.policy.Load().MayWrite(t, &c.repos) }
+func (c *call) decide(t policy.Target) policy.Decision { return c.rules().MayWrite(t, &c.repos) }
 
 // kernelsOwn reports whether the wall lets the caller do all it likes to e.
 func (c *call) kernelsOwn(e *entry) bool { return e.private && c.hasMounts() }
@@ -45,7 +45,7 @@ func (c *call) mayCreate(e *entry, kind policy.Kind) error {
 		return err
 	}
 	folder, _ := paths.Split(e.host)
-	if planted := gitrepo.Planted(folder); planted != "" && !c.policy.Load().Names(planted) {
+	if planted := gitrepo.Planted(folder); planted != "" && !c.rules().Names(planted) {
 		return &refusal{op: policy.Write, target: policy.Target{Path: planted, Kind: policy.Planted}}
 	}
 	return c.resealConfig(e.dir, folder)
@@ -57,7 +57,7 @@ func (c *call) mayUnpack(from, to *entry) error {
 	if !from.is(unix.S_IFDIR) || !policy.InPackageFolder(from.host, "/") {
 		return nil
 	}
-	if rule, _ := c.policy.Load().RuleFor(to.host); policy.InPackageFolder(to.host, rule.Path) {
+	if rule, _ := c.rules().RuleFor(to.host); policy.InPackageFolder(to.host, rule.Path) {
 		return nil
 	}
 	return filepath.WalkDir(from.host, func(path string, found fs.DirEntry, err error) error {

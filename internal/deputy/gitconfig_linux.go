@@ -56,7 +56,7 @@ func (c *call) mayDropConfig(e *entry) bool {
 	if !c.isGuardedConfig(e) {
 		return false
 	}
-	p := c.policy.Load()
+	p := c.rules()
 	rule, _ := p.RuleFor(e.host)
 	atTop := paths.Within(e.host, filepath.Join(rule.Path, ".git")) || filepath.Dir(e.host) == rule.Path
 	if atTop && !c.own.configs[e.host] {
@@ -70,7 +70,7 @@ func (c *call) mayDropConfig(e *entry) bool {
 // command may still hold a descriptor or another link to the old one.
 func (c *call) resealConfig(dir int, folder string) error {
 	config := filepath.Join(folder, "config")
-	if c.policy.Load().Names(config) {
+	if c.rules().Names(config) {
 		return nil
 	}
 	content, mode, err := readConfig(dir, "config")

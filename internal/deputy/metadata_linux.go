@@ -173,7 +173,7 @@ func (c *call) access(l location, mode uint32, flags int) action {
 		switch {
 		case err != nil:
 			return err
-		case e.private || e.is(unix.S_IFCHR) || !c.policy.Load().MayRead(e.target()).Allowed():
+		case e.private || e.is(unix.S_IFCHR) || !c.rules().MayRead(e.target()).Allowed():
 			return errKernel
 		case !e.exists:
 			return unix.ENOENT
@@ -192,5 +192,5 @@ func (c *call) looksWritable(e *entry) bool {
 	d := c.decide(e.target())
 	return d.Allowed() || c.ownsSharedMemory(e) || e.path == sharedMemory ||
 		d.Cause == policy.Protected && d.Rule.Writable ||
-		c.setup.CanAsk && d.Rule.Source == policy.BuiltIn && d.Rule.Path == c.policy.Load().Workspace
+		c.setup.CanAsk && d.Rule.Source == policy.BuiltIn && d.Rule.Path == c.rules().Workspace
 }

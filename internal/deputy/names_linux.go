@@ -19,7 +19,7 @@ func (c *call) create(l location, kind policy.Kind, makeEntry func(*entry) error
 		return err
 	case c.kernelsOwn(e):
 		return errKernel
-	case e.exists && (c.policy.Load().MayRead(e.target()).Allowed() || c.policy.Load().GrantsBeneath(e.host)):
+	case e.exists && (c.rules().MayRead(e.target()).Allowed() || c.rules().GrantsBeneath(e.host)):
 		return unix.EEXIST
 	}
 	if err := c.mayCreate(e, kind); err != nil {
@@ -30,7 +30,12 @@ func (c *call) create(l location, kind policy.Kind, makeEntry func(*entry) error
 
 func (c *call) makeFolder(l location, mode uint32) action {
 	return func() error {
-		return c.create(l, policy.Folder, func(e *entry) error { return unix.Mkdirat(e.dir, e.name, mode) })
+		return c.create(l, policy.Folder, func(e *entry) error {
+			if c.useBlank(e, true) {
+				return c.giveMode(e, mode)
+			}
+			return unix.Mkdirat(e.dir, e.name, mode)
+		})
 	}
 }
 

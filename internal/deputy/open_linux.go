@@ -1,6 +1,7 @@
 package deputy
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -55,7 +56,11 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 		if err := c.mayCreate(e, policy.File); err != nil {
 			return err
 		}
-		err = c.creating(func() error { return c.openEntry(e, flags, mode&0o7777&^setID, mode&0o111 != 0) })
+		if c.useBlank(e, false) {
+			err = cmp.Or(c.openEntry(e, flags&^(unix.O_CREAT|unix.O_EXCL), 0, true), c.giveMode(e, mode))
+		} else {
+			err = c.creating(func() error { return c.openEntry(e, flags, mode&0o7777&^setID, mode&0o111 != 0) })
+		}
 		if err = c.changed(err, e); err != nil && c.file != nil {
 			linux.Close(c.file.fd)
 		}

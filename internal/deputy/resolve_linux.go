@@ -185,7 +185,7 @@ func hasPath(magicTarget string) bool {
 
 // source says where the deputy finds a sandbox path: under which root, by which name.
 func (c *call) source(path string) (root int, name string, private bool) {
-	p := c.policy.Load()
+	p := c.rules()
 	host, _ := p.OnHost(path)
 	rule, _ := p.RuleFor(host)
 	if c.hasMounts() && (rule.Private || paths.Within(path, "/dev") && rule.Source == policy.BuiltIn) {

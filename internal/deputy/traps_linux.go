@@ -75,8 +75,8 @@ func traps() []trap {
 		{unix.SYS_LREMOVEXATTR, attributes, func(c *call) action { return c.removeExtended(c.named(0), noFollow) }, nil},
 		{unix.SYS_FREMOVEXATTR, attributes, func(c *call) action { return c.removeExtended(c.opened(0), 0) }, nil},
 
-		{unix.SYS_EXECVE, reads, func(c *call) action { return c.look(c.named(0), 0) }, nil},
-		{unix.SYS_EXECVEAT, reads, func(c *call) action { return c.look(c.at(0), c.number(4)) }, nil},
+		{unix.SYS_EXECVE, reads, func(c *call) action { return c.execute(c.named(0), 0, 0) }, nil},
+		{unix.SYS_EXECVEAT, reads, func(c *call) action { return c.execute(c.at(0), c.number(4), 1) }, nil},
 		{unix.SYS_CHDIR, lookups, func(c *call) action { return c.look(c.named(0), 0) }, nil},
 		{unix.SYS_NEWFSTATAT, lookups, func(c *call) action { return c.look(c.at(0), c.number(3)) }, when(seccomp.Masked(3, unix.AT_EMPTY_PATH, 0))},
 		{unix.SYS_STATX, lookups, func(c *call) action { return c.look(c.at(0), c.number(2)) }, when(seccomp.Masked(2, unix.AT_EMPTY_PATH, 0))},

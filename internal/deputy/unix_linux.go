@@ -59,7 +59,7 @@ func (c *call) socketHandle(l location) (int, error) {
 	if err := unix.Fstat(handle, &e.stat); err != nil || !linux.Is(&e.stat, unix.S_IFSOCK) {
 		return -1, unix.ECONNREFUSED
 	}
-	if _, own := c.own.sockets[linux.IDOf(&e.stat)]; own || e.private || c.policy.Load().MayConnect(e.path).Allowed() {
+	if _, own := c.own.sockets[linux.IDOf(&e.stat)]; own || e.private || c.rules().MayConnect(e.path).Allowed() {
 		return handle, nil
 	}
 	if err := unix.Faccessat(e.dir, e.name, unix.W_OK, 0); err != nil {

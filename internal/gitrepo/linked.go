@@ -40,6 +40,16 @@ func Linked(workspace string) string {
 	return ""
 }
 
+// WorkingTree returns the top of the working tree that path lies beneath, or "".
+func WorkingTree(path string) string {
+	for top := filepath.Dir(path); top != "/"; top = filepath.Dir(top) {
+		if has(top, ".git") {
+			return top
+		}
+	}
+	return ""
+}
+
 // gitDirOf returns the git folder of the working tree at top, or "".
 func gitDirOf(top string) string {
 	dotGit := filepath.Join(top, ".git")

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/deputy"
+	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/seccomp"
@@ -40,7 +41,7 @@ func (g *guest) build(setup *wire.Setup) (err error) {
 		return err
 	}
 	if setup.Wall == wire.Mounts {
-		g.view, err = view.Build(setup.Policy)
+		g.view, err = view.Build(setup.Policy, setup.ThrowAway)
 	} else {
 		err = g.buildShared()
 	}
@@ -81,6 +82,11 @@ func (g *guest) buildShared() error {
 	// Orphans must stay descendants, for the deputy to read their memory.
 	if err := errors.Join(g.members().Join(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
 		return fmt.Errorf("marking the sandbox's processes: %w", err)
+	}
+	if g.setup.Blanks != "" {
+		if err := landlock.MakeBlanks(g.setup.Blanks); err != nil {
+			return err
+		}
 	}
 	if g.setup.Temp == "" {
 		return nil

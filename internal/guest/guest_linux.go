@@ -138,9 +138,7 @@ func (g *guest) takeDown() {
 	if g.deputy != nil {
 		g.deputy.Close()
 	}
-	if g.setup.Temp != "" {
-		_ = RemoveTree(g.setup.Temp)
-	}
+	_ = RemoveFolders(g.setup)
 }
 
 // outlastSignals keeps a stray pkill from ending the guest before its commands.

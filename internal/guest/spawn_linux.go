@@ -77,10 +77,14 @@ func (g *guest) newRuleset(handed []int) (*landlock.Ruleset, error) {
 		return nil, err
 	}
 	for _, fd := range handed {
-		if err := ruleset.AllowReopening(fd); err != nil {
-			ruleset.Close()
-			return nil, fmt.Errorf("allowing the command's own streams: %w", err)
-		}
+		err = errors.Join(err, ruleset.AllowReopening(fd))
+	}
+	if g.setup.Blanks != "" {
+		err = errors.Join(err, ruleset.AllowBlanks(g.setup.Blanks))
+	}
+	if err != nil {
+		ruleset.Close()
+		return nil, fmt.Errorf("completing the Landlock ruleset: %w", err)
 	}
 	return ruleset, nil
 }

@@ -64,6 +64,8 @@ func (g *guest) connect(exec *wire.Exec) (s *stdio, err error) {
 		switch kind {
 		case wire.Terminal:
 			s.fds[number], err = unix.FcntlInt(uintptr(terminal), unix.F_DUPFD_CLOEXEC, 0)
+		case wire.WithStdout:
+			s.fds[number], err = unix.FcntlInt(uintptr(s.fds[1]), unix.F_DUPFD_CLOEXEC, 0)
 		case wire.Relayed:
 			s.fds[number], err = s.relay(number, g.streams.take(wire.Stream{Exec: exec.ID, Number: number}))
 		case wire.Passed:

@@ -75,6 +75,12 @@ func New(p *policy.Policy) (*Ruleset, error) {
 	return r, nil
 }
 
+// ReadsAllOf reports whether a readable folder is allowed as a whole. The
+// workspace always is, or each new file in it would be unreadable.
+func ReadsAllOf(p *policy.Policy, folder string) bool {
+	return folder != "/" && (!p.ConcealsBeneath(folder) || paths.Within(folder, p.Workspace))
+}
+
 // allowReading allows path, less what must stay closed beneath it. Landlock
 // cannot take away, so a folder above such a path is allowed entry by entry.
 func (r *Ruleset) allowReading(path string) error {
@@ -82,8 +88,7 @@ func (r *Ruleset) allowReading(path string) error {
 	if path == "/dev" || !p.MayRead(policy.Target{Path: path, Kind: policy.Folder}).Allowed() {
 		return nil
 	}
-	// In the workspace that would leave each new file unreadable.
-	if path != "/" && (!p.ConcealsBeneath(path) || paths.Within(path, p.Workspace)) {
+	if ReadsAllOf(p, path) {
 		return r.allowPath(path, readFile|listFolder)
 	}
 	err := r.allowPath(path, listFolder)

@@ -62,6 +62,23 @@ type Repositories interface {
 	Protects(t Target) string
 }
 
+// NoRepositories adds nothing to what a policy lists and names by itself.
+type NoRepositories struct{}
+
+// Protects implements Repositories.
+func (NoRepositories) Protects(Target) string { return "" }
+
+// Decide decides any operation on a path.
+func (p *Policy) Decide(op Op, t Target, repos Repositories) Decision {
+	switch op {
+	case Read:
+		return p.MayRead(t)
+	case Connect:
+		return p.MayConnect(t.Path)
+	}
+	return p.MayWrite(t, repos)
+}
+
 // MayRead decides a read.
 func (p *Policy) MayRead(t Target) Decision {
 	t.Path, _ = p.OnHost(t.Path)
@@ -77,7 +94,7 @@ func (p *Policy) MayWrite(t Target, repos Repositories) Decision {
 		return d
 	}
 	for _, root := range [...]string{p.protectedByName(t, d.Rule.Path), p.protectedByPath(t), repos.Protects(t)} {
-		if root != "" && len(root) > len(d.Root) && !p.named(Write, t.Path, root, Answer) {
+		if root != "" && len(root) > len(d.Root) && !p.named(Write, t.Path, root, Protected) {
 			d.Cause, d.Root = Protected, root
 		}
 	}
@@ -108,7 +125,7 @@ func (p *Policy) decideVisible(op Op, t Target) Decision {
 	for _, secret := range p.Secrets {
 		// Cordon's own folders are secret, and the sandbox's caches lie in one.
 		ownSpace := rule.Private && len(rule.Path) > len(secret)
-		if paths.Within(t.Path, secret) && !ownSpace && !p.named(op, t.Path, secret, User) {
+		if paths.Within(t.Path, secret) && !ownSpace && !p.named(op, t.Path, secret, Secret) {
 			return Decision{Cause: Secret, Root: secret, Rule: rule}
 		}
 	}
@@ -121,13 +138,12 @@ func (p *Policy) decideVisible(op Op, t Target) Decision {
 	return Decision{Rule: rule}
 }
 
-// named reports whether a grant from the user, or up to strongest, covers path
-// and names root or something inside it.
-func (p *Policy) named(op Op, path, root string, strongest Source) bool {
+// named reports whether a grant that can lift cause covers path, and names
+// root or something inside it.
+func (p *Policy) named(op Op, path, root string, cause Cause) bool {
 	for i := range p.Rules {
 		r := &p.Rules[i]
-		opens := r.Source != BuiltIn && r.Source <= strongest ||
-			strongest == Answer && r.Path == p.Workspace && r.Path != root
+		opens := r.Source == User || cause == Protected && (r.Source == Approval || r.Path == p.Workspace && r.Path != root)
 		if opens && (op == Read || r.Writable) && paths.Within(path, r.Path) && paths.Within(r.Path, root) {
 			return true
 		}
@@ -136,7 +152,12 @@ func (p *Policy) named(op Op, path, root string, strongest Source) bool {
 }
 
 // Names reports whether a grant to write names exactly this host path.
-func (p *Policy) Names(path string) bool { return p.named(Write, path, path, Answer) }
+func (p *Policy) Names(path string) bool { return p.named(Write, path, path, Protected) }
+
+// HasCopy reports whether a cleaned copy is shown at or beneath path.
+func (p *Policy) HasCopy(path string) bool {
+	return slices.ContainsFunc(p.Copies, func(c Copy) bool { return paths.Within(c.Path, path) })
+}
 
 // GrantsBeneath reports whether folder is on the way to something readable.
 func (p *Policy) GrantsBeneath(folder string) bool {
@@ -146,10 +167,10 @@ func (p *Policy) GrantsBeneath(folder string) bool {
 // unhidden is named, except that hiding the very path that is granted is a tie.
 func (p *Policy) unhidden(op Op, path, root string) bool {
 	if !slices.Contains(p.Hide, EscapeGlob(root)) {
-		return p.named(op, path, root, User)
+		return p.named(op, path, root, Hidden)
 	}
 	below, _, _ := strings.Cut(strings.TrimPrefix(path[len(root):], "/"), "/")
-	return below != "" && p.named(op, path, paths.Child(root, below), User)
+	return below != "" && p.named(op, path, paths.Child(root, below), Hidden)
 }
 
 // hiddenRoot returns the deepest hidden path that contains t, or "".

@@ -115,7 +115,7 @@ func (p *Policy) protectedByName(t Target, root string) string {
 			deepest = here
 		case last && p.protectsLast(name, t.Kind):
 			deepest = here
-		case last && t.Kind == Graft && strings.Contains(here, "/.git/") && inLinkedRepository(here):
+		case last && t.Kind == Graft && inLinkedRepository(here):
 			deepest = here
 		}
 		packaged = packaged || end > len(root) && isPackageFolder(name)
@@ -140,6 +140,6 @@ func (p *Policy) protectsLast(name string, kind Kind) bool {
 // inLinkedRepository reports whether path is among the git folders of
 // submodules and worktrees, which git finds by name.
 func inLinkedRepository(path string) bool {
-	path += "/"
+	path = Fold(path) + "/"
 	return strings.Contains(path, "/.git/modules/") || strings.Contains(path, "/.git/worktrees/")
 }

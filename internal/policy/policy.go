@@ -41,9 +41,11 @@ const (
 	BuiltIn Source = iota
 	// User rules come from flags and config, and open what they name.
 	User
-	// Answer rules come from a person's yes. They open a protected path that
-	// they name, but never a secret or hidden one.
+	// Answer rules come from a person's yes, and open nothing that is guarded.
 	Answer
+	// Approval rules are a yes about a protected path, and open the one that
+	// they name. They never open a secret or hidden path.
+	Approval
 )
 
 // Rule makes a path and everything beneath it readable, or writable too.
@@ -109,7 +111,12 @@ type Policy struct {
 // With returns a policy that also has rules. The receiver is unchanged.
 func (p *Policy) With(rules ...Rule) *Policy {
 	wider := *p
-	wider.Rules = slices.Concat(p.Rules, rules)
+	wider.Rules = slices.Clone(p.Rules)
+	for _, rule := range rules {
+		if !slices.Contains(wider.Rules, rule) {
+			wider.Rules = append(wider.Rules, rule)
+		}
+	}
 	return &wider
 }
 
@@ -148,10 +155,10 @@ func (r *Rule) outranks(other *Rule) bool {
 	switch {
 	case len(r.Path) != len(other.Path):
 		return len(r.Path) > len(other.Path)
+	case r.Source >= Answer && other.Source >= Answer:
+		return r.Writable
 	case r.Source != other.Source:
 		return r.Source > other.Source
-	case r.Source == Answer:
-		return r.Writable
 	}
 	return !r.Writable
 }

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
@@ -31,8 +30,12 @@ type Command struct {
 	Foreground bool
 	// Last ends the sandbox's other processes with the command.
 	Last bool
-	// Blocked decides a paused call, and returns the rules that let it go on.
-	Blocked func(wire.Blocked) []policy.Rule
+	// Observer, if set, is given a copy of all output, from several goroutines.
+	Observer io.Writer
+	// Blocked decides a paused call.
+	Blocked func(wire.Blocked) wire.Reply
+	// Ended, if set, is told as soon as the command is gone.
+	Ended func()
 }
 
 // Result is how a command ended.
@@ -149,6 +152,10 @@ func (p *Process) follow() {
 			continue
 		default:
 			continue
+		}
+		// An open prompt holds the output back.
+		if p.command.Ended != nil {
+			p.command.Ended()
 		}
 		p.copying.Wait()
 		return

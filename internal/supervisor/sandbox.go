@@ -118,5 +118,5 @@ func (s *Sandbox) answer(call wire.Call) wire.Reply {
 	if process == nil {
 		return wire.Reply{}
 	}
-	return wire.Reply{Grants: process.command.Blocked(*call.Blocked)}
+	return process.command.Blocked(*call.Blocked)
 }

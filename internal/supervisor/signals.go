@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/terminal"
 	"github.com/cordon-sandbox/cordon/internal/wire"
@@ -82,4 +83,14 @@ func (p *Process) resize() {
 		size := p.console.Size()
 		_ = p.control(wire.Control{Resize: &size})
 	}
+}
+
+// redraw changes the window's size and back, which is all that makes most
+// programs draw their whole screen.
+func (p *Process) redraw() {
+	size := p.console.Size()
+	size.Columns--
+	_ = p.control(wire.Control{Resize: &size})
+	time.Sleep(50 * time.Millisecond)
+	p.resize()
 }

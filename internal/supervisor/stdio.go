@@ -4,9 +4,11 @@ package supervisor
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os"
-	"sync"
+	"reflect"
+	"syscall"
 
 	"golang.org/x/term"
 
@@ -26,18 +28,18 @@ func (p *Process) connect(exec *wire.Exec) error {
 	present := [3]bool{c.Stdin != nil, c.Stdout != nil, c.Stderr != nil}
 	passer, canPass := p.sandbox.guest.(backend.FilePasser)
 	var passed []*os.File
-	// Stdout and Stderr may be one writer.
-	var writing sync.Mutex
 	for number, file := range files {
 		switch {
 		case !present[number]:
 		case file != nil && term.IsTerminal(int(file.Fd())):
 			exec.Stdio[number], terminals[number] = wire.Terminal, file
-		case file != nil && canPass:
+		case file != nil && canPass && (c.Observer == nil || number == 0):
 			exec.Stdio[number], passed = wire.Passed, append(passed, file)
+		case number == 2 && exec.Stdio[1] == wire.Relayed && sameWriter(c.Stdout, c.Stderr):
+			exec.Stdio[number] = wire.WithStdout
 		default:
 			exec.Stdio[number] = wire.Relayed
-			if err := p.relay(number, &writing); err != nil {
+			if err := p.relay(number); err != nil {
 				return err
 			}
 		}
@@ -57,7 +59,7 @@ func (p *Process) openStream(number int) (*wire.Channel, error) {
 	return wire.Open(p.sandbox.session, wire.Request{Stream: &wire.Stream{Exec: p.id, Number: number}})
 }
 
-func (p *Process) relay(number int, writing *sync.Mutex) error {
+func (p *Process) relay(number int) error {
 	channel, err := p.openStream(number)
 	if err != nil {
 		return err
@@ -65,8 +67,8 @@ func (p *Process) relay(number int, writing *sync.Mutex) error {
 	if number == 0 {
 		p.inputs = append(p.inputs, func() {
 			defer channel.Close()
-			// A command need not read all of its input.
-			_, _ = io.Copy(channel, p.command.Stdin)
+			// A command need not read all of its input, so only a failed read counts.
+			_, _ = io.Copy(channel, input{p})
 		})
 		return nil
 	}
@@ -74,7 +76,7 @@ func (p *Process) relay(number int, writing *sync.Mutex) error {
 	if number == 2 {
 		destination = p.command.Stderr
 	}
-	p.copyOut(lockedWriter{writing, destination}, channel)
+	p.copyOut(p.observed(destination), channel)
 	return nil
 }
 
@@ -83,20 +85,23 @@ func (p *Process) copyOut(destination io.Writer, channel *wire.Channel) {
 		defer channel.Close()
 		if _, err := io.Copy(destination, channel); err != nil && !p.sandbox.session.IsClosed() {
 			p.copyErr.Store(&err)
+			// The command would have learnt of a closed pipe by itself.
+			if errors.Is(err, syscall.EPIPE) {
+				_ = p.Signal(syscall.SIGPIPE)
+			}
 			_, _ = io.Copy(io.Discard, channel)
 		}
 	})
 }
 
-type lockedWriter struct {
-	mu *sync.Mutex
-	io.Writer
-}
-
-func (w lockedWriter) Write(data []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.Writer.Write(data)
+func sameWriter(a, b io.Writer) bool {
+	if first, isFile := a.(*os.File); isFile {
+		second, _ := b.(*os.File)
+		firstInfo, firstErr := first.Stat()
+		secondInfo, secondErr := second.Stat()
+		return firstErr == nil && secondErr == nil && os.SameFile(firstInfo, secondInfo)
+	}
+	return reflect.ValueOf(a).Comparable() && a == b
 }
 
 func (p *Process) relayTerminal(exec *wire.Exec, terminals [3]*os.File) error {
@@ -110,12 +115,31 @@ func (p *Process) relayTerminal(exec *wire.Exec, terminals [3]*os.File) error {
 		return err
 	}
 	exec.Size, exec.Modes, exec.WatchModes = p.console.Size(), p.console.Modes(), shared
+	p.console.Redraw = p.redraw
 	p.console.Resume()
 	p.inputs = append(p.inputs, func() { p.console.ForwardKeys(channel) })
 	// A terminal that has hung up is no failure of the command's.
 	p.copying.Go(func() {
-		_, _ = io.Copy(p.console, channel)
+		_, _ = io.Copy(p.observed(p.console), channel)
 		_, _ = io.Copy(io.Discard, channel)
 	})
 	return nil
+}
+
+func (p *Process) observed(destination io.Writer) io.Writer {
+	if p.command.Observer == nil {
+		return destination
+	}
+	return io.MultiWriter(p.command.Observer, destination)
+}
+
+// input is the command's Stdin, with its failure kept for Wait.
+type input struct{ *Process }
+
+func (in input) Read(buffer []byte) (int, error) {
+	size, err := in.command.Stdin.Read(buffer)
+	if err != nil && err != io.EOF {
+		in.copyErr.Store(&err)
+	}
+	return size, err
 }

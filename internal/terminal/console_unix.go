@@ -20,6 +20,9 @@ import (
 // leaves it alone until the command changes its modes, or a line is typed that
 // nobody else reads.
 type Console struct {
+	// Redraw, if set, has the command draw its screen again.
+	Redraw func()
+
 	fd     int
 	output *os.File
 	// shared says that other programs write to the terminal too.
@@ -32,6 +35,7 @@ type Console struct {
 	// saved holds the user's modes while the terminal is raw.
 	saved  *unix.Termios
 	closed bool
+	screen screen
 }
 
 // Open returns a console that reads keys from input and shows on output.
@@ -42,6 +46,7 @@ func Open(input, output *os.File, shared bool) (*Console, error) {
 	}
 	unix.CloseOnExec(c.wake[0])
 	unix.CloseOnExec(c.wake[1])
+	active.Store(c)
 	return c, nil
 }
 
@@ -94,16 +99,19 @@ func (c *Console) take() {
 	if err != nil {
 		return
 	}
-	raw := *modes
-	raw.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
-	raw.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
-	raw.Cc[unix.VMIN], raw.Cc[unix.VTIME] = 1, 0
-	if !c.shared {
-		raw.Oflag &^= unix.OPOST
-	}
-	if unix.IoctlSetTermios(c.fd, setModes, &raw) == nil {
+	if unix.IoctlSetTermios(c.fd, setModes, rawModes(*modes, c.shared)) == nil {
 		c.saved = modes
 	}
+}
+
+func rawModes(modes unix.Termios, keepOutput bool) *unix.Termios {
+	modes.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
+	modes.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
+	modes.Cc[unix.VMIN], modes.Cc[unix.VTIME] = 1, 0
+	if !keepOutput {
+		modes.Oflag &^= unix.OPOST
+	}
+	return &modes
 }
 
 // Release puts the user's modes back, and reports whether the terminal was raw.
@@ -126,6 +134,7 @@ func (c *Console) release() bool {
 func (c *Console) Write(output []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.screen.follow(output)
 	shown := output
 	if c.shared || c.saved == nil {
 		// The user's terminal will add the carriage returns once more.
@@ -197,6 +206,7 @@ func (c *Console) Close() {
 	defer c.mu.Unlock()
 	if c.release(); !c.closed {
 		c.closed = true
+		active.CompareAndSwap(c, nil)
 		_ = unix.Close(c.wake[1])
 	}
 }

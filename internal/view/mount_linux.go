@@ -10,7 +10,8 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/paths"
 )
 
-// newFilesystem returns a detached mount. Options come as key, value pairs.
+// newFilesystem returns a detached mount. Options come as key, value pairs,
+// with an empty value for a flag.
 func newFilesystem(kind string, attributes int, options ...string) (int, error) {
 	context, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
 	if err != nil {
@@ -18,7 +19,11 @@ func newFilesystem(kind string, attributes int, options ...string) (int, error) 
 	}
 	defer linux.Close(context)
 	for i := 0; i < len(options) && err == nil; i += 2 {
-		err = unix.FsconfigSetString(context, options[i], options[i+1])
+		if options[i+1] == "" {
+			err = unix.FsconfigSetFlag(context, options[i])
+		} else {
+			err = unix.FsconfigSetString(context, options[i], options[i+1])
+		}
 	}
 	if err == nil {
 		err = unix.FsconfigCreate(context)

@@ -71,6 +71,8 @@ func (v *View) placeFromHost(path string, n *node, under cover) error {
 			return v.makeLink(path, link)
 		}
 		return nil
+	case !exists && under.isSkeleton() && read.Allowed() && read.Rule.Path == path && read.Rule.Source != policy.BuiltIn:
+		return v.expect(path)
 	case !visible && under.isSkeleton():
 		return v.placeChildren(path, n, under)
 	case !exists:
@@ -82,7 +84,7 @@ func (v *View) placeFromHost(path string, n *node, under cover) error {
 	}
 
 	wanted := hostReadOnly
-	if (read.Rule.Private || !v.policy.Watch) && v.policy.MayWrite(target, noRepositories{}).Allowed() {
+	if (read.Rule.Private || !v.policy.Watch) && v.policy.MayWrite(target, policy.NoRepositories{}).Allowed() {
 		wanted = hostWritable
 	}
 	if isFolder && wanted == hostReadOnly && v.needsRebuild(path, n) {
@@ -111,11 +113,6 @@ func targetAt(path string, isFolder bool) policy.Target {
 	}
 	return policy.Target{Path: path}
 }
-
-// noRepositories suits a sandbox without the watch, whose policy lists them.
-type noRepositories struct{}
-
-func (noRepositories) Protects(policy.Target) string { return "" }
 
 func (v *View) placeChildren(path string, n *node, under cover) error {
 	for name, child := range n.children {

@@ -123,19 +123,29 @@ func (v *View) remove(path string) error {
 // Reveal shows a path that the policy did not let commands read at the start.
 func (v *View) Reveal(rule policy.Rule) error {
 	return v.do(func() error {
+		if v.throwAway && rule.Writable {
+			if err := v.layFor(rule); err != nil {
+				return err
+			}
+		}
 		if v.policy.MayRead(policy.Target{Path: rule.Path, Kind: policy.Folder}).Allowed() {
 			return nil
 		}
 		rule.Writable = false
 		v.policy = v.policy.With(rule)
-		if _, err := os.Lstat(rule.Path); err != nil {
-			// It is yet to be made, and Changed will show it then.
-			source, _ := paths.Split(rule.Path)
-			if v.rebuilt[source] == nil {
-				v.setRebuilt(source, &rebuiltFolder{source: source, entries: map[string]linux.FileID{}})
-			}
-			return v.makeFolder(source, 0o755)
-		}
 		return v.place(rule.Path, v.tree.find(rule.Path), skeletonWritable)
 	})
+}
+
+// expect has a path that is granted, but yet to be made, shown once it is.
+func (v *View) expect(path string) error {
+	source, _ := paths.Split(path)
+	if v.rebuilt[source] == nil {
+		folder := &rebuiltFolder{source: source, entries: map[string]linux.FileID{}}
+		for _, name := range linux.Names(source) {
+			folder.entries[name] = folder.identify(name)
+		}
+		v.setRebuilt(source, folder)
+	}
+	return v.makeFolder(source, 0o755)
 }

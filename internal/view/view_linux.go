@@ -29,18 +29,28 @@ type View struct {
 	// memory is the tmpfs that holds the skeleton.
 	memory, skeleton int
 
+	throwAway   bool
+	layers      []string
+	layersTried int
+
 	mu      sync.RWMutex
 	rebuilt map[string]*rebuiltFolder
 }
 
 // Build makes the view. The process must be the first of a PID namespace, in
 // mount and user namespaces of its own. Its /proc becomes that of the sandbox.
-func Build(p *policy.Policy) (*View, error) {
-	v := &View{policy: p, tree: newTree(p), jobs: make(chan func()), root: -1, rebuilt: map[string]*rebuiltFolder{}}
+// With throwAway, no write reaches the host.
+func Build(p *policy.Policy, throwAway bool) (*View, error) {
+	v := &View{throwAway: throwAway, policy: p, tree: newTree(p), jobs: make(chan func()), root: -1, rebuilt: map[string]*rebuiltFolder{}}
 	linux.OnOwnThread(v.serve)
 	return v, v.do(func() error {
 		if err := v.prepare(); err != nil {
 			return fmt.Errorf("%w: %w", ErrUnsupported, err)
+		}
+		if throwAway {
+			if err := v.layWritable(); err != nil {
+				return err
+			}
 		}
 		return v.place("/", v.tree, nothing)
 	})
@@ -57,6 +67,11 @@ func (v *View) prepare() (err error) {
 		return err
 	}
 	unix.Umask(0)
+	if v.throwAway {
+		if err := sealHost(); err != nil {
+			return err
+		}
+	}
 	options := []string{"mode", "0755"}
 	if limit := v.policy.Limits.Memory; limit > 0 {
 		options = append(options, "size", strconv.FormatInt(limit, 10))

@@ -26,6 +26,10 @@ type Setup struct {
 	Wall   Wall
 	// Temp is a folder for the guest to make, and to remove when it ends.
 	Temp string
+	// Blanks is like Temp, for the spare inodes that grants need under Landlock.
+	Blanks string
+	// ThrowAway keeps every write in memory, and off the host.
+	ThrowAway bool
 	// TempFiles are written into Temp.
 	TempFiles []policy.Copy
 	// LazyCaches are filled by the supervisor when a command first uses them.
@@ -55,6 +59,8 @@ const (
 	Relayed
 	// Terminal streams are the command's pseudo-terminal.
 	Terminal
+	// WithStdout keeps stderr in order with stdout.
+	WithStdout
 )
 
 // Exec starts a command.
@@ -138,12 +144,26 @@ type Blocked struct {
 	Process string
 	// Detail says more than the policy can, such as which config key is unsafe.
 	Detail string
+	// Incidental says that the call only looked whether the file is there.
+	Incidental bool
+	// Git is set when the caller is the host's git.
+	Git *GitCommand
+}
+
+// GitCommand is one run of git, with its helpers.
+type GitCommand struct {
+	// Process is unique to the run.
+	Process string
+	// Verb is its subcommand.
+	Verb string
 }
 
 // Reply ends a Call.
 type Reply struct {
 	// Grants widen the policy of the blocked command, which then tries again.
 	Grants []policy.Rule
+	// ThisCallOnly ends them with the call.
+	ThisCallOnly bool
 }
 
 // Exit statuses of Cordon's own.

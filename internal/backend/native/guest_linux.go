@@ -29,14 +29,14 @@ type process struct {
 	stream      *os.File
 	descriptors *wire.Descriptors
 	members     linux.Members
-	temp        string
+	setup       *wire.Setup
 	group       *cgroup.Group
 }
 
 func (t tier) Start(options backend.Options) (backend.Guest, error) {
 	attributes := &syscall.SysProcAttr{Setsid: true}
 	if t.wall == wire.Mounts {
-		inNamespaces(attributes, options.Net)
+		inNamespaces(attributes, options)
 	} else if landlock.ABI() == 0 {
 		return nil, fmt.Errorf("Landlock is %w", backend.ErrUnavailable) //nolint:staticcheck // A name.
 	}
@@ -101,7 +101,7 @@ func (p *process) Complete(setup *wire.Setup) (err error) {
 		var random [8]byte
 		_, _ = rand.Read(random[:])
 		setup.Marker = binary.NativeEndian.Uint64(random[:])>>2 | 1<<62
-		p.members, p.temp = linux.Members(setup.Marker), setup.Temp
+		p.members, p.setup = linux.Members(setup.Marker), setup
 	}
 	var byCgroup policy.Limits
 	if byCgroup, setup.Watchdog = split(setup.Policy.Limits); byCgroup == (policy.Limits{}) {
@@ -147,9 +147,7 @@ func (p *process) Wait(emptied bool) error {
 	if p.members != 0 && (err != nil || status != 0) {
 		// With no PID namespace, a guest that dies leaves its sandbox behind.
 		p.members.Kill()
-		if p.temp != "" {
-			err = guest.RemoveTree(p.temp)
-		}
+		err = guest.RemoveFolders(p.setup)
 	}
 	if p.group != nil {
 		err = errors.Join(err, p.group.Close())

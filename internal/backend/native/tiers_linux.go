@@ -30,7 +30,7 @@ func (t tier) Describe() backend.Description {
 	full := t.wall == wire.Mounts
 	d := backend.Description{Name: Name, Tier: string(t.wall), LimitMeans: limitMeans, Capabilities: backend.Capabilities{
 		ProcessIsolation: full, PrivateTmp: full, PrivateNetwork: full, HideInWorkspace: full,
-		RemapMounts: full, NestedSandboxes: full, Watch: true, OptionalWatch: full,
+		RemapMounts: full, NestedSandboxes: full, Watch: true, OptionalWatch: full, ThrowAway: full,
 	}}
 	if full {
 		return d
@@ -40,7 +40,7 @@ func (t tier) Describe() backend.Description {
 		"no private /tmp: only $TMPDIR is writable, and the host's /tmp and /dev/shm are readable",
 		"no network namespace: servers inside listen on the host's loopback, and UDP is off unless the network is open",
 		"nothing inside the workspace can be hidden, and the names of secret files can be listed",
-		"no --mount to another path, no --no-watch and no nested sandboxes",
+		"no --mount to another path, no --no-watch, no `cordon learn` and no nested sandboxes",
 	}
 	if landlock.ABI() < landlock.ABISignals {
 		d.Differences = append(d.Differences, "before Linux 6.12, SIGIO can still be aimed at the user's other processes")

@@ -1,0 +1,99 @@
+//go:build unix
+
+package cordon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/audit"
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/compose"
+	"github.com/cordon-sandbox/cordon/internal/guess"
+	"github.com/cordon-sandbox/cordon/internal/supervisor"
+)
+
+func (r *run) startConfined() (started *attempt, err error) {
+	err = r.firstAvailable(func(tier backend.Backend) (err error) {
+		started, err = r.startOn(tier)
+		return err
+	})
+	return started, err
+}
+
+func (r *run) startOn(tier backend.Backend) (*attempt, error) {
+	c := r.cmd
+	sandbox, plan, err := r.open(tier, c.Debug)
+	if err != nil {
+		return nil, err
+	}
+	// Nothing runs unrecorded.
+	if err := r.record(r.runRecord(), policyRecord(plan)); err != nil {
+		return nil, errors.Join(err, sandbox.Close())
+	}
+	for _, warning := range plan.Warnings {
+		if sandbox.Ready() == nil {
+			c.warn(warning)
+		}
+	}
+	questions, endQuestions := context.WithCancel(c.ctx)
+	r.desk.Open(questions, plan.Policy, plan.Repositories())
+	command := supervisor.Command{
+		Args: c.Args, Dir: r.dir, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
+		Timeout: r.settings.Timeout, Foreground: c.Foreground, Last: true, Blocked: r.desk.Blocked, Ended: endQuestions,
+	}
+	command.Env, _ = plan.Environment(c.environ(), r.dir)
+	if !plan.Policy.Watch && r.desk.CanAsk() {
+		r.output = &guess.Tail{}
+		command.Observer = r.output
+	}
+	unwatch := context.AfterFunc(c.ctx, func() { _ = sandbox.Close() })
+	finish := func(err error) error {
+		endQuestions()
+		cancelled := !unwatch()
+		closeErr := sandbox.Close()
+		r.desk.Close()
+		if cannotRun, found := errors.AsType[*supervisor.ExecError](err); found {
+			return &ExecError{Code: cannotRun.Status, Message: cannotRun.Message}
+		}
+		if err != nil && cancelled {
+			return c.ctx.Err()
+		}
+		return cmp.Or(err, closeErr)
+	}
+	process, err := sandbox.Start(command)
+	if err != nil {
+		return nil, finish(err)
+	}
+	return &attempt{signal: process.Signal, wait: func() error {
+		result, err := process.Wait()
+		if r.limit = result.Limit; result.Status != 0 {
+			err = &ExitError{Code: result.Status, Limit: result.Limit}
+		}
+		return finish(err)
+	}}, nil
+}
+
+func policyRecord(plan *compose.Plan) audit.Record {
+	p := plan.Policy
+	summary := &audit.Policy{
+		Backend: plan.Backend.Name, Tier: plan.Backend.Tier, Profile: string(p.Profile), Net: string(p.Net),
+		Watch: p.Watch, Hide: p.Hide, Sockets: p.Sockets,
+	}
+	for _, rule := range p.Rules {
+		switch {
+		case rule.Private:
+		case rule.Writable:
+			summary.Write = append(summary.Write, rule.Path)
+		default:
+			summary.Read = append(summary.Read, rule.Path)
+		}
+	}
+	for _, variable := range plan.Settings.Env {
+		name, _, _ := strings.Cut(variable, "=")
+		summary.Env = append(summary.Env, name)
+	}
+	return audit.Record{Kind: audit.KindPolicy, Policy: summary}
+}

@@ -1,0 +1,79 @@
+// Package approval decides what happens when a policy says no: whether anyone
+// is asked, about how much, and what is remembered.
+package approval
+
+import (
+	"context"
+	"strings"
+)
+
+// The operations that a question can be about, besides a policy's own.
+const (
+	OpTool        = "tool"
+	OpUnsandboxed = "unsandboxed"
+)
+
+// Question asks whether something that is blocked may go ahead.
+type Question struct {
+	ID string `json:"id"`
+	// Op is "read", "write", "connect", "tool" or "unsandboxed".
+	Op string `json:"op"`
+	// Target is what a yes grants: a path with all beneath it, host:port, or a command line.
+	Target string `json:"target"`
+	// Process is the name that the blocked program gives itself.
+	Process string `json:"process"`
+	Reason  string `json:"reason"`
+	// Workspace tells the questions of concurrent sandboxes apart.
+	Workspace string `json:"workspace"`
+}
+
+// Answer is the reply to a Question. Anything but Once and Always is Deny.
+type Answer string
+
+// The answers.
+const (
+	// Once holds until the command ends.
+	Once Answer = "once"
+	// Always is saved for the workspace.
+	Always Answer = "always"
+	Deny   Answer = "deny"
+)
+
+// Answers lists the answers.
+func Answers() []Answer { return []Answer{Once, Always, Deny} }
+
+func parseAnswer(text string) Answer {
+	if answer := Answer(strings.ToLower(strings.TrimSpace(text))); answer == Once || answer == Always {
+		return answer
+	}
+	return Deny
+}
+
+// Answerer is whoever answers questions. The zero value is nobody.
+type Answerer struct {
+	// Name says in the audit log who it was.
+	Name string
+	// Person is true where a person answers each question.
+	Person bool
+	// Ask may be called concurrently, and should give up when its context ends.
+	Ask func(context.Context, Question) (Answer, error)
+}
+
+// Denial is something that was blocked.
+type Denial struct {
+	Op string `json:"op"`
+	// Target is an absolute path, or host:port.
+	Target  string `json:"target"`
+	Process string `json:"process"`
+	Rule    string `json:"rule"`
+	// Fix is the flag that would allow it.
+	Fix string `json:"fix"`
+}
+
+// Grant is something that was allowed while a command ran.
+type Grant struct {
+	Op      string `json:"op"`
+	Target  string `json:"target"`
+	Process string `json:"process"`
+	Answer  Answer `json:"answer"`
+}
