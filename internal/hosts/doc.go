@@ -1,0 +1,2 @@
+// Package hosts parses and matches the rules of a network allow-list.
+package hosts
