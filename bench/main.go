@@ -21,11 +21,16 @@ import (
 type benchCase struct {
 	name string
 	run  func(*rig) error
+	// rootToo is for work that differs when root does it.
+	rootToo bool
 }
 
 var cases = []benchCase{
-	{"start", start},
-	{"hide", hide},
+	{"start", start, true},
+	{"hide", hide, false},
+	{"build", build, false},
+	{"grep", search, false},
+	{"unpack", unpack, false},
 }
 
 func main() {
@@ -48,7 +53,10 @@ func run(names []string) (err error) {
 
 	report := newReport(os.Stdout)
 	for _, c := range chosen {
-		for _, user := range testbed.Users() {
+		for i, user := range testbed.Users() {
+			if i > 0 && !c.rootToo {
+				break
+			}
 			if err := withRig(c, user, programs.Cordon(), report); err != nil {
 				return fmt.Errorf("%s as %s: %w", c.name, user.Name, err)
 			}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -78,14 +79,14 @@ func (r *rig) fillDir(dir string, files int) error {
 type comparison struct {
 	label             string
 	subject, baseline []string
-	rounds            int
+	rounds, warmUps   int
 	target            float64
 }
 
 // compare runs the two in turn, so that both meet the same load, and swaps
 // their order each round, so that neither always inherits the other's clean-up.
 func (r *rig) compare(c comparison) error {
-	const warmUps = 3
+	warmUps := cmp.Or(c.warmUps, 3)
 	syscall.Sync() // or writing back the rig's own files would be measured
 	lines := [2][]string{c.subject, c.baseline}
 	var times [2][]time.Duration

@@ -26,6 +26,8 @@ type call struct {
 	widened *policy.Policy
 	// handles are closed after each attempt.
 	handles []int
+	// chunk is room for reading strings.
+	chunk [128]byte
 	// file, if set, becomes the call's result.
 	file *givenFile
 }
@@ -139,6 +141,7 @@ func (c *call) detach() {
 // unlocked runs slow work within an action, while other calls go on.
 func (c *call) unlocked(work func()) {
 	c.detach()
+	c.forgetFolder()
 	c.mu.Unlock()
 	defer c.mu.Lock()
 	work()

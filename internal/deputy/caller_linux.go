@@ -2,6 +2,7 @@ package deputy
 
 import (
 	"bytes"
+	"errors"
 	"strconv"
 	"sync"
 	"time"
@@ -49,11 +50,10 @@ func (c *call) bytes(i int, size, limit uint64, tooLarge unix.Errno) []byte {
 // text copies the C string that argument i points to.
 func (c *call) text(i int) string {
 	// No chunk crosses into a page that might not be mapped.
-	const chunk, page = 256, 4096
-	var buffer [chunk]byte
+	const page = 4096
 	var text []byte
 	for address := c.Args[i]; len(text) < unix.PathMax; {
-		part := buffer[:min(chunk, page-address%page)]
+		part := c.chunk[:min(uint64(len(c.chunk)), page-address%page)]
 		if c.read(address, part); c.fault != nil {
 			return ""
 		}
@@ -77,18 +77,46 @@ func (c *call) procPath(name string) string { return strconv.Itoa(int(c.Thread))
 
 // descriptor returns a copy of one of the caller's descriptors.
 func (c *call) descriptor(fd int) (int, error) {
+	last := &c.lastCaller
+	if last.thread == c.Thread {
+		// A handle never comes to mean another thread, even one with the same id.
+		if duplicate, err := c.keep(unix.PidfdGetfd(last.handle, fd, 0)); !errors.Is(err, unix.ESRCH) {
+			return duplicate, err
+		}
+	}
 	// PIDFD_THREAD came with Linux 6.9.
 	const pidfdThread = unix.O_EXCL
-	process, err := c.keep(unix.PidfdOpen(int(c.Thread), pidfdThread))
+	handle, err := unix.PidfdOpen(int(c.Thread), pidfdThread)
 	if err != nil {
-		if process, err = c.keep(unix.PidfdOpen(c.thread().process, 0)); err != nil {
+		if handle, err = unix.PidfdOpen(c.thread().process, 0); err != nil {
 			return -1, err
 		}
 	}
 	if !c.listener.Waiting(c.ID) {
+		linux.Close(handle)
 		return -1, unix.ESRCH
 	}
-	return c.keep(unix.PidfdGetfd(process, fd, 0))
+	if last.thread != 0 {
+		linux.Close(last.handle)
+	}
+	*last = lastCaller{c.Thread, handle}
+	return c.keep(unix.PidfdGetfd(handle, fd, 0))
+}
+
+// lastCaller keeps a pidfd, which takes longer to open than to use.
+type lastCaller struct {
+	thread uint32
+	handle int
+}
+
+// isOpenForWriting reports whether the caller's descriptor is a file that it can write.
+func (c *call) isOpenForWriting(fd int) bool {
+	duplicate, err := c.descriptor(fd)
+	if err != nil {
+		return false
+	}
+	flags, err := unix.FcntlInt(uintptr(duplicate), unix.F_GETFL, 0)
+	return err == nil && flags&unix.O_ACCMODE != unix.O_RDONLY
 }
 
 // threadInfo is what /proc/TID/status says of a caller.

@@ -83,7 +83,9 @@ func (c *call) changed(err error, entries ...*entry) error {
 		if err != nil {
 			break
 		}
-		c.trackSharedMemory(e)
+		if c.trackSharedMemory(e); e.is(unix.S_IFDIR) {
+			c.forgetFolder()
+		}
 		if c.hasMounts() {
 			err = c.view.Changed(e.host)
 		}

@@ -33,9 +33,11 @@ type Deputy struct {
 	umask          processUmask
 
 	// mu makes checking a call and carrying it out one step, and guards the rest.
-	mu    sync.Mutex
-	repos gitrepo.Guard
-	own   ownThings
+	mu         sync.Mutex
+	repos      gitrepo.Guard
+	own        ownThings
+	lastFolder lastFolder
+	lastCaller lastCaller
 	// spares is nil where the deputy can take a caller's descriptors.
 	spares *spares
 }
@@ -102,8 +104,9 @@ func (w *watch) serve() {
 		w.listener.Close()
 		return
 	}
+	c := &call{}
 	for {
-		c := call{watch: w}
+		*c = call{watch: w, handles: c.handles}
 		if err := w.listener.Receive(&c.Notification); err != nil {
 			w.listener.Close()
 			return

@@ -23,6 +23,10 @@ type change struct {
 func (c *call) changeAttributes(l location, flags int, ch change) action {
 	l = l.orSelf(flags)
 	return func() error {
+		if l.self && c.hasMounts() && !ch.risky && c.isOpenForWriting(l.dir) {
+			// Such a descriptor is on a writable mount, and the kernel is quicker.
+			return errKernel
+		}
 		e, err := c.lookUpTarget(l, flags&unix.AT_SYMLINK_NOFOLLOW == 0)
 		switch {
 		case errors.Is(err, errUnnamed) && l.self && !c.hasMounts():

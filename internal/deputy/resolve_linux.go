@@ -201,7 +201,13 @@ func (c *call) open(path string) (*entry, error) {
 	if name == "" {
 		name = "."
 	}
-	dir, err := c.keep(linux.FolderHandle(root, folder))
+	var dir int
+	var err error
+	if root == c.hostRoot && !private {
+		dir, err = c.hostFolder(folder)
+	} else {
+		dir, err = c.keep(linux.FolderHandle(root, folder))
+	}
 	if err != nil {
 		if private {
 			c.seedCache(path)

@@ -44,8 +44,13 @@ func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // Readlink reads the link name in dir.
 func Readlink(dir int, name string) (string, error) {
-	var target [unix.PathMax]byte
-	size, err := unix.Readlinkat(dir, name, target[:])
+	var short [256]byte
+	target := short[:]
+	size, err := unix.Readlinkat(dir, name, target)
+	if size == len(short) {
+		target = make([]byte, unix.PathMax)
+		size, err = unix.Readlinkat(dir, name, target)
+	}
 	if err != nil {
 		return "", err
 	}
