@@ -69,6 +69,12 @@ func (d *Desk) denyFile(b wire.Blocked, decision policy.Decision) {
 	if b.Op != policy.Connect {
 		unit = cmp.Or(d.unitFor(b, decision), unit)
 	}
+	if b.Op == policy.Write && decision.Cause == policy.NotGranted && !exists(unit) {
+		// A grant for the lock file alone would leave the rename blocked.
+		if saved := savedVia(unit); saved != "" && d.decide(b.Op, policy.Target{Path: saved}).Cause == policy.NotGranted {
+			unit = saved
+		}
+	}
 	d.deny(Denial{string(b.Op), b.Target.Path, b.Process, rule, Fix(d.policy, b.Op, decision, unit)})
 }
 

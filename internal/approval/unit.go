@@ -89,7 +89,10 @@ var lockFiles = []string{"Cargo", "yarn", "Gemfile", "poetry", "uv", "composer",
 func savedVia(path string) string {
 	folder, name := paths.Split(path)
 	if base, found := strings.CutSuffix(name, "~"); found && base != "" {
-		return paths.Child(folder, base)
+		// A writable folder, such as the workspace, has no backup file.
+		if info, err := os.Lstat(paths.Child(folder, base)); err != nil || info.Mode().IsRegular() {
+			return paths.Child(folder, base)
+		}
 	}
 	for dot := 1; dot < len(name); dot++ {
 		if name[dot] != '.' {
