@@ -26,6 +26,7 @@ type Capabilities struct {
 	RemapMounts      bool `json:"remap_mounts"`     // --mount FROM:TO
 	NestedSandboxes  bool `json:"nested_sandboxes"` // bubblewrap works inside
 	Watch            bool `json:"watch"`
+	ThrowAway        bool `json:"throw_away"` // the layer that `cordon learn` needs
 }
 
 var plans = struct {
