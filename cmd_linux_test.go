@@ -239,7 +239,11 @@ func TestExplainOffersAFixThatWorks(t *testing.T) {
 	for _, target := range []string{home + "/absent/file", ".envrc"} {
 		refused, err := plan.Explain("write", target)
 		must(t, err)
-		granted, err := cordon.NewPlan(cordon.Options{Write: []string{strings.Trim(strings.TrimPrefix(refused.Fix, "--write "), "'")}})
+		path, creates := strings.CutPrefix(refused.Fix, "--create ")
+		if !creates {
+			t.Fatalf("the fix for the absent %s is %s", target, refused.Fix)
+		}
+		granted, err := cordon.NewPlan(cordon.Options{Create: []string{strings.Trim(path, "'")}})
 		must(t, err)
 		if got, err := granted.Explain("write", target); err != nil || !got.Allowed {
 			t.Errorf("after %s: %+v, %v", refused.Fix, got, err)

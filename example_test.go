@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon"
@@ -34,6 +35,24 @@ func ExampleCmd_Output() {
 	}
 	fmt.Printf("%s\n", output)
 	// Output: QUIET, PLEASE
+}
+
+func ExampleCmd_approve() {
+	cmd := cordon.Command("sh", "-c", "echo draft > ../notes.txt && echo saved")
+	cmd.Stdout = os.Stdout
+	cmd.Approve = func(_ context.Context, q cordon.Question) cordon.Answer {
+		if q.Op == "write" && filepath.Base(q.Target) == "notes.txt" {
+			return cordon.Once
+		}
+		return cordon.Deny
+	}
+	if err := cmd.Run(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(len(cmd.Report().Grants), "grant")
+	// Output:
+	// saved
+	// 1 grant
 }
 
 func ExampleExitError() {

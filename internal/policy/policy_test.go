@@ -45,6 +45,10 @@ func write(path string) Rule {
 }
 func yes(path string) Rule { return Rule{Path: path, Writable: true, Source: Answer, Origin: "answer"} }
 
+func approved(path string) Rule {
+	return Rule{Path: path, Writable: true, Source: Approval, Origin: "answer"}
+}
+
 func wantCauses(t *testing.T, p *Policy, target Target, read, write Cause) {
 	t.Helper()
 	if got := p.MayRead(target).Cause; got != read {
@@ -86,7 +90,8 @@ func TestPrecedence(t *testing.T) {
 		"protected by path":            {nil, workspace + "/bin/cordon", "", Protected},
 		"protected under a wide grant": {[]Rule{write(home)}, home + "/.bashrc", "", Protected},
 		"protected and named":          {[]Rule{write(workspace + "/.env")}, workspace + "/.env", "", ""},
-		"protected and approved":       {[]Rule{yes(workspace + "/.env")}, workspace + "/.env", "", ""},
+		"protected and approved":       {[]Rule{approved(workspace + "/.env")}, workspace + "/.env", "", ""},
+		"protected and answered":       {[]Rule{yes(workspace + "/.env")}, workspace + "/.env", "", Protected},
 		"protected name in temp":       {nil, "/tmp/r/.git/hooks/pre-commit", "", ""},
 	} {
 		t.Run(name, func(t *testing.T) { wantCauses(t, sample(c.rules...), Target{Path: c.path}, c.read, c.write) })

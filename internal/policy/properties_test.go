@@ -70,7 +70,7 @@ func TestWhatIsWritableIsReadable(t *testing.T) {
 func TestAnswersOpenNothingConcealed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p, target := sample(grantsOn(anyPath, read, write).Draw(t, "grants")...), anyTarget.Draw(t, "target")
-		answered := p.With(grantsOn(anyPath, yes).Draw(t, "answers")...).With(yes(target.Path))
+		answered := p.With(grantsOn(anyPath, yes, approved).Draw(t, "answers")...).With(yes(target.Path), approved(target.Path))
 		if before, after := p.MayRead(target).Cause, answered.MayRead(target).Cause; before != after {
 			t.Fatalf("answers turned %q into %q", before, after)
 		}
