@@ -1,0 +1,98 @@
+package broker
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+func (s *session) handle(w http.ResponseWriter, r *http.Request) {
+	header, no := s.prepare(r)
+	outcome := "allowed"
+	if no != nil {
+		outcome = "refused: " + no.why
+	}
+	if s.broker.record(s.endpoint, s.process, r.Method, r.URL.EscapedPath(), outcome) != nil && no == nil {
+		no = &refusal{status: http.StatusForbidden, why: "the request could not be written to the audit log"}
+	}
+	if no != nil {
+		s.refuse(w, no)
+		return
+	}
+	s.forward(w, r, header)
+}
+
+// prepare judges a request, and returns the headers that it leaves with.
+func (s *session) prepare(r *http.Request) (http.Header, *refusal) {
+	if no := s.admit(r); no != nil {
+		return nil, no
+	}
+	if no := s.broker.judge(r, s.endpoint); no != nil {
+		return nil, no
+	}
+	// Port 80 must not be a way round the rules of the port that it turns into.
+	if s.upstream.secure != s.endpoint {
+		if no := s.broker.judge(r, s.upstream.secure); no != nil {
+			return nil, no
+		}
+	}
+	h := endToEnd(r.Header)
+	maps.DeleteFunc(h, func(name string, _ []string) bool { return isRoutingHeader(name) })
+	h.Del("Expect") // net/http answers it when the body is first read
+	if h["User-Agent"] == nil {
+		h.Set("User-Agent", "") // or net/http adds its own
+	}
+	if slices.Contains(listItems(r.Header["Te"]), "trailers") {
+		h.Set("Te", "trailers")
+	}
+	if isWebSocket(r.Header) {
+		markWebSocket(h)
+	}
+	if s.scrubs() {
+		h.Del("Sec-WebSocket-Extensions")
+		limitEncodings(h)
+	}
+	return h, authorize(h, r.URL.RawQuery, s.secrets)
+}
+
+func (s *session) scrubs() bool { return len(s.forms.texts) > 0 }
+
+func (s *session) refuse(w http.ResponseWriter, no *refusal) {
+	text := "cordon: " + no.why
+	if no.fix != "" {
+		text += "\nhint: " + no.fix
+		if refused := s.broker.options.Refused; refused != nil {
+			refused(s.endpoint, s.process, no.why, no.fix)
+		}
+	}
+	http.Error(w, text, no.status)
+}
+
+// forward uses a bare transport, which follows no redirect.
+func (s *session) forward(w http.ResponseWriter, r *http.Request, header http.Header) {
+	out := (&http.Request{Method: r.Method, URL: s.upstream.locate(r.URL), Header: header}).WithContext(r.Context())
+	if r.ContentLength != 0 {
+		out.Body, out.ContentLength = r.Body, r.ContentLength
+		_ = http.NewResponseController(w).EnableFullDuplex() // both protocols have it
+		defer r.Body.Close()                                 // the transport must not read it after the handler
+	}
+	response, err := s.upstream.transport.RoundTrip(out)
+	if err == nil {
+		defer response.Body.Close()
+		if response.StatusCode == http.StatusSwitchingProtocols {
+			err = s.relayWebSocket(w, r, response)
+		} else {
+			err = s.relay(w, r, response)
+		}
+	}
+	if err != nil {
+		s.refuse(w, &refusal{status: http.StatusBadGateway, why: s.endpoint.String() + ": " + s.describe(err)})
+	}
+}
+
+// describe leaves out what an error quotes, which may be the server's bytes in any form.
+func (s *session) describe(err error) string {
+	text, _, _ := strings.Cut(err.Error(), `"`)
+	return s.forms.scrub(strings.TrimRight(text, ": "))
+}
