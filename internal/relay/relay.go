@@ -54,12 +54,13 @@ func forward(dst, src net.Conn, failed *atomic.Bool) int64 {
 		Reset(dst)
 		Reset(src)
 	case !failed.Load():
-		closeWrite(dst)
+		CloseWrite(dst)
 	}
 	return n
 }
 
-func closeWrite(conn net.Conn) {
+// CloseWrite ends the writing half of conn, in the way that Join does.
+func CloseWrite(conn net.Conn) {
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite() // A peer that has gone shows up in the other direction.
 		return
