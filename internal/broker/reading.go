@@ -81,7 +81,7 @@ func pathsOf(escaped string) []string {
 			return nil
 		}
 		segments := slices.DeleteFunc(strings.Split(unescape(p), "/"), func(s string) bool { return s == "" || s == "." })
-		paths = append(paths, "/"+strings.Join(segments, "/"))
+		paths = append(paths, "/"+strings.Join(segments, "/"), path.Clean(unescape(p)))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(paths)))
 }

@@ -77,6 +77,7 @@ func FuzzParseRequestRule(f *testing.F) {
 func FuzzDeniedPath(f *testing.F) {
 	f.Add("/a/%2e%2e//b%2Fc;d?x=%")
 	f.Add("/%5B*%3F/%25")
+	f.Add("/%2e%2e/%2500")
 	e := hosts.Endpoint{Host: "api.test", Port: 443}
 	f.Fuzz(func(t *testing.T, target string) {
 		u, err := url.ParseRequestURI(target)
