@@ -41,6 +41,9 @@ type Cmd struct {
 	// Warn, if set, is told of each thing that the user should know at once,
 	// such as a protection that this host cannot enforce.
 	Warn func(message string)
+	// Hint, if set, is told of what may merely help, such as how to reach a
+	// server that has started inside.
+	Hint func(message string)
 	// Debug, if set, takes the diagnostics of the sandbox's own processes.
 	Debug *os.File
 
@@ -148,4 +151,10 @@ func (c *Cmd) environ() []string {
 		return os.Environ()
 	}
 	return c.Env
+}
+
+func (c *Cmd) hint(message string) {
+	if c.Hint != nil {
+		c.Hint(message)
+	}
 }

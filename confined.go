@@ -12,6 +12,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/guess"
+	"github.com/cordon-sandbox/cordon/internal/network"
 	"github.com/cordon-sandbox/cordon/internal/supervisor"
 )
 
@@ -25,14 +26,26 @@ func (r *run) startConfined() (started *attempt, err error) {
 
 func (r *run) startOn(tier backend.Backend) (*attempt, error) {
 	c := r.cmd
-	sandbox, plan, err := r.open(tier, c.Debug)
+	guest, plan, err := r.boot(tier, c.Debug)
 	if err != nil {
 		return nil, err
 	}
-	// Nothing runs unrecorded.
-	if err := r.record(r.runRecord(), policyRecord(plan)); err != nil {
-		return nil, errors.Join(err, sandbox.Close())
+	net, err := network.Open(c.ctx, plan, network.Options{Desk: r.desk, Values: r.secrets, Hint: c.hint, HostEnv: r.hostEnv})
+	if err != nil {
+		return nil, errors.Join(err, supervisor.Abandon(guest))
 	}
+	sandbox, err := supervisor.Open(guest, plan.Setup, supervisor.Services{Seed: plan.Caches.Seed, Network: net})
+	// Nothing runs unrecorded.
+	if err == nil {
+		if err = r.record(r.runRecord(), policyRecord(plan)); err != nil {
+			err = errors.Join(err, sandbox.Close())
+		}
+	}
+	if err != nil {
+		net.Close()
+		return nil, err
+	}
+	net.Publish(sandbox.Dial)
 	for _, warning := range plan.Warnings {
 		if sandbox.Ready() == nil {
 			c.warn(warning)
@@ -44,22 +57,25 @@ func (r *run) startOn(tier backend.Backend) (*attempt, error) {
 		Args: c.Args, Dir: r.dir, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
 		Timeout: r.settings.Timeout, Foreground: c.Foreground, Last: true, Blocked: r.desk.Blocked, Ended: endQuestions,
 	}
-	command.Env, _ = plan.Environment(c.environ(), r.dir)
+	env, _ := plan.Environment(c.environ(), r.dir)
+	command.Env = r.withoutSecrets(env)
 	if !plan.Policy.Watch && r.desk.CanAsk() {
 		r.output = &guess.Tail{}
 		command.Observer = r.output
 	}
-	unwatch := context.AfterFunc(c.ctx, func() { _ = sandbox.Close() })
+	unwatch := context.AfterFunc(net.Context(), func() { _ = sandbox.Close() })
 	finish := func(err error) error {
 		endQuestions()
 		cancelled := !unwatch()
 		closeErr := sandbox.Close()
+		cause := context.Cause(net.Context())
+		net.Close()
 		r.desk.Close()
 		if cannotRun, found := errors.AsType[*supervisor.ExecError](err); found {
 			return &ExecError{Code: cannotRun.Status, Message: cannotRun.Message}
 		}
 		if err != nil && cancelled {
-			return c.ctx.Err()
+			return cause
 		}
 		return cmp.Or(err, closeErr)
 	}
@@ -80,7 +96,7 @@ func policyRecord(plan *compose.Plan) audit.Record {
 	p := plan.Policy
 	summary := &audit.Policy{
 		Backend: plan.Backend.Name, Tier: plan.Backend.Tier, Profile: string(p.Profile), Net: string(p.Net),
-		Watch: p.Watch, Hide: p.Hide, Sockets: p.Sockets,
+		Watch: p.Watch, Hide: p.Hide, Sockets: p.Sockets, Hosts: p.Hosts,
 	}
 	for _, rule := range p.Rules {
 		switch {

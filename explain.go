@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/approval"
+	"github.com/cordon-sandbox/cordon/internal/hosts"
+	"github.com/cordon-sandbox/cordon/internal/network"
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
@@ -62,10 +64,23 @@ func isPath(target string) bool {
 }
 
 func (p *Plan) explainHost(target string) (Verdict, error) {
-	net := p.composed.Policy.Net
-	verdict := Verdict{Op: string(policy.Connect), Target: target, Allowed: net == policy.NetOpen, Rule: "network " + string(net)}
-	if !verdict.Allowed {
-		verdict.Fix = "--net open"
+	const httpsPort = 443
+	endpoint, err := hosts.ParseEndpoint(target, httpsPort)
+	if err != nil {
+		return Verdict{}, err
+	}
+	mode := p.composed.Policy.Net
+	allowed, rule, denied := p.composed.Network.Rules.Decide(endpoint)
+	verdict := Verdict{Op: string(policy.Connect), Target: endpoint.String(), Allowed: allowed, Rule: rule}
+	switch {
+	case mode == policy.NetOpen:
+		verdict.Allowed, verdict.Rule = true, "network open"
+	case denied:
+		verdict.Fix = "remove the --deny-host that matches it"
+	case !allowed && mode == policy.NetOff:
+		verdict.Rule, verdict.Fix = "network off", network.Fix(mode, endpoint)
+	case !allowed:
+		verdict.Rule, verdict.Fix = "not on the allow-list", network.Fix(mode, endpoint)
 	}
 	return verdict, nil
 }

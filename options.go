@@ -38,6 +38,28 @@ type Options struct {
 
 	// Net is "off", "allowlist" or "open". The default is the profile's.
 	Net string
+	// AllowHosts and DenyHosts hold HOST[:PORT], *.DOMAIN, addresses and CIDRs. A deny wins.
+	AllowHosts, DenyHosts []string
+	// AllowRegistries allows the hosts that "npm", "go", "pip" or "cargo" is set up to use.
+	AllowRegistries []string
+	// AddHosts pins names to addresses, each as NAME:IP.
+	AddHosts []string
+	// Publish makes servers inside reachable on the host's loopback, each as [HOSTPORT:]PORT.
+	Publish []string
+	// HostPorts are ports on the host's loopback that the command may connect to.
+	HostPorts []string
+	// ProxyCommand is a shell line that starts a proxy on port 8877, for all traffic.
+	ProxyCommand string
+	// Secrets, each as NAME@HOST[:PORT], stay outside. The variable NAME holds a
+	// placeholder, which becomes the value in credential headers for that host.
+	Secrets []string
+	// These take a secret's value from a file or a shell line instead of the
+	// variable, and name one more header for it, each as NAME=VALUE.
+	SecretFiles, SecretCommands, SecretHeaders []string
+	// AllowRequests and DenyRequests limit a host by method and path, each like
+	// "GET example.com/docs/**".
+	AllowRequests, DenyRequests []string
+
 	// Env holds NAME=VALUE to set a variable, or NAME to pass in one that
 	// would be dropped because it looks secret.
 	Env []string

@@ -4,7 +4,6 @@ package cordon
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/compose"
+	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/shellrules"
 	"github.com/cordon-sandbox/cordon/internal/supervisor"
@@ -28,6 +28,9 @@ type Plan struct {
 	Profile   string `json:"profile"`
 	Workspace string `json:"workspace"`
 	Net       string `json:"net"`
+	// Hosts is the allow-list, and Routes the rest of what the gateway does.
+	Hosts  []string `json:"hosts"`
+	Routes []string `json:"routes"`
 	// Files lists what is readable or writable. The deepest path wins.
 	Files []FileRule `json:"files"`
 	// Secrets lists the secret paths that exist. Absent ones are covered too.
@@ -118,7 +121,7 @@ func probe(tier backend.Backend) error {
 		return err
 	}
 	empty := &policy.Policy{Net: policy.NetOff, Watch: true, Rules: []policy.Rule{{Path: "/"}}}
-	sandbox, err := supervisor.Open(guest, &wire.Setup{Policy: empty}, func(string) error { return errors.ErrUnsupported })
+	sandbox, err := supervisor.Open(guest, &wire.Setup{Policy: empty}, supervisor.Services{})
 	if err != nil {
 		return err
 	}
@@ -130,7 +133,7 @@ func describe(composed *compose.Plan) *Plan {
 	_, dropped := composed.Environment(os.Environ(), p.Workspace)
 	plan := &Plan{
 		Backend: b.Name, Tier: b.Tier, Profile: string(p.Profile), Workspace: p.Workspace, Net: string(p.Net),
-		Secrets: []string{}, Hide: listed(p.Hide), Sockets: listed(p.Sockets), DroppedEnv: listed(dropped),
+		Hosts: listed(p.Hosts), Routes: routes(composed.Settings), Secrets: []string{}, Hide: listed(p.Hide), Sockets: listed(p.Sockets), DroppedEnv: listed(dropped),
 		Limits: listed(b.LimitMeans(p.Limits)), ConfigFiles: listed(composed.Settings.Files),
 		Capabilities: b.Capabilities, Warnings: listed(composed.Warnings),
 		Notes: listed(slices.Concat(composed.Warnings, b.Differences)), composed: composed,
@@ -157,6 +160,25 @@ func describe(composed *compose.Plan) *Plan {
 			"are protected, and only until the host replaces them; git cannot update its config")
 	}
 	return plan
+}
+
+func routes(s *config.Loaded) []string {
+	lines := []string{}
+	add := func(what string, items ...string) {
+		for _, item := range items {
+			if item != "" {
+				lines = append(lines, what+" "+item)
+			}
+		}
+	}
+	add("deny", s.DenyHosts...)
+	add("pin", s.AddHosts...)
+	add("publish", s.Publish...)
+	add("broker", s.Secrets...)
+	add("allow request", s.AllowRequests...)
+	add("deny request", s.DenyRequests...)
+	add("proxy command", s.ProxyCommand)
+	return lines
 }
 
 // listed keeps an empty list from becoming null in JSON.

@@ -31,6 +31,8 @@ type run struct {
 	// output is kept only where a failure may have to be explained by it.
 	output *guess.Tail
 	limit  string
+	// secrets holds the values that the broker puts into requests.
+	secrets map[string]string
 
 	mu      sync.Mutex
 	attempt *attempt
@@ -52,7 +54,7 @@ func newRun(c *Cmd) (*run, error) {
 	}
 	r := &run{request: request, cmd: c, name: "run-" + strings.ToLower(rand.Text()[:10])}
 	r.log = sync.OnceValues(func() (*audit.Log, error) {
-		return audit.Open(filepath.Join(r.host.StateDir(), "audit"), compose.SecretValues(append(c.environ(), r.settings.Env...)))
+		return audit.Open(filepath.Join(r.host.StateDir(), "audit"), r.unloggable())
 	})
 	r.desk = &approval.Desk{Store: r.store(), Record: r.record}
 	if r.desk.Answerer, r.desk.Timeout, err = c.answerer(r.settings, r.host); err != nil {
@@ -104,6 +106,9 @@ func (r *run) setCurrent(a *attempt, err error) error {
 func (r *run) start() error {
 	if os.Getenv(compose.SandboxVariable) != "" {
 		return errNested
+	}
+	if err := r.loadSecrets(); err != nil {
+		return err
 	}
 	if r.cmd.line != nil {
 		unconfined, err := r.admit(*r.cmd.line)

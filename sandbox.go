@@ -52,6 +52,8 @@ func newRequest(options Options, dir string) (*request, error) {
 	for _, saved := range r.saved {
 		if saved.Op == string(policy.Read) || saved.Op == string(policy.Write) {
 			r.mode.Granted = append(r.mode.Granted, saved.Rule("saved grant "+saved.ID))
+		} else if saved.Op == string(policy.Connect) {
+			r.mode.GrantedHosts = append(r.mode.GrantedHosts, saved.Target)
 		}
 	}
 	r.tiers, err = native.Tiers(os.Getenv(native.TierVariable))
@@ -81,8 +83,8 @@ func (r *request) firstAvailable(use func(backend.Backend) error) error {
 	return hint.Wrap(reasons, "run `cordon doctor` to see how to mend this host")
 }
 
-// open builds a sandbox on one tier.
-func (r *request) open(tier backend.Backend, log *os.File) (*supervisor.Sandbox, *compose.Plan, error) {
+// boot starts a guest on one tier, and works out its plan meanwhile.
+func (r *request) boot(tier backend.Backend, log *os.File) (backend.Guest, *compose.Plan, error) {
 	var guest backend.Guest
 	started := make(chan error, 1)
 	go func() {
@@ -102,6 +104,5 @@ func (r *request) open(tier backend.Backend, log *os.File) (*supervisor.Sandbox,
 	if err != nil {
 		return nil, nil, errors.Join(err, supervisor.Abandon(guest))
 	}
-	sandbox, err := supervisor.Open(guest, plan.Setup, plan.Caches.Seed)
-	return sandbox, plan, err
+	return guest, plan, nil
 }

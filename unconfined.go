@@ -8,13 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/audit"
-	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -31,7 +28,7 @@ func (r *run) startUnconfined(by string) (*attempt, error) {
 	// env searches the PATH that it is given, and exits 126 or 127 as Cordon does.
 	host := exec.CommandContext(ctx, "/usr/bin/env", append([]string{"--"}, c.Args...)...)
 	host.Dir, host.Stdin, host.Stdout, host.Stderr, host.WaitDelay = r.dir, c.Stdin, c.Stdout, c.Stderr, time.Second
-	host.Env = append(slices.Clone(c.environ()), "PATH="+strings.Join(paths.SearchOutside(r.settings.Workspace), ":"))
+	host.Env = r.hostEnv()
 	signals := make(chan os.Signal, 4)
 	if c.Foreground {
 		signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)

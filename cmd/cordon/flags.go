@@ -23,7 +23,7 @@ func addPolicyFlags(command *cobra.Command) *policyFlags {
 	flags.SortFlags = false
 	addWorkspaceFlag(command, &f.settings.Workspace)
 	for _, key := range config.Keys() {
-		flag := flags.VarPF(keyFlag{key, &f.settings}, key.Flag, "", key.Help)
+		flag := flags.VarPF(keyFlag{key, &f.settings}, key.Flag, key.Short, key.Help)
 		if key.Switch {
 			flag.NoOptDefVal = "true"
 		}

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/hint"
@@ -56,7 +57,11 @@ func say(message string) {
 	for i, line := range lines {
 		lines[i] = terminal.Clean(line)
 	}
-	fmt.Fprintln(os.Stderr, "cordon:", strings.Join(lines, "\n"))
+	end := "\n"
+	if terminal.IsRaw() && term.IsTerminal(int(os.Stderr.Fd())) {
+		end = "\r\n"
+	}
+	fmt.Fprint(os.Stderr, "cordon: ", strings.Join(lines, end), end)
 }
 
 func newRoot() *cobra.Command {

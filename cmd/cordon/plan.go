@@ -52,6 +52,8 @@ func printPlan(w io.Writer, plan *cordon.Plan) {
 	rows("workspace", plan.Workspace)
 	rows("config", plan.ConfigFiles...)
 	rows("network", plan.Net)
+	rows("allow", plan.Hosts...)
+	rows("gateway", plan.Routes...)
 	for _, rule := range plan.Files {
 		rows(rule.Access, rule.Path+"  ("+rule.Origin+")")
 	}

@@ -63,6 +63,9 @@ func (f *runFlags) run(cmd *cordon.Cmd) error { return f.runWith(cmd, cmd.Run) }
 func (f *runFlags) runWith(cmd *cordon.Cmd, start func() error) (err error) {
 	cmd.Options, cmd.Foreground, cmd.Warn = f.options(), true, say
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if !f.quiet {
+		cmd.Hint = say
+	}
 	if f.dryRun {
 		return showPlan(cmd, *f.asJSON)
 	}

@@ -35,7 +35,7 @@ func (d *Desk) askCheckout(b wire.Blocked, decision policy.Decision) wire.Reply 
 	key := "git " + b.Git.Process + " " + top
 	q := Question{
 		Op: string(policy.Write), Target: top, Process: b.Process,
-		Reason: "git " + b.Git.Verb + " would put committed content into protected files, starting with " + b.Target.Path[len(top)+1:] +
+		Reason: "git " + b.Git.Verb + " would check out protected files, starting with " + b.Target.Path[len(top)+1:] +
 			"; a yes lets this one git command write the protected files of this working tree, but not hooks or config in .git",
 	}
 	if d.inquire(q, key, func(earlier *inquiry) bool { return earlier.unit == key }, nil, func(Answer) {}) == Deny {

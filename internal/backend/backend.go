@@ -48,6 +48,8 @@ type Guest interface {
 // FilePasser is a Guest that can be handed open files, which then need no relay.
 type FilePasser interface {
 	PassFiles(tag uint32, files []*os.File) error
+	// TakeFile returns the descriptor that the guest has passed out under tag.
+	TakeFile(tag uint32) (int, error)
 }
 
 // Description is what a backend declares of itself.
@@ -69,6 +71,9 @@ type Capabilities struct {
 	PrivateTmp bool `json:"private_tmp"`
 	// PrivateNetwork gives a sandbox a loopback of its own.
 	PrivateNetwork bool `json:"private_network"`
+	// TransparentNetwork lets any client reach a host by name. Without it only
+	// those that honour proxy variables can.
+	TransparentNetwork bool `json:"transparent_network"`
 	// HideInWorkspace can hide files inside the workspace.
 	HideInWorkspace bool `json:"hide_in_workspace"`
 	// RemapMounts can show a path under another name.

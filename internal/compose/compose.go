@@ -31,12 +31,15 @@ type Plan struct {
 	Policy   *policy.Policy
 	Setup    *wire.Setup
 	Caches   cache.Set
+	Network  Network
 	// Warnings are said on every run, one line each.
 	Warnings []string
 
 	host state.Host
 	// variables are what Cordon sets in every command's environment.
 	variables []string
+	// placeholders come last, so that --env cannot let a brokered secret in.
+	placeholders []string
 }
 
 // composer holds what the steps of New share.
@@ -56,7 +59,8 @@ type Mode struct {
 	// CanAsk says that someone might allow what the policy does not.
 	CanAsk bool
 	// Granted holds earlier answers.
-	Granted []policy.Rule
+	Granted      []policy.Rule
+	GrantedHosts []string
 }
 
 // New makes the plan, or fails if the backend cannot enforce what the user asked.
@@ -88,6 +92,9 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 	}
 	c.addPrivateSpace()
 	c.addCopies()
+	if err := c.addNetwork(); err != nil {
+		return nil, err
+	}
 	if err := c.addHidden(); err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func (p *Plan) Environment(inherited []string, dir string) (env, dropped []strin
 		// As root, tar takes it for granted that it may give files away.
 		own = append(own, strings.TrimSpace("TAR_OPTIONS=--no-same-owner "+values["TAR_OPTIONS"]))
 	}
-	for _, variable := range slices.Concat(own, p.variables, p.Settings.Env) {
+	for _, variable := range slices.Concat(own, p.variables, p.Settings.Env, p.placeholders) {
 		name, value, hasValue := strings.Cut(variable, "=")
 		if !hasValue {
 			value, hasValue = lookUp(inherited, name)

@@ -140,7 +140,7 @@ func (r *fileReader) set(k Key, value *unstable.Node, line int) error {
 	switch {
 	case value.Kind == unstable.String:
 		line = r.parser.Shape(value.Raw).Start.Line
-	case k.List:
+	case k.List && (!k.numbers || value.Kind != unstable.Integer):
 		err = hint.Wrap(errors.New("expected a list of strings"), `write it like `+k.Name+` = ["a", "b"]`)
 	case value.Kind == unstable.Integer, value.Kind == unstable.Float, value.Kind == unstable.Bool:
 		text = strings.ReplaceAll(text, "_", "")

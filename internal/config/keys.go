@@ -1,6 +1,8 @@
 package config
 
 import (
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,8 +21,8 @@ const (
 // Key is one setting, as every source spells it.
 type Key struct {
 	// Name is the key in a config file. In upper case, after CORDON_, it is the variable.
-	Name string
-	Flag string
+	Name        string
+	Flag, Short string
 	// Help describes the flag, with its argument's name in backquotes.
 	Help    string
 	Choices []string
@@ -28,6 +30,8 @@ type Key struct {
 	Switch  bool
 	// separator splits a list that is given in a variable.
 	separator string
+	// numbers lets a list in a file hold bare numbers.
+	numbers bool
 
 	// Set reads text into the setting, or appends it to the list.
 	Set func(s *Settings, text string) error
@@ -45,8 +49,7 @@ func (k Key) Variable() string { return "CORDON_" + strings.ToUpper(k.Name) }
 
 // Keys lists every setting but the workspace, which chooses among config files.
 var Keys = sync.OnceValue(func() []Key {
-	always := func(_, _ *Settings) bool { return true }
-	return []Key{
+	return slices.Concat([]Key{
 		choice(Key{Name: "backend", Flag: "backend", Help: "the `KIND` of isolation"},
 			func(s *Settings) *string { return &s.Backend }, []string{"native"}),
 		choice(Key{Name: "profile", Flag: "profile", Help: "the starting policy, by `NAME` (default workspace-write)", narrows: narrowerProfile},
@@ -71,6 +74,7 @@ var Keys = sync.OnceValue(func() []Key {
 			func(s *Settings) *bool { return &s.NoWatch }),
 		choice(Key{Name: "net", Flag: "net", Help: "the network `MODE`: off, allowlist or open (default: the profile's)", narrows: narrowerNet},
 			func(s *Settings) *string { return &s.Net }, policy.Nets()),
+	}, networkKeys(), []Key{
 		list(Key{Name: "env", Flag: "env", Help: "pass a variable in, or set it, as `NAME[=VALUE]`", separator: ","},
 			func(s *Settings) *[]string { return &s.Env }, Place.variable),
 		choice(Key{Name: "ask", Flag: "ask", Help: "`WHO` answers when something is blocked: tty, queue or never (default tty on a terminal)",
@@ -90,8 +94,10 @@ var Keys = sync.OnceValue(func() []Key {
 			func(s *Settings) *int { return &s.Pids }, parseCount),
 		limit(Key{Name: "timeout", Flag: "timeout", Help: "end the command after `TIME`, such as 90s or 10m, with status 124"},
 			func(s *Settings) *time.Duration { return &s.Timeout }, parseDuration),
-	}
+	})
 })
+
+func always(_, _ *Settings) bool { return true }
 
 func scalar[T comparable](k Key, field func(*Settings) *T, parse func(string) (T, error)) Key {
 	k.merge = mergeValue(field)
@@ -138,7 +144,7 @@ func limit[T int | int64 | float64 | time.Duration](k Key, field func(*Settings)
 	k = scalar(k, field, parse)
 	k.narrows = func(s, base *Settings) bool { return *field(base) == 0 || *field(s) <= *field(base) }
 	k.check = func(s *Settings, _ Place) error {
-		if value := *field(s); !(value > 0) {
+		if value := *field(s); value <= 0 || math.IsNaN(float64(value)) {
 			return badValue(strconv.FormatFloat(float64(value), 'g', -1, 64), "a limit", "give a number above zero")
 		}
 		return nil

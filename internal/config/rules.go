@@ -43,7 +43,11 @@ func (r *fileReader) readInlineRules(list *unstable.Node, line int) error {
 func (r *fileReader) readRuleField(field *unstable.Node) (err error) {
 	rule := &r.settings.Rules[len(r.settings.Rules)-1]
 	name, line := r.name(field)
-	switch value := field.Value(); name {
+	value := field.Value()
+	if (name == "profile" || name == "decision") && value.Kind != unstable.String {
+		return r.at(line, hint.Wrap(errors.New(name+": expected one string"), "write it like "+name+` = "..."`))
+	}
+	switch name {
 	case "prefix":
 		rule.Prefix, err = readWords(value)
 	case "profile":

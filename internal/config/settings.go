@@ -27,7 +27,17 @@ type Settings struct {
 	Devices           []string
 	NoWatch           bool
 
-	Net string
+	Net                                        string
+	AllowHosts, DenyHosts                      []string
+	AllowRegistries                            []string
+	AddHosts                                   []string
+	Publish                                    []string
+	HostPorts                                  []string
+	ProxyCommand                               string
+	Secrets                                    []string
+	SecretFiles, SecretCommands, SecretHeaders []string
+	AllowRequests, DenyRequests                []string
+
 	Env []string
 
 	Ask        string

@@ -2,7 +2,6 @@ package deputy
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -107,7 +106,7 @@ func (c *call) ask(r *refusal) bool {
 	process := c.thread().process
 	reply := c.supervisor.Call(wire.Call{Blocked: &wire.Blocked{
 		Exec: c.exec, Op: r.op, Target: r.target, Detail: r.detail, Incidental: r.incidental, Git: c.gitCommand(process),
-		Process: strings.TrimSuffix(string(linux.ProcFile(process, "comm")), "\n"),
+		Process: c.processName(),
 	}})
 	if len(reply.Grants) == 0 {
 		return false
@@ -134,7 +133,7 @@ func (c *call) ask(r *refusal) bool {
 func (c *call) detach() {
 	if !c.detached {
 		c.detached = true
-		linux.OnOwnThread(c.serve)
+		c.handOver()
 	}
 }
 
@@ -151,11 +150,11 @@ func (c *call) unlocked(work func()) {
 const patience = 20 * time.Millisecond
 
 // await stands in for a call that blocks: it repeats attempt, which waits for
-// up to patience, until that is done or a signal would have interrupted it.
-func (c *call) await(attempt func() (done bool)) (err error) {
+// up to patience, until that is done or one of signals is pending.
+func (c *call) await(signals uint64, attempt func() (done bool)) (err error) {
 	c.unlocked(func() {
 		for !attempt() {
-			if !c.listener.Waiting(c.ID) || c.signalPending() {
+			if !c.listener.Waiting(c.ID) || c.pendingSignals()&signals != 0 {
 				err = unix.EINTR
 				return
 			}
@@ -164,12 +163,16 @@ func (c *call) await(attempt func() (done bool)) (err error) {
 	return err
 }
 
-func (c *call) signalPending() bool {
+// Sets of signals, as /proc shows them.
+const (
+	stopSignals = 1<<(unix.SIGINT-1) | 1<<(unix.SIGTERM-1) | 1<<(unix.SIGHUP-1) | 1<<(unix.SIGQUIT-1)
+	// The rest rarely mean "give up", and a caller that restarts expects no EINTR.
+	mostSignals = ^uint64(1<<(unix.SIGCHLD-1) | 1<<(unix.SIGURG-1) | 1<<(unix.SIGWINCH-1) | 1<<(unix.SIGPROF-1))
+)
+
+func (c *call) pendingSignals() uint64 {
 	status := linux.ProcFile(int(c.Thread), "status")
-	pending := linux.Field(status, "SigPnd", 16) | linux.Field(status, "ShdPnd", 16)
-	// These rarely mean "give up", and a caller that restarts expects no EINTR.
-	const routine = 1<<(unix.SIGCHLD-1) | 1<<(unix.SIGURG-1) | 1<<(unix.SIGWINCH-1) | 1<<(unix.SIGPROF-1)
-	return pending&^linux.Field(status, "SigBlk", 16)&^routine != 0
+	return (linux.Field(status, "SigPnd", 16) | linux.Field(status, "ShdPnd", 16)) &^ linux.Field(status, "SigBlk", 16)
 }
 
 // keep has a freshly opened descriptor closed when the attempt ends.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 	"unsafe"
@@ -205,3 +206,7 @@ func (d *Deputy) WithOriginalUmask(start func() error) error {
 
 // creating runs create under the caller's umask.
 func (c *call) creating(create func() error) error { return c.umask.with(c.thread().umask, create) }
+
+func (c *call) processName() string {
+	return strings.TrimSuffix(string(linux.ProcFile(c.thread().process, "comm")), "\n")
+}

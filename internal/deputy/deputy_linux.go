@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,7 @@ import (
 type Supervisor interface {
 	// Call waits for the reply, which is empty if anything goes wrong.
 	Call(wire.Call) wire.Reply
+	Gateway
 }
 
 // Deputy serves all the commands of one sandbox.
@@ -88,32 +90,45 @@ type watch struct {
 	nested  atomic.Bool
 	threads threadCache
 	replays replays
+	// relief wakes a thread that is standing by.
+	relief chan struct{}
 }
 
 // Watch serves the calls that listener traps, until its last process ends.
 func (d *Deputy) Watch(exec uint32, listener *seccomp.Listener) {
-	w := &watch{Deputy: d, exec: exec, listener: listener}
+	w := &watch{Deputy: d, exec: exec, listener: listener, relief: make(chan struct{})}
 	w.policy.Store(d.setup.Policy)
 	linux.OnOwnThread(w.serve)
 }
 
-// serve answers calls one at a time, until one of them has to wait and hands
-// the listener on to a new thread.
+// serve answers calls one at a time. When one has to wait, another thread
+// takes the listener over, and this one then stands by to do the same.
 func (w *watch) serve() {
 	if err := prepareThread(); err != nil {
 		w.listener.Close()
 		return
 	}
-	c := &call{}
-	for {
+	for c := new(call); ; {
 		*c = call{watch: w, handles: c.handles}
 		if err := w.listener.Receive(&c.Notification); err != nil {
 			w.listener.Close()
 			return
 		}
 		if c.handle(); c.detached {
-			return
+			select {
+			case <-w.relief:
+			case <-time.After(time.Second):
+				return
+			}
 		}
+	}
+}
+
+func (w *watch) handOver() {
+	select {
+	case w.relief <- struct{}{}:
+	default:
+		linux.OnOwnThread(w.serve)
 	}
 }
 

@@ -4,13 +4,26 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
-	"slices"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/wire"
 )
+
+// Gateway is the way out of a sandbox's network.
+type Gateway interface {
+	// Wake readies name lookups. A command that never uses the network is spared that.
+	Wake()
+	// Name returns the name that a lookup gave address to.
+	Name(address netip.Addr) (string, bool)
+	// Connect waits for the supervisor's decision, and then connects socket if
+	// that is still wanted. It fails with an errno.
+	Connect(request wire.Connect, socket int, wanted func() bool) error
+}
 
 // sharesClosedNetwork reports whether the deputy alone keeps commands off the
 // host's network, as they have no network namespace.
@@ -40,96 +53,70 @@ func (a address) endpoint() (netip.AddrPort, bool) {
 func isLocal(ip netip.Addr) bool { return ip.IsLoopback() || ip.IsUnspecified() }
 
 func (c *call) connectIP(socket int, to address) error {
-	if !c.sharesClosedNetwork() {
+	endpoint, valid := to.endpoint()
+	if !valid {
+		return unix.EINVAL
+	}
+	c.supervisor.Wake()
+	kind, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_TYPE)
+	isService := endpoint.Addr() == wire.ServiceAddress() && kind == unix.SOCK_STREAM
+	if _, err := unix.Getpeername(socket); err == nil && kind == unix.SOCK_STREAM {
+		return unix.EISCONN
+	}
+	switch {
+	case isService:
+	case c.setup.Policy.Net == policy.NetOpen, kind != unix.SOCK_STREAM && !c.sharesNetwork():
+		return c.dial(socket, to)
+	case kind != unix.SOCK_STREAM:
+		return unix.EACCES
+	case isLocal(endpoint.Addr()) && c.serves(endpoint):
 		return c.dial(socket, to)
 	}
-	endpoint, valid := to.endpoint()
+	err := c.throughGateway(socket, endpoint)
+	if errors.Is(err, unix.ECONNREFUSED) && isLocal(endpoint.Addr()) && !c.sharesNetwork() {
+		// The caller may be in a network namespace of its own making.
+		return c.dial(socket, to)
+	}
+	return err
+}
+
+func (c *call) throughGateway(socket int, to netip.AddrPort) (err error) {
+	host, named := c.supervisor.Name(to.Addr())
+	if !named {
+		host = to.Addr().String()
+	}
+	flags, _ := unix.FcntlInt(uintptr(socket), unix.F_GETFL, 0)
+	request := wire.Connect{Host: host, Port: to.Port(), Process: c.processName(), Patient: flags&unix.O_NONBLOCK == 0}
+	// The wait may outlast this call, and its handles.
+	own, err := unix.FcntlInt(uintptr(socket), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	// Whichever side sets this first decides whether the socket is connected.
+	var settled atomic.Bool
+	outcome := make(chan error, 1)
+	supervisor := c.supervisor
+	go func() {
+		err := supervisor.Connect(request, own, func() bool { return settled.CompareAndSwap(false, true) })
+		linux.Close(own)
+		outcome <- err
+	}()
+	// A caller that saw EINTR would take the connection to be under way, so only
+	// a signal that means "stop" ends this wait.
+	interrupted := c.await(stopSignals, func() bool {
+		select {
+		case err = <-outcome:
+			return true
+		case <-time.After(patience):
+			return false
+		}
+	})
 	switch {
-	case !valid:
-		return unix.EINVAL
-	case !isLocal(endpoint.Addr()):
-		return unix.ENETUNREACH
-	case !c.ownsListener(endpoint):
-		return unix.ECONNREFUSED
+	case interrupted == nil:
+	case settled.CompareAndSwap(false, true):
+		return interrupted
+	default:
+		c.unlocked(func() { err = <-outcome })
 	}
-	return c.dial(socket, to)
-}
-
-// ownsListener reports whether only the sandbox's own servers could take a
-// connection to a local endpoint.
-func (c *call) ownsListener(endpoint netip.AddrPort) bool {
-	listeners, err := linux.Listeners(endpoint)
-	return err == nil && len(listeners) > 0 &&
-		!slices.ContainsFunc(listeners, func(inode uint64) bool { return !c.own.listeners[inode] })
-}
-
-// bindLoopback keeps a server that asks for every address off the host's network.
-func (c *call) bindLoopback(socket int, at address) error {
-	if endpoint, valid := at.endpoint(); valid && endpoint.Addr().IsUnspecified() {
-		loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		if at.family() == unix.AF_INET {
-			copy(at.ip(), loopback.AsSlice())
-		} else {
-			// Clients of a dual-stack server most often dial 127.0.0.1.
-			if only, _ := unix.GetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY); only != 0 {
-				loopback = netip.IPv6Loopback()
-			}
-			wide := loopback.As16()
-			copy(at.ip(), wide[:])
-		}
-	}
-	return at.use(unix.SYS_BIND, socket)
-}
-
-// errListening stands for a second listen, which would only change the backlog.
-var errListening = errors.New("already listening")
-
-// listen lets only loopback through where the network is the host's, and closed.
-func listen(c *call) action {
-	return func() error {
-		socket, err := c.socket(errListening)
-		if errors.Is(err, errListening) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		at, err := boundAddress(socket)
-		if endpoint, isIP := at.endpoint(); err == nil && isIP && c.sharesClosedNetwork() {
-			if endpoint.Port() == 0 {
-				err = c.bindLoopback(socket, at)
-			}
-			at, _ = boundAddress(socket)
-			if endpoint, _ = at.endpoint(); err == nil && !endpoint.Addr().IsLoopback() {
-				err = unix.EACCES
-			}
-			c.own.listeners[inodeOf(socket)] = true
-		}
-		if err != nil {
-			return err
-		}
-		return c.settle(socket, unix.Listen(socket, c.number(1)))
-	}
-}
-
-func boundAddress(socket int) (address, error) {
-	bound, err := unix.Getsockname(socket)
-	switch bound := bound.(type) {
-	case *unix.SockaddrInet4:
-		return ipAddress(netip.AddrPortFrom(netip.AddrFrom4(bound.Addr), uint16(bound.Port))), nil
-	case *unix.SockaddrInet6:
-		return ipAddress(netip.AddrPortFrom(netip.AddrFrom16(bound.Addr), uint16(bound.Port))), nil
-	}
-	return nil, err
-}
-
-func ipAddress(endpoint netip.AddrPort) address {
-	family, size := uint16(unix.AF_INET6), unix.SizeofSockaddrInet6
-	if endpoint.Addr().Is4() {
-		family, size = unix.AF_INET, unix.SizeofSockaddrInet4
-	}
-	a := make(address, size)
-	binary.NativeEndian.PutUint16(a, family)
-	binary.BigEndian.PutUint16(a[2:], endpoint.Port())
-	copy(a.ip(), endpoint.Addr().AsSlice())
-	return a
+	return err
 }

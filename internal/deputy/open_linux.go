@@ -105,7 +105,7 @@ func (c *call) openFIFO(e *entry, flags int) (err error) {
 		// A read-only mount does not stop writes to a FIFO.
 		return errKernel
 	}
-	interrupted := c.await(func() bool {
+	interrupted := c.await(mostSignals, func() bool {
 		err = c.openEntry(e, flags|unix.O_NONBLOCK, 0, true)
 		if errors.Is(err, unix.ENXIO) && flags&unix.O_NONBLOCK == 0 {
 			time.Sleep(patience / 4)

@@ -22,7 +22,9 @@ type ownThings struct {
 	// abstract maps a socket's name to its inode.
 	abstract map[string]uint64
 	// listeners holds the inodes of TCP sockets.
-	listeners    map[uint64]bool
+	listeners map[uint64]bool
+	// chosePort holds the ports that were asked for by number.
+	chosePort    map[uint16]bool
 	sharedMemory map[string]bool
 }
 
@@ -30,7 +32,7 @@ func newOwnThings() ownThings {
 	return ownThings{
 		stdio: map[linux.FileID]bool{}, configs: map[string]bool{},
 		sockets: map[linux.FileID]int{}, terminals: map[string]int{},
-		abstract: map[string]uint64{}, listeners: map[uint64]bool{}, sharedMemory: map[string]bool{},
+		abstract: map[string]uint64{}, listeners: map[uint64]bool{}, chosePort: map[uint16]bool{}, sharedMemory: map[string]bool{},
 	}
 }
 

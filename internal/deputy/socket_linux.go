@@ -55,6 +55,13 @@ func connect(c *call) action {
 func bind(c *call) action {
 	at := c.address()
 	return func() error {
+		if at.family() != unix.AF_UNIX {
+			// Some resolvers bind, and never connect.
+			c.supervisor.Wake()
+		}
+		if endpoint, _ := at.endpoint(); endpoint.Port() != 0 {
+			c.own.chosePort[endpoint.Port()] = true
+		}
 		// A spare of a socket that was bound and closed would still hold its port.
 		if c.sweepSpares(); at.family() != unix.AF_UNIX && !c.sharesClosedNetwork() {
 			return errKernel
@@ -100,7 +107,7 @@ func (c *call) dial(socket int, to address) error {
 		return err
 	}
 	expired := sendTimeout(socket)
-	if interrupted := c.await(func() bool { return attempt(patience) || expired() }); interrupted != nil {
+	if interrupted := c.await(mostSignals, func() bool { return attempt(patience) || expired() }); interrupted != nil {
 		return interrupted
 	}
 	if errors.Is(err, unix.EALREADY) {

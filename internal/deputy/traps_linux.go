@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/landlock"
+	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/seccomp"
 )
 
@@ -25,7 +26,7 @@ const (
 	binds
 	// sockets are always trapped, and refused by no wall.
 	sockets
-	// listens are sockets, on the host's network when that is closed.
+	// listens are sockets, unless the network is open.
 	listens
 	// signals are trapped where nothing else keeps them in.
 	signals
@@ -121,7 +122,7 @@ func (d *Deputy) Rules() []seccomp.Rule {
 	strict := p.Watch && p.Profile.Strict()
 	trapped := [...]bool{
 		writes: p.Watch, attributes: p.Watch, reads: strict, lookups: strict && d.hasMounts(),
-		binds: true, sockets: true, listens: d.sharesClosedNetwork() || d.spares != nil,
+		binds: true, sockets: true, listens: p.Net != policy.NetOpen || d.spares != nil,
 		signals: d.trapsSignals(), nesting: d.hasMounts(),
 	}
 	var rules []seccomp.Rule

@@ -12,7 +12,6 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/deputy"
 	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
-	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/seccomp"
 	"github.com/cordon-sandbox/cordon/internal/view"
 	"github.com/cordon-sandbox/cordon/internal/wire"
@@ -45,7 +44,7 @@ func (g *guest) build(setup *wire.Setup) (err error) {
 	} else {
 		err = g.buildShared()
 	}
-	if err == nil && setup.Wall == wire.Mounts && setup.Policy.Net != policy.NetOpen {
+	if err == nil && g.ownsNetwork() {
 		err = raiseLoopback()
 	}
 	if err == nil {

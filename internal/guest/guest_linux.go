@@ -45,6 +45,7 @@ type guest struct {
 	descriptors *wire.Descriptors
 	streams     streamTable
 	children    reaper
+	gateway     gateway
 
 	// built is closed when the set-up has succeeded or failed.
 	built chan struct{}
@@ -93,6 +94,8 @@ func (g *guest) serve(channel *wire.Channel) {
 			event = wire.Event{Failure: err.Error(), Unsupported: errors.Is(err, view.ErrUnsupported)}
 		}
 		_ = wire.Send(channel, event)
+	case request.Inbound != nil:
+		_ = wire.Send(channel, g.passInbound(*request.Inbound))
 	case request.Exec != nil:
 		g.execute(request.Exec, channel)
 	}

@@ -19,16 +19,12 @@ func Listeners(endpoint netip.AddrPort) ([]uint64, error) {
 	defer Close(diag)
 	var inodes []uint64
 	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		// A netlink header, then struct inet_diag_req_v2.
-		request := make([]byte, unix.SizeofNlMsghdr+56)
-		binary.NativeEndian.PutUint32(request, uint32(len(request)))
-		binary.NativeEndian.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
-		binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
-		body := request[unix.SizeofNlMsghdr:]
+		// struct inet_diag_req_v2.
+		body := make([]byte, 56)
 		body[0], body[1] = family, unix.IPPROTO_TCP
 		binary.NativeEndian.PutUint32(body[4:], 1<<unix.BPF_TCP_LISTEN)
 		binary.BigEndian.PutUint16(body[8:], endpoint.Port())
-		err := Netlink(diag, request, func(reply []byte) {
+		err := netlink(diag, unix.SOCK_DIAG_BY_FAMILY, unix.NLM_F_DUMP, body, func(reply []byte) {
 			// struct inet_diag_msg.
 			if len(reply) < 72 || binary.BigEndian.Uint16(reply[4:]) != endpoint.Port() {
 				return
@@ -48,9 +44,13 @@ func Listeners(endpoint netip.AddrPort) ([]uint64, error) {
 	return inodes, nil
 }
 
-// Netlink sends one request and passes each reply's body to each, up to the
+// netlink sends one request and passes each reply's body to each, up to the
 // end of a dump or an acknowledgement.
-func Netlink(socket int, request []byte, each func(body []byte)) error {
+func netlink(socket int, kind, flags uint16, body []byte, each func(body []byte)) error {
+	request := append(make([]byte, unix.SizeofNlMsghdr), body...)
+	binary.NativeEndian.PutUint32(request, uint32(len(request)))
+	binary.NativeEndian.PutUint16(request[4:], kind)
+	binary.NativeEndian.PutUint16(request[6:], flags|unix.NLM_F_REQUEST)
 	if _, err := unix.Write(socket, request); err != nil {
 		return err
 	}

@@ -102,7 +102,9 @@ type Policy struct {
 	Sockets []string
 	Devices []string
 
-	Net    Net
+	Net Net
+	// Hosts holds the allow-list, which the gateway enforces from outside.
+	Hosts  []string
 	Limits Limits
 	// Watch is false when only mounts stand between a command and the files.
 	Watch bool

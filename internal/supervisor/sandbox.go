@@ -24,7 +24,8 @@ type Sandbox struct {
 	guest        backend.Guest
 	session      *wire.Session
 	setup        *wire.Setup
-	seed         func(folder string) error
+	services     Services
+	lastTag      atomic.Uint32
 	ready, close func() error
 	emptied      atomic.Bool
 
@@ -33,14 +34,20 @@ type Sandbox struct {
 	processes map[uint32]*Process
 }
 
-// Open has guest begin to build a sandbox, and ends it if that fails. seed fills
-// one of the set-up's lazy caches.
-func Open(guest backend.Guest, setup *wire.Setup, seed func(folder string) error) (*Sandbox, error) {
+// Services answer the calls that concern a sandbox as a whole.
+type Services struct {
+	// Seed fills one of the set-up's lazy caches.
+	Seed    func(folder string) error
+	Network Network
+}
+
+// Open has guest begin to build a sandbox, and ends it if that fails.
+func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, error) {
 	session, err := wire.AsSupervisor(guest.Stream())
 	if err != nil {
 		return nil, errors.Join(err, Abandon(guest))
 	}
-	s := &Sandbox{guest: guest, session: session, setup: setup, seed: seed, processes: map[uint32]*Process{}}
+	s := &Sandbox{guest: guest, session: session, setup: setup, services: services, processes: map[uint32]*Process{}}
 	s.close = sync.OnceValue(func() error { return errors.Join(session.Close(), guest.Wait(s.emptied.Load())) })
 	if err := s.build(); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -97,7 +104,11 @@ func (s *Sandbox) serveCalls() {
 		go func() {
 			defer func() { <-slots }()
 			defer channel.Close()
-			if call, err := wire.Receive[wire.Call](channel, wire.MaxFromGuest); err == nil {
+			switch call, err := wire.Receive[wire.Call](channel, wire.MaxFromGuest); {
+			case err != nil:
+			case call.Connect != nil && s.services.Network != nil:
+				s.connect(*call.Connect, channel)
+			default:
 				_ = wire.Send(channel, s.answer(call))
 			}
 		}()
@@ -107,10 +118,13 @@ func (s *Sandbox) serveCalls() {
 func (s *Sandbox) answer(call wire.Call) wire.Reply {
 	if slices.Contains(s.setup.LazyCaches, call.SeedCache) {
 		// A cache that could not be filled is merely cold.
-		_ = s.seed(call.SeedCache)
+		_ = s.services.Seed(call.SeedCache)
+	}
+	if call.Listening != 0 && s.services.Network != nil {
+		s.services.Network.Listening(call.Listening)
 	}
 	if call.Blocked == nil {
-		return wire.Reply{}
+		return wire.Reply{Failure: wire.Forbidden}
 	}
 	s.mu.Lock()
 	process := s.processes[call.Blocked.Exec]

@@ -39,6 +39,11 @@ func (d *Descriptors) Send(tag uint32, files []*os.File) error {
 		// Fd also makes the file blocking, which is what commands expect.
 		fds[i] = int(file.Fd())
 	}
+	return d.SendNumbers(tag, fds...)
+}
+
+// SendNumbers is Send for bare descriptors.
+func (d *Descriptors) SendNumbers(tag uint32, fds ...int) error {
 	return unix.Sendmsg(int(d.socket.Fd()), binary.BigEndian.AppendUint32(nil, tag), unix.UnixRights(fds...), nil, 0)
 }
 

@@ -4,9 +4,10 @@ import "github.com/cordon-sandbox/cordon/internal/policy"
 
 // Request opens a channel from the supervisor. One field is set.
 type Request struct {
-	Setup  *Setup
-	Exec   *Exec
-	Stream *Stream
+	Setup   *Setup
+	Exec    *Exec
+	Stream  *Stream
+	Inbound *Inbound
 }
 
 // Wall is what the guest itself puts between a command and the host.
@@ -134,6 +135,11 @@ type Call struct {
 	Blocked *Blocked
 	// SeedCache is one of Setup.LazyCaches.
 	SeedCache string
+	Connect   *Connect
+	// Attached follows a Connect on its channel.
+	Attached bool
+	// Listening is the port of a server that has started.
+	Listening uint16
 }
 
 // Blocked is a paused call that the policy does not allow.
@@ -164,6 +170,8 @@ type Reply struct {
 	Grants []policy.Rule
 	// ThisCallOnly ends them with the call.
 	ThisCallOnly bool
+	// Failure answers a Connect.
+	Failure Failure
 }
 
 // Exit statuses of Cordon's own.

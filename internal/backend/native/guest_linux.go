@@ -96,6 +96,15 @@ func (p *process) PassFiles(tag uint32, files []*os.File) error {
 	return p.descriptors.Send(tag, files)
 }
 
+func (p *process) TakeFile(tag uint32) (int, error) {
+	fds, err := p.descriptors.Receive(tag)
+	if err != nil {
+		return -1, err
+	}
+	linux.Close(fds[1:]...)
+	return fds[0], nil
+}
+
 func (p *process) Complete(setup *wire.Setup) (err error) {
 	if setup.Wall = p.wall; p.wall == wire.Landlock {
 		var random [8]byte

@@ -29,7 +29,7 @@ func Tiers(forced string) ([]backend.Backend, error) {
 func (t tier) Describe() backend.Description {
 	full := t.wall == wire.Mounts
 	d := backend.Description{Name: Name, Tier: string(t.wall), LimitMeans: limitMeans, Capabilities: backend.Capabilities{
-		ProcessIsolation: full, PrivateTmp: full, PrivateNetwork: full, HideInWorkspace: full,
+		ProcessIsolation: full, PrivateTmp: full, PrivateNetwork: full, TransparentNetwork: full, HideInWorkspace: full,
 		RemapMounts: full, NestedSandboxes: full, Watch: true, OptionalWatch: full, ThrowAway: full,
 	}}
 	if full {
@@ -39,6 +39,7 @@ func (t tier) Describe() backend.Description {
 		"no PID namespace: the host's processes are listed, though they cannot be signalled or read; System V IPC is off",
 		"no private /tmp: only $TMPDIR is writable, and the host's /tmp and /dev/shm are readable",
 		"no network namespace: servers inside listen on the host's loopback, and UDP is off unless the network is open",
+		"only clients that honour proxy variables reach a host by name",
 		"nothing inside the workspace can be hidden, and the names of secret files can be listed",
 		"no --mount to another path, no --no-watch, no `cordon learn` and no nested sandboxes",
 	}

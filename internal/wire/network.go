@@ -1,0 +1,48 @@
+package wire
+
+import "net/netip"
+
+// Connect asks for a TCP connection on a command's behalf.
+//
+//	guest                               supervisor
+//	  |-- Call{Connect} ------------------>|  decides, asks, dials
+//	  |<------------------- Reply{Failure}-|
+//	  |== the gateway's end, as Tag ======>|
+//	  |-- Call{Attached} ----------------->|  relays from then on
+type Connect struct {
+	Tag     uint32
+	Host    string
+	Port    uint16
+	Process string
+	// Patient callers wait for the dial. Others have an event loop to get back to.
+	Patient bool
+}
+
+// Inbound asks the guest to connect to a server inside, and to pass the socket as Tag.
+type Inbound struct {
+	Tag  uint32
+	Port uint16
+}
+
+// Failure is why a connection was not made, in terms that mean the same on every system.
+type Failure uint8
+
+// The failures.
+const (
+	Connected Failure = iota
+	Forbidden
+	Refused
+	TimedOut
+	Unreachable
+)
+
+// ServiceAddress is where commands find the gateway's own services. Nothing
+// listens there: the deputy knows it when it sees it.
+func ServiceAddress() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 77}) }
+
+// The ports of ServiceAddress.
+const (
+	ProxyPort = 3128
+	// FirstBasePort is the base URL of the first secret, and the others follow.
+	FirstBasePort = 3200
+)

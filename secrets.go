@@ -1,0 +1,58 @@
+//go:build unix
+
+package cordon
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/broker"
+	"github.com/cordon-sandbox/cordon/internal/compose"
+	"github.com/cordon-sandbox/cordon/internal/paths"
+)
+
+// hostEnv is the environment of what Cordon runs outside the sandbox.
+func (r *run) hostEnv() []string {
+	return append(slices.Clone(r.cmd.environ()), "PATH="+strings.Join(paths.SearchOutside(r.settings.Workspace), ":"))
+}
+
+// loadSecrets fetches the value of each brokered secret, once for the whole run.
+func (r *run) loadSecrets() error {
+	r.secrets = map[string]string{}
+	for _, text := range r.settings.Secrets {
+		secret, err := broker.ParseSecret(text)
+		if name := secret.Name; err == nil && r.secrets[name] == "" {
+			file, command := compose.SecretSetting(r.settings.SecretFiles, name), compose.SecretSetting(r.settings.SecretCommands, name)
+			r.secrets[name], err = broker.LoadValue(r.cmd.ctx, name, file, command, r.hostEnv())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withoutSecrets drops each variable that holds a brokered value under any name.
+func (r *run) withoutSecrets(env []string) []string {
+	return slices.DeleteFunc(env, func(variable string) bool {
+		_, held, _ := strings.Cut(variable, "=")
+		for _, value := range r.secrets {
+			if held == value || len(value) >= shortestSecret && strings.Contains(held, value) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// shortestSecret keeps a value such as "1" from being found everywhere.
+const shortestSecret = 6
+
+// unloggable lists the values that must not reach the audit log.
+func (r *run) unloggable() []string {
+	values := compose.SecretValues(slices.Concat(r.cmd.environ(), r.settings.Env))
+	for _, value := range r.secrets {
+		values = append(values, value)
+	}
+	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })
+}
