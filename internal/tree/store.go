@@ -1,0 +1,143 @@
+//go:build unix
+
+package tree
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrLimit means that a scan would add more than a store's Limit.
+var ErrLimit = errors.New("the store is full")
+
+// Store keeps the content of files, each under its hash.
+type Store struct {
+	// Limit, unless it is zero, is the most that Added may reach.
+	Limit int64
+
+	dir   string
+	added atomic.Int64
+}
+
+// OpenStore opens the store in dir, making it if need be.
+func OpenStore(dir string) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return &Store{dir: dir}, nil
+}
+
+// Added is how many bytes have been stored since OpenStore.
+func (s *Store) Added() int64 { return s.added.Load() }
+
+func (s *Store) path(hash [32]byte) string { return filepath.Join(s.dir, hex.EncodeToString(hash[:])) }
+
+// Content opens the content of a file. Apply checks it against its hash.
+func (s *Store) Content(e Entry) (*os.File, error) {
+	file, err := openFile(unix.AT_FDCWD, s.path(e.Hash), new(unix.Stat_t))
+	if gone(err) {
+		return nil, fmt.Errorf("its stored copy is missing or %w", ErrDamaged)
+	}
+	return file, err
+}
+
+// Ensure checks the stored content of files, and stores again from beneath root any that is damaged.
+func (s *Store) Ensure(root string, files []Entry) error {
+	var batch flusher
+	defer batch.drop()
+	for _, e := range files {
+		if s.holds(e, nil) {
+			continue
+		}
+		file, err := Open(root, e.Path)
+		if err != nil {
+			return err
+		}
+		stored := e
+		err = s.put(file, &stored, &batch)
+		file.Close()
+		if err != nil {
+			return failure("store", root, e.Path, err)
+		}
+		if stored.Hash != e.Hash {
+			return changed(root, e.Path)
+		}
+	}
+	return batch.flush()
+}
+
+// holds reads the stored copy, since a crash can leave one short or not yet synced.
+func (s *Store) holds(e Entry, batch *flusher) bool {
+	file, err := s.Content(e)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	if hash, _, err := digest(file, nil); err != nil || hash != e.Hash {
+		return false
+	}
+	if batch != nil {
+		batch.add(int(file.Fd()))
+	}
+	return true
+}
+
+// put stores source, whose hash was e's, and corrects e if it has changed since.
+func (s *Store) put(source *os.File, e *Entry, batch *flusher) error {
+	if s.holds(*e, batch) {
+		return nil
+	}
+	size := e.Size
+	if total := s.added.Add(size); s.Limit > 0 && total > s.Limit {
+		return ErrLimit
+	}
+	dir, err := unix.Open(s.dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer closeFD(dir)
+	name := "new-" + rand.Text()
+	file, err := duplicate(source, dir, name, e)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := unix.Renameat(dir, name, dir, hex.EncodeToString(e.Hash[:])); err != nil {
+		_ = unix.Unlinkat(dir, name, 0)
+		return err
+	}
+	s.added.Add(e.Size - size)
+	batch.add(int(file.Fd()))
+	batch.add(dir)
+	return nil
+}
+
+// Collect deletes all content that is not in use, and whatever a crash left.
+func (s *Store) Collect(inUse func(hash [32]byte) bool) error {
+	dir, err := os.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if hash, err := hex.DecodeString(name); err == nil && len(hash) == 32 && inUse([32]byte(hash)) {
+			continue
+		}
+		if err := os.Remove(filepath.Join(s.dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
