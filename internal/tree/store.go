@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,8 @@ type Store struct {
 
 	dir   string
 	added atomic.Int64
+	// busy, by a hash's first byte, keeps equal files from being stored and counted twice.
+	busy [256]sync.Mutex
 }
 
 // OpenStore opens the store in dir, making it if need be.
@@ -92,6 +95,9 @@ func (s *Store) holds(e Entry, batch *flusher) bool {
 
 // put stores source, whose hash was e's, and corrects e if it has changed since.
 func (s *Store) put(source *os.File, e *Entry, batch *flusher) error {
+	busy := &s.busy[e.Hash[0]]
+	busy.Lock()
+	defer busy.Unlock()
 	if s.holds(*e, batch) {
 		return nil
 	}
