@@ -36,7 +36,7 @@ func TestOwnLoopback(t *testing.T) {
 		listen(t, f, "tcp", "127.0.0.1:0")
 		r := f.Run("probe serve-self tcp $SERVER")
 		if target.Can(t).PrivateNetwork {
-			r.Want("ok").WantQuiet()
+			r.Want("ok").WantExit(0, "--publish")
 		} else {
 			r.WantExit(1)
 		}

@@ -27,6 +27,8 @@ type Capabilities struct {
 	NestedSandboxes  bool `json:"nested_sandboxes"` // bubblewrap works inside
 	Watch            bool `json:"watch"`
 	ThrowAway        bool `json:"throw_away"` // the layer that `cordon learn` needs
+	// TransparentNetwork is whether a client that ignores proxy variables can connect by name.
+	TransparentNetwork bool `json:"transparent_network"`
 }
 
 var plans = struct {
