@@ -4,7 +4,7 @@
 //
 //	go run ./bench [case...]
 //
-// With no arguments it runs every case. It exits 1 if a ratio misses its
+// With no arguments it runs every case. It exits 1 if a figure misses its
 // target. CORDON_TEST_BINARY names a binary to measure in place of a new build.
 package main
 
@@ -31,6 +31,7 @@ var cases = []benchCase{
 	{"build", build, false},
 	{"grep", search, false},
 	{"unpack", unpack, false},
+	{"network", network, false},
 }
 
 func main() {

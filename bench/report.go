@@ -41,6 +41,17 @@ func (r *report) add(row row) {
 	fmt.Fprintf(r.out, columns, row.label, row.user, millis(row.subject), millis(row.baseline), fmt.Sprintf("%.2f", ratio), outcome)
 }
 
+// addBounded is add for a figure whose target is a limit, not a ratio. format prints one figure.
+func (r *report) addBounded(label, user, format string, subject, baseline, limit float64) {
+	outcome := "met"
+	if subject > limit {
+		outcome = "MISSED"
+		r.missed++
+	}
+	show := func(figure float64) string { return fmt.Sprintf(format, figure) }
+	fmt.Fprintf(r.out, columns, label, user, show(subject), show(baseline), "", show(limit)+" "+outcome)
+}
+
 func (r *report) verdict() error {
 	if r.missed > 0 {
 		return fmt.Errorf("targets missed: %d", r.missed)

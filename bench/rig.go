@@ -83,33 +83,43 @@ type comparison struct {
 	target            float64
 }
 
-// compare runs the two in turn, so that both meet the same load, and swaps
-// their order each round, so that neither always inherits the other's clean-up.
 func (r *rig) compare(c comparison) error {
-	warmUps := cmp.Or(c.warmUps, 3)
+	times, err := alternate([2][]string{c.subject, c.baseline}, cmp.Or(c.warmUps, 3), c.rounds, r.time)
+	if err == nil {
+		r.report.add(row{r.name + ": " + c.label, r.user.Name, times[0], times[1], c.target})
+	}
+	return err
+}
+
+// alternate returns the median time of each line. It runs the two in turn, so that both meet the
+// same load, and swaps their order each round, so that neither always inherits the other's clean-up.
+func alternate(lines [2][]string, warmUps, rounds int, measure func([]string) (time.Duration, error)) ([2]time.Duration, error) {
 	syscall.Sync() // or writing back the rig's own files would be measured
-	lines := [2][]string{c.subject, c.baseline}
 	var times [2][]time.Duration
-	for round := range warmUps + c.rounds {
+	for round := range warmUps + rounds {
 		for _, side := range []int{round % 2, 1 - round%2} {
-			took, err := r.time(lines[side])
+			took, err := measure(lines[side])
 			if err != nil {
-				return err
+				return [2]time.Duration{}, err
 			}
 			if round >= warmUps {
 				times[side] = append(times[side], took)
 			}
 		}
 	}
-	r.report.add(row{r.name + ": " + c.label, r.user.Name, median(times[0]), median(times[1]), c.target})
-	return nil
+	return [2]time.Duration{median(times[0]), median(times[1])}, nil
 }
 
-func (r *rig) time(line []string) (time.Duration, error) {
+func (r *rig) command(line []string) *exec.Cmd {
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Dir = r.workspace
 	cmd.Env = []string{"HOME=" + r.home, "PATH=/usr/local/bin:/usr/bin:/bin"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: r.user.Credential()}
+	return cmd
+}
+
+func (r *rig) time(line []string) (time.Duration, error) {
+	cmd := r.command(line)
 	began := time.Now()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("%q: %w\n%s", line, err, out)
