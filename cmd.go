@@ -44,10 +44,14 @@ type Cmd struct {
 	// Hint, if set, is told of what may merely help, such as how to reach a
 	// server that has started inside.
 	Hint func(message string)
+	// Progress, if set, is told how far the copy for Options.Stage has come.
+	Progress func(done, total int)
 	// Debug, if set, takes the diagnostics of the sandbox's own processes.
 	Debug *os.File
 
 	ctx context.Context
+	// in is set for a Cmd from a Sandbox.
+	in *Sandbox
 	// line is set for a Cmd from Shell.
 	line *string
 	// tier, if set, is the only one to try.
@@ -102,7 +106,7 @@ func (c *Cmd) Start() (err error) {
 		c.ctx = context.Background()
 	}
 	if err = c.ctx.Err(); err == nil {
-		c.run, err = newRun(c)
+		c.run, err = c.newRun()
 	}
 	if err != nil {
 		c.report = Report{ExitCode: ExitCode(err), Denials: []Denial{}, Grants: []Grant{}}

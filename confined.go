@@ -24,7 +24,20 @@ func (r *run) startConfined() (started *attempt, err error) {
 	return started, err
 }
 
-func (r *run) startOn(tier backend.Backend) (*attempt, error) {
+// booted is a sandbox that is being built, with its way out.
+type booted struct {
+	plan    *compose.Plan
+	sandbox *supervisor.Sandbox
+	net     *network.Network
+}
+
+func (b *booted) close() error {
+	defer b.net.Close()
+	return b.sandbox.Close()
+}
+
+// bootOn starts a sandbox. Its connections go to router, or with nil to its own network.
+func (r *run) bootOn(tier backend.Backend, router supervisor.Network) (*booted, error) {
 	c := r.cmd
 	guest, plan, err := r.boot(tier, c.Debug)
 	if err != nil {
@@ -34,61 +47,75 @@ func (r *run) startOn(tier backend.Backend) (*attempt, error) {
 	if err != nil {
 		return nil, errors.Join(err, supervisor.Abandon(guest))
 	}
-	sandbox, err := supervisor.Open(guest, plan.Setup, supervisor.Services{Seed: plan.Caches.Seed, Network: net})
-	// Nothing runs unrecorded.
-	if err == nil {
-		if err = r.record(r.runRecord(), policyRecord(plan)); err != nil {
-			err = errors.Join(err, sandbox.Close())
-		}
+	services := supervisor.Services{Seed: plan.Caches.Seed, Network: net}
+	if router != nil {
+		services.Network, services.Orphans = router, r.desk.Blocked
 	}
+	sandbox, err := supervisor.Open(guest, plan.Setup, services)
 	if err != nil {
 		net.Close()
 		return nil, err
 	}
 	net.Publish(sandbox.Dial)
-	for _, warning := range plan.Warnings {
-		if sandbox.Ready() == nil {
+	return &booted{plan, sandbox, net}, nil
+}
+
+func (r *run) startOn(tier backend.Backend) (*attempt, error) {
+	c := r.cmd
+	b, err := r.bootOn(tier, nil)
+	if err != nil {
+		return nil, err
+	}
+	// Nothing runs unrecorded.
+	if err := r.record(r.runRecord(), policyRecord(b.plan)); err != nil {
+		return nil, errors.Join(err, b.close())
+	}
+	for _, warning := range b.plan.Warnings {
+		if b.sandbox.Ready() == nil {
 			c.warn(warning)
 		}
 	}
 	questions, endQuestions := context.WithCancel(c.ctx)
-	r.desk.Open(questions, plan.Policy, plan.Repositories())
-	command := supervisor.Command{
-		Args: c.Args, Dir: r.dir, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
-		Timeout: r.settings.Timeout, Foreground: c.Foreground, Last: true, Blocked: r.desk.Blocked, Ended: endQuestions,
-	}
-	env, _ := plan.Environment(c.environ(), r.dir)
-	command.Env = r.withoutSecrets(env)
-	if !plan.Policy.Watch && r.desk.CanAsk() {
+	r.desk.Open(questions, b.plan.Policy, b.plan.Repositories())
+	env, _ := b.plan.Environment(c.environ(), r.dir)
+	command := supervisor.Command{Env: r.withoutSecrets(env), Last: true, Blocked: r.desk.Blocked, Ended: endQuestions}
+	if !b.plan.Policy.Watch && r.desk.CanAsk() {
 		r.output = &guess.Tail{}
 		command.Observer = r.output
 	}
-	unwatch := context.AfterFunc(net.Context(), func() { _ = sandbox.Close() })
-	finish := func(err error) error {
+	unwatch := context.AfterFunc(b.net.Context(), func() { _ = b.sandbox.Close() })
+	return r.launch(b.sandbox, command, func(err error) error {
 		endQuestions()
-		cancelled := !unwatch()
-		closeErr := sandbox.Close()
-		cause := context.Cause(net.Context())
-		net.Close()
-		r.desk.Close()
-		if cannotRun, found := errors.AsType[*supervisor.ExecError](err); found {
-			return &ExecError{Code: cannotRun.Status, Message: cannotRun.Message}
-		}
-		if err != nil && cancelled {
+		cancelled, cause := !unwatch(), context.Cause(b.net.Context())
+		closeErr := b.close()
+		if r.desk.Close(); err != nil && cancelled {
 			return cause
 		}
 		return cmp.Or(err, closeErr)
+	})
+}
+
+// launch starts the command in sandbox. finish cleans up, and has the last word on the error.
+func (r *run) launch(sandbox *supervisor.Sandbox, command supervisor.Command, finish func(error) error) (*attempt, error) {
+	c := r.cmd
+	command.Args, command.Dir, command.Timeout, command.Foreground = c.Args, r.dir, r.settings.Timeout, c.Foreground
+	command.Stdin, command.Stdout, command.Stderr = c.Stdin, c.Stdout, c.Stderr
+	end := func(err error) error {
+		if cannotRun, found := errors.AsType[*supervisor.ExecError](err); found {
+			err = &ExecError{Code: cannotRun.Status, Message: cannotRun.Message}
+		}
+		return finish(err)
 	}
 	process, err := sandbox.Start(command)
 	if err != nil {
-		return nil, finish(err)
+		return nil, end(err)
 	}
 	return &attempt{signal: process.Signal, wait: func() error {
 		result, err := process.Wait()
 		if r.limit = result.Limit; result.Status != 0 {
 			err = &ExitError{Code: result.Status, Limit: result.Limit}
 		}
-		return finish(err)
+		return end(err)
 	}}, nil
 }
 

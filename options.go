@@ -87,6 +87,14 @@ type Options struct {
 	Pids int
 	// Timeout ends the command with exit code 124.
 	Timeout time.Duration
+
+	// Name names the sandbox, for [OpenSandbox] and in the audit log.
+	Name string
+	// Keep leaves the sandbox running when the command ends. Stage gives it a
+	// copy of the workspace, whose changes wait for [Sandbox.Apply]. Both need Name.
+	Keep, Stage bool
+	// CheckpointQuota bounds the bytes that the sandbox's checkpoints take.
+	CheckpointQuota int64
 }
 
 // Rule gives the shell commands that start with Prefix a Profile ("ReadOnly",

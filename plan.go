@@ -105,7 +105,7 @@ func (r *request) plan() (*Plan, error) {
 	var composed *compose.Plan
 	if err := r.firstAvailable(func(tier backend.Backend) (err error) {
 		if err = probe(tier); err == nil {
-			composed, err = compose.New(r.settings, r.host, tier.Describe(), r.mode)
+			composed, err = r.compose(tier)
 		}
 		return err
 	}); err != nil {

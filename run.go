@@ -14,9 +14,11 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/audit"
+	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/guess"
 	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/kept"
 	"github.com/cordon-sandbox/cordon/internal/paths"
 )
 
@@ -31,6 +33,11 @@ type run struct {
 	// output is kept only where a failure may have to be explained by it.
 	output *guess.Tail
 	limit  string
+	// attached runs leave deciding and recording to a keeper, which sends the outcome.
+	attached bool
+	outcome  *kept.Outcome
+	// release gives up what the run holds of a named sandbox.
+	release func()
 	// secrets holds the values that the broker puts into requests.
 	secrets map[string]string
 
@@ -44,17 +51,30 @@ type attempt struct {
 	wait   func() error
 }
 
-func newRun(c *Cmd) (*run, error) {
-	request, err := newRequest(c.Options, c.Dir)
+func (c *Cmd) newRun() (*run, error) {
+	var r *request
+	var err error
+	if c.in != nil {
+		r, err = c.in.requestFor(c)
+	} else {
+		r, err = newRequest(c.Options, c.Dir)
+	}
 	if err != nil {
 		return nil, err
 	}
 	if c.tier != nil {
-		request.tiers = append(request.tiers[:0], c.tier)
+		r.tiers = []backend.Backend{c.tier}
 	}
-	r := &run{request: request, cmd: c, name: "run-" + strings.ToLower(rand.Text()[:10])}
+	return newRun(c, r)
+}
+
+func newRun(c *Cmd, request *request) (r *run, err error) {
+	r = &run{request: request, cmd: c, name: request.settings.Name, release: func() {}}
+	if r.name == "" {
+		r.name = "run-" + strings.ToLower(rand.Text()[:10])
+	}
 	r.log = sync.OnceValues(func() (*audit.Log, error) {
-		return audit.Open(filepath.Join(r.host.StateDir(), "audit"), r.unloggable())
+		return audit.Open(r.host.AuditDir(), r.unloggable())
 	})
 	r.desk = &approval.Desk{Store: r.store(), Record: r.record}
 	if r.desk.Answerer, r.desk.Timeout, err = c.answerer(r.settings, r.host); err != nil {
@@ -107,8 +127,20 @@ func (r *run) start() error {
 	if os.Getenv(compose.SandboxVariable) != "" {
 		return errNested
 	}
+	named := r.settings.Keep || r.settings.Stage
+	switch {
+	case r.cmd.in != nil:
+		return r.setCurrent(r.startAttached(r.cmd.in))
+	case named && (r.cmd.line != nil || r.cmd.throwAway):
+		return hint.Wrap(errors.New("--keep and --stage go with `cordon run` alone"), "run a shell in it: cordon run --keep --name NAME -- sh -c 'LINE'")
+	case r.settings.Keep:
+		return r.setCurrent(r.startNamed())
+	}
 	if err := r.loadSecrets(); err != nil {
 		return err
+	}
+	if named {
+		return r.setCurrent(r.startNamed())
 	}
 	if r.cmd.line != nil {
 		unconfined, err := r.admit(*r.cmd.line)
@@ -140,7 +172,7 @@ func (r *run) wait() error {
 		case retry.Grant != nil:
 			r.mode.Granted = append(r.mode.Granted, *retry.Grant)
 			err = r.setCurrent(r.startConfined())
-		case retry.Unconfined:
+		case retry.Unconfined && !r.settings.Stage:
 			err = r.setCurrent(r.startUnconfined("a person's answer"))
 		}
 		if err != nil {
@@ -162,7 +194,10 @@ func (r *run) end(err error) Report {
 	_ = r.setCurrent(nil, nil)
 	report := Report{ExitCode: ExitCode(err), Limit: r.limit, Sandbox: r.name}
 	report.Denials, report.Grants = r.desk.Outcome()
-	if errors.Is(err, errNested) {
+	if r.release(); r.outcome != nil {
+		report.Denials, report.Grants = append(report.Denials, r.outcome.Denials...), append(report.Grants, r.outcome.Grants...)
+	}
+	if r.attached || errors.Is(err, errNested) {
 		return report
 	}
 	if err := r.record(audit.Record{Kind: audit.KindExit, ExitCode: &report.ExitCode, Outcome: r.limit}); err != nil && report.ExitCode != ExitFailed {

@@ -3,106 +3,301 @@
 package cordon
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"net"
 	"os"
-	"path/filepath"
-	"runtime"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/approval"
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/backend/native"
+	"github.com/cordon-sandbox/cordon/internal/audit"
 	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/kept"
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/state"
-	"github.com/cordon-sandbox/cordon/internal/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
-// request is a set of options, merged with the user's config.
-type request struct {
-	host     state.Host
-	settings *config.Loaded
-	// dir is where commands start.
-	dir   string
-	tiers []backend.Backend
-	saved []approval.Saved
-	mode  compose.Mode
+// Sandbox is a named sandbox, made by running a Cmd with Options.Name and
+// Options.Keep or Options.Stage.
+type Sandbox struct {
+	// Warn, if set, is told what a restart or a recovery has to say.
+	Warn func(message string)
+	// Progress, if set, is told how far work on many files has come.
+	Progress func(done, total int)
+
+	host   state.Host
+	home   kept.Home
+	record *kept.Record
 }
 
-func newRequest(options Options, dir string) (*request, error) {
+// SandboxInfo describes a named sandbox.
+type SandboxInfo struct {
+	Name string `json:"name"`
+	// State is "running" or "stopped", or "damaged" if its record cannot be read.
+	State     string    `json:"state"`
+	Workspace string    `json:"workspace"`
+	Profile   string    `json:"profile"`
+	Staged    bool      `json:"staged"`
+	Created   time.Time `json:"created"`
+}
+
+func locate(name string) (*Sandbox, error) {
+	host, err := state.Current()
+	if os.Getenv(compose.SandboxVariable) != "" {
+		err = errNested
+	}
+	if err != nil {
+		return nil, err
+	}
+	home, err := kept.HomeOf(host, name)
+	return &Sandbox{host: host, home: home}, err
+}
+
+// OpenSandbox returns the sandbox called name, running or not.
+func OpenSandbox(name string) (*Sandbox, error) {
+	s, err := locate(name)
+	if err == nil {
+		s.record, err = s.home.Load()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Sandboxes lists the named sandboxes.
+func Sandboxes() ([]SandboxInfo, error) {
 	host, err := state.Current()
 	if err != nil {
 		return nil, err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return nil, hint.Wrap(err, "change to a folder that exists")
-	}
-	r := &request{host: host, dir: paths.Real(dir)}
-	if r.settings, err = config.Load(config.Settings(options), r.dir, host); err != nil {
-		return nil, err
-	}
-	if !paths.Within(r.dir, r.settings.Workspace) {
-		r.dir = r.settings.Workspace
-	}
-	if r.saved, err = r.store().List(); err != nil {
-		return nil, err
-	}
-	for _, saved := range r.saved {
-		if saved.Op == string(policy.Read) || saved.Op == string(policy.Write) {
-			r.mode.Granted = append(r.mode.Granted, saved.Rule("saved grant "+saved.ID))
-		} else if saved.Op == string(policy.Connect) {
-			r.mode.GrantedHosts = append(r.mode.GrantedHosts, saved.Target)
+	homes, err := kept.Homes(host)
+	infos := []SandboxInfo{}
+	for _, home := range homes {
+		info := SandboxInfo{Name: home.Name, State: "damaged"}
+		if record, err := home.Load(); err == nil {
+			settings := &record.Settings
+			info = SandboxInfo{home.Name, "stopped", settings.Workspace, string(settings.EffectiveProfile()), settings.Stage, record.Created}
 		}
+		if home.Running() {
+			info.State = "running"
+		}
+		infos = append(infos, info)
 	}
-	r.tiers, err = native.Tiers(os.Getenv(native.TierVariable))
-	return r, err
+	return infos, err
 }
 
-func (r *request) store() approval.Store {
-	return approval.Store{Host: r.host, Workspace: r.settings.Workspace}
+// Command returns a Cmd that runs in the sandbox, and starts that again if it
+// is not running. Of its Options only Env, Timeout, Require and those on asking count.
+func (s *Sandbox) Command(ctx context.Context, name string, args ...string) *Cmd {
+	cmd := CommandContext(ctx, name, args...)
+	cmd.in = s
+	return cmd
 }
 
-var errNested = hint.Wrap(errors.New("this is already inside a Cordon sandbox, where a second one could enforce nothing of its own"),
-	"run the command directly: the outer policy holds for it")
-
-// firstAvailable calls use on each tier until this host can run one.
-func (r *request) firstAvailable(use func(backend.Backend) error) error {
-	if os.Getenv(compose.SandboxVariable) != "" {
-		return errNested
+func (s *Sandbox) warn(message string) {
+	if s.Warn != nil && message != "" {
+		s.Warn(message)
 	}
-	var reasons error
-	for _, tier := range r.tiers {
-		err := use(tier)
-		if !errors.Is(err, backend.ErrUnavailable) {
+}
+
+// managed runs work as the sandbox's only manager, once anything that an
+// earlier one left half done has been finished or undone.
+func (s *Sandbox) managed(work func() error) error {
+	lock, err := s.home.Manage()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if s.record, err = s.home.Load(); err != nil {
+		return err
+	}
+	if err := s.recover(); err != nil {
+		return err
+	}
+	return work()
+}
+
+func (s *Sandbox) recover() error {
+	for _, recoverOne := range []func() (string, error){s.checkpoints().Recover, s.stage().Recover} {
+		message, err := recoverOne()
+		if s.warn(message); err != nil {
 			return err
 		}
-		reasons = errors.Join(reasons, err)
 	}
-	return hint.Wrap(reasons, "run `cordon doctor` to see how to mend this host")
+	return nil
 }
 
-// boot starts a guest on one tier, and works out its plan meanwhile.
-func (r *request) boot(tier backend.Backend, log *os.File) (backend.Guest, *compose.Plan, error) {
-	var guest backend.Guest
-	started := make(chan error, 1)
-	go func() {
-		var err error
-		guest, err = tier.Start(backend.Options{Net: r.settings.EffectiveNet(), ThrowAway: r.mode.ThrowAway, Log: log})
-		started <- err
-	}()
-	// The guest's start is the longer path, so it gets this thread first.
-	runtime.Gosched()
-	plan, err := compose.New(r.settings, r.host, tier.Describe(), r.mode)
+// call opens a line to the keeper, and starts one if there is none.
+func (s *Sandbox) call(hello kept.Hello) (net.Conn, error) {
+	line, err := s.home.Call(hello)
 	if err == nil {
-		err = plan.Prepare()
+		return line, nil
 	}
-	if startErr := <-started; startErr != nil {
-		return nil, nil, startErr
+	err = s.managed(func() (err error) {
+		if line, err = s.home.Call(hello); err == nil {
+			return nil
+		}
+		if err = s.start(); err == nil {
+			line, err = s.home.Call(hello)
+		}
+		return err
+	})
+	return line, err
+}
+
+// stopWithin bounds the wait for a supervisor that is ending.
+const stopWithin = 10 * time.Second
+
+func (s *Sandbox) errBusy() error {
+	return hint.Wrap(fmt.Errorf("the sandbox %q is in use by a run that does not keep it", s.home.Name), "wait for that run, or end it")
+}
+
+// start starts the sandbox's keeper, and waits until it is ready.
+func (s *Sandbox) start() error {
+	if !s.home.AwaitStop(time.Second) {
+		return s.errBusy()
 	}
+	if err := s.ensureStage(); err != nil {
+		return err
+	}
+	self, err := os.Executable()
 	if err != nil {
-		return nil, nil, errors.Join(err, supervisor.Abandon(guest))
+		return err
 	}
-	return guest, plan, nil
+	report, reporter, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer report.Close()
+	closeInheritedOnExec()
+	keeper := &exec.Cmd{
+		Path: self, Args: []string{keeperName, s.home.Name}, Dir: "/",
+		ExtraFiles: []*os.File{reporter}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := errors.Join(keeper.Start(), reporter.Close()); err != nil {
+		return fmt.Errorf("starting the sandbox's supervisor: %w", err)
+	}
+	go func() { _ = keeper.Wait() }()
+	done, err := wire.Receive[kept.Done](report, wire.MaxToGuest)
+	if err != nil {
+		return fmt.Errorf("the sandbox's supervisor ended as it started: %w", err)
+	}
+	for _, warning := range done.Warnings {
+		s.warn(warning)
+	}
+	return done.Err()
+}
+
+// closeInheritedOnExec keeps a keeper from holding open, for as long as it
+// lives, a pipe or lock that this process was handed.
+func closeInheritedOnExec() {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
+
+// Stop ends the sandbox's processes. Its files, grants and checkpoints stay.
+func (s *Sandbox) Stop() error { return s.managed(s.stop) }
+
+func (s *Sandbox) stop() error {
+	wait := time.Second
+	if line, err := s.home.Request(kept.Stop); err == nil {
+		wait, _ = stopWithin, line.Close()
+	}
+	if !s.home.AwaitStop(wait) {
+		return s.errBusy()
+	}
+	return nil
+}
+
+// RemoveSandbox stops the sandbox called name and deletes its private files and
+// checkpoints. Without force it refuses to lose staged changes.
+func RemoveSandbox(name string, force bool) error {
+	s, err := locate(name)
+	if err != nil {
+		return err
+	}
+	if _, err := s.home.Load(); err != nil && force && s.home.Exists() {
+		if err := s.stop(); err != nil {
+			return err
+		}
+		return s.home.Remove()
+	}
+	return s.managed(func() error {
+		if s.record.Settings.Stage && !force {
+			if changes, err := s.changes(nil); err != nil || len(changes) > 0 {
+				return hint.Wrap(errors.Join(fmt.Errorf("the sandbox %q has staged changes", name), err),
+					"apply or discard them first, or remove it with --force")
+			}
+		}
+		if err := s.stop(); err != nil {
+			return err
+		}
+		return s.home.Remove()
+	})
+}
+
+// Widening is what Allow adds, with the meaning that Options gives it.
+type Widening struct{ Read, Write, AllowHosts []string }
+
+// Allow widens the sandbox for every command in it, now and after a restart.
+func (s *Sandbox) Allow(more Widening) error {
+	return s.managed(func() error {
+		settings := &s.record.Settings
+		given, err := config.Check(config.Settings{Read: more.Read, Write: more.Write, AllowHosts: more.AllowHosts}, settings.Workspace, s.host)
+		if err != nil {
+			return err
+		}
+		if len(given.AllowHosts) > 0 && settings.EffectiveNet() == policy.NetOff {
+			return hint.Wrap(errors.New("the sandbox's network is off"), "make it again with --net allowlist")
+		}
+		if len(given.Write) > 0 && settings.NoWatch {
+			return hint.Wrap(errors.New("a sandbox without the watch cannot be given more to write"), "make it again with --write")
+		}
+		for _, path := range slices.Concat(given.Read, given.Write) {
+			rule := policy.Rule{Path: paths.Real(path), Writable: slices.Contains(given.Write, path), Source: policy.User, Origin: "cordon allow"}
+			if config.LeadsOut(path, settings.Workspace) {
+				rule.Source = policy.Answer
+			}
+			s.record.Rules = append(slices.DeleteFunc(s.record.Rules, func(r policy.Rule) bool {
+				// A later grant on one path never takes an earlier one's writing away.
+				rule.Writable = rule.Writable || r.Path == rule.Path && r.Writable
+				return r.Path == rule.Path
+			}), rule)
+		}
+		s.record.Hosts = append(s.record.Hosts, given.AllowHosts...)
+		if err := s.audit(audit.Record{Kind: audit.KindPolicy, By: "cordon allow",
+			Policy: &audit.Policy{Read: given.Read, Write: given.Write, Hosts: given.AllowHosts}}); err != nil {
+			return err
+		}
+		if err := s.home.Save(s.record); err != nil || !s.home.Running() {
+			return err
+		}
+		line, err := s.home.Request(kept.Reload)
+		if err != nil {
+			return errors.Join(s.errBusy(), err)
+		}
+		return line.Close()
+	})
+}
+
+func (s *Sandbox) audit(record audit.Record) error {
+	log, err := audit.Open(s.host.AuditDir(), nil)
+	if err != nil {
+		return err
+	}
+	record.Sandbox = s.home.Name
+	return log.Append(record)
 }

@@ -28,7 +28,7 @@ func (r *run) startUnconfined(by string) (*attempt, error) {
 	// env searches the PATH that it is given, and exits 126 or 127 as Cordon does.
 	host := exec.CommandContext(ctx, "/usr/bin/env", append([]string{"--"}, c.Args...)...)
 	host.Dir, host.Stdin, host.Stdout, host.Stderr, host.WaitDelay = r.dir, c.Stdin, c.Stdout, c.Stderr, time.Second
-	host.Env = r.hostEnv()
+	host.Env, host.Cancel = r.hostEnv(), func() error { return host.Process.Signal(syscall.SIGTERM) }
 	signals := make(chan os.Signal, 4)
 	if c.Foreground {
 		signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)

@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -18,11 +19,20 @@ type policyFlags struct{ settings config.Settings }
 func (f *policyFlags) options() cordon.Options { return cordon.Options(f.settings) }
 
 func addPolicyFlags(command *cobra.Command) *policyFlags {
+	f := addKeyFlags(command)
+	addWorkspaceFlag(command, &f.settings.Workspace)
+	return f
+}
+
+// addKeyFlags adds the flags of the named config keys, or of all.
+func addKeyFlags(command *cobra.Command, names ...string) *policyFlags {
 	f := &policyFlags{}
 	flags := command.Flags()
 	flags.SortFlags = false
-	addWorkspaceFlag(command, &f.settings.Workspace)
 	for _, key := range config.Keys() {
+		if len(names) > 0 && !slices.Contains(names, key.Name) {
+			continue
+		}
 		flag := flags.VarPF(keyFlag{key, &f.settings}, key.Flag, key.Short, key.Help)
 		if key.Switch {
 			flag.NoOptDefVal = "true"

@@ -9,13 +9,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"runtime/debug"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/hint"
@@ -33,7 +34,9 @@ type exitStatus int
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
 func execute(args []string) int {
-	root := newRoot()
+	// net/http would log what a misbehaving server sends, secrets included.
+	log.SetOutput(io.Discard)
+	root := newRoot(args)
 	root.SetArgs(args)
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
@@ -58,13 +61,13 @@ func say(message string) {
 		lines[i] = terminal.Clean(line)
 	}
 	end := "\n"
-	if terminal.IsRaw() && term.IsTerminal(int(os.Stderr.Fd())) {
+	if terminal.IsRaw() && isTerminal(os.Stderr) {
 		end = "\r\n"
 	}
 	fmt.Fprint(os.Stderr, "cordon: ", strings.Join(lines, end), end)
 }
 
-func newRoot() *cobra.Command {
+func newRoot(args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cordon",
 		Short: "A sandbox for coding agents and the commands they run",
@@ -80,7 +83,17 @@ the host trusts cannot be changed, even there.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRun(), newShell(), newAsk(), newGrants(), newAudit(), newExplain(), newLearn(), newTrust(), newDoctor())
+	// Declaring every command's flags takes longer than these can spare.
+	if len(args) > 0 {
+		if build := map[string]func() *cobra.Command{"run": newRun, "sh": newShell, "exec": newExec}[args[0]]; build != nil {
+			root.CompletionOptions.DisableDefaultCmd = true
+			root.AddCommand(build())
+			return root
+		}
+	}
+	root.AddCommand(newRun(), newShell(), newExec(), newList(), newAllow(), newStop(), newRemove())
+	root.AddCommand(newDiff(), newApply(), newDiscard(), newCheckpoint(), newCheckpoints(), newRewind())
+	root.AddCommand(newAsk(), newGrants(), newAudit(), newExplain(), newLearn(), newTrust(), newDoctor())
 	return root
 }
 

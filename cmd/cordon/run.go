@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 
@@ -25,12 +26,17 @@ func addRunFlags(command *cobra.Command) *runFlags {
 	flags := command.Flags()
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan, and run nothing")
 	f.asJSON = addJSONFlag(command)
-	flags.StringVar(&f.report, "report", "", "write the exit code, denials and grants to `FILE`, as JSON")
+	f.addOutcomeFlags(command)
 	flags.BoolVar(&f.debug, "debug", false, "print the plan and the sandbox's own diagnostics on stderr")
-	flags.BoolVarP(&f.quiet, "quiet", "q", false, "say nothing unless Cordon fails or cannot enforce a protection")
 	// What follows the command's name is the command's own.
 	flags.SetInterspersed(false)
 	return f
+}
+
+func (f *runFlags) addOutcomeFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.report, "report", "", "write the exit code, denials and grants to `FILE`, as JSON")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "say nothing unless Cordon fails or cannot enforce a protection")
 }
 
 func newRun() *cobra.Command {
@@ -48,11 +54,20 @@ The exit status is the command's own, or 128+N for signal N, 124 for a timeout,
   cordon run --dry-run --profile strict-open`,
 	}
 	flags := addRunFlags(command)
+	settings := &flags.settings
+	command.Flags().StringVar(&settings.Name, "name", "", "call the sandbox `NAME`")
+	command.Flags().BoolVar(&settings.Keep, "keep", false, "leave the sandbox running, for cordon exec; needs --name")
+	command.Flags().BoolVar(&settings.Stage, "stage", false, "work on a copy of the workspace, until cordon apply; needs --name")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 && !flags.dryRun {
 			return hint.Wrap(errors.New("there is no command to run"), "name one, as in: cordon run -- make test")
 		}
-		return flags.run(&cordon.Cmd{Args: args})
+		err := flags.run(&cordon.Cmd{Args: args, Progress: newProgress()})
+		_, failed := errors.AsType[exitStatus](err)
+		if settings.Stage && !flags.dryRun && (err == nil || failed) && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+			return cmp.Or(offerStaged(settings.Name), err)
+		}
+		return err
 	}
 	return command
 }

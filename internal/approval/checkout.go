@@ -24,7 +24,7 @@ func (d *Desk) isCheckout(b wire.Blocked, decision policy.Decision) bool {
 	}
 	top := gitrepo.WorkingTree(b.Target.Path)
 	inside := policy.Fold(b.Target.Path[len(top):]) + "/"
-	return top != "" && !strings.Contains(inside, "/.git/") && !strings.Contains(inside, "/.cordon/") &&
+	return top != "" && !gitrepo.InGitFolder(b.Target) && !strings.Contains(inside, "/.git/") && !strings.Contains(inside, "/.cordon/") &&
 		!slices.ContainsFunc(d.policy.Protected, func(root string) bool { return paths.Within(b.Target.Path, root) })
 }
 

@@ -188,6 +188,11 @@ func (d *Desk) await(q Question) (Answer, error) {
 	if d.Timeout > 0 {
 		defer time.AfterFunc(d.Timeout, cancel).Stop()
 	}
+	return d.Answerer.Consult(ctx, q)
+}
+
+// Consult asks, and takes any failure, or the end of ctx, for a no.
+func (a Answerer) Consult(ctx context.Context, q Question) (Answer, error) {
 	type reply struct {
 		answer Answer
 		err    error
@@ -199,7 +204,7 @@ func (d *Desk) await(q Question) (Answer, error) {
 				replies <- reply{Deny, fmt.Errorf("the answerer panicked: %v", crash)}
 			}
 		}()
-		answer, err := d.Answerer.Ask(ctx, q)
+		answer, err := a.Ask(ctx, q)
 		replies <- reply{answer, err}
 	}()
 	select {

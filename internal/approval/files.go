@@ -81,7 +81,7 @@ func (d *Desk) denyFile(b wire.Blocked, decision policy.Decision) {
 // askFile reports whether the policy has been widened for b.
 func (d *Desk) askFile(b wire.Blocked, decision policy.Decision) bool {
 	host, _ := d.policy.OnHost(b.Target.Path)
-	if b.Op == policy.Write && decision.Cause == policy.NotGranted && !exists(host) {
+	if b.Op == policy.Write && b.Target.Kind == policy.File && decision.Cause == policy.NotGranted && !exists(host) {
 		// A file is saved by way of a lock or temp file, which needs no yes of its own.
 		if saved := savedVia(host); saved != "" {
 			if rule, _ := d.policy.RuleFor(saved); rule.Path == saved && rule.Writable {

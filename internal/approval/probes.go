@@ -28,7 +28,7 @@ func isProbe(b wire.Blocked, decision policy.Decision) bool {
 	case decision.Cause != policy.NotGranted:
 		return b.Incidental
 	case b.Op == policy.Read:
-		return isKernels(path) || slices.Contains([]string{".terminfo", ".inputrc", ".curlrc", ".wgetrc"}, name)
+		return isKernels(path) || path == "/run" || paths.Within(path, "/run/systemd") || slices.Contains([]string{".terminfo", ".inputrc", ".curlrc", ".wgetrc"}, name)
 	case b.Git != nil && name == "index.lock":
 		// These refresh the index only if they can.
 		return slices.Contains([]string{"status", "diff", "describe"}, b.Git.Verb)

@@ -124,7 +124,7 @@ func looksRandom(word string) bool {
 	}
 	const shortest = 6
 	mixedCase := len(word) > 1 && strings.ContainsFunc(word[1:], unicode.IsUpper) && strings.ContainsFunc(word, unicode.IsLower)
-	return len(word) >= shortest && (strings.ContainsFunc(word, unicode.IsDigit) || mixedCase)
+	return len(word) >= shortest && (strings.ContainsFunc(word[:len(word)-1], unicode.IsDigit) || mixedCase)
 }
 
 // Fix names the flag that lifts a refusal by granting unit. --write takes only

@@ -86,6 +86,8 @@ type Capabilities struct {
 	OptionalWatch bool `json:"optional_watch"`
 	// ThrowAway can send all writes to a layer that is then dropped.
 	ThrowAway bool `json:"throw_away"`
+	// Stage can show a copy in place of the workspace.
+	Stage bool `json:"stage"`
 }
 
 // Finding is one thing that a backend checked about this host.

@@ -5,6 +5,7 @@
 package compose
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -58,6 +59,9 @@ type Mode struct {
 	ThrowAway bool
 	// CanAsk says that someone might allow what the policy does not.
 	CanAsk bool
+	// Temp is the lasting temp folder of a kept sandbox, and Stage the copy to
+	// show in place of the workspace.
+	Temp, Stage string
 	// Granted holds earlier answers.
 	Granted      []policy.Rule
 	GrantedHosts []string
@@ -72,7 +76,7 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 		Limits: policy.Limits{Memory: settings.Memory, Pids: settings.Pids, CPUs: settings.CPUs},
 	}
 	c.Setup = &wire.Setup{
-		Policy: c.Policy, CanAsk: mode.CanAsk, ThrowAway: mode.ThrowAway,
+		Policy: c.Policy, CanAsk: mode.CanAsk, ThrowAway: mode.ThrowAway, Kept: mode.Temp != "", Stage: mode.Stage,
 		GitConfigs: gitrepo.GlobalConfigs(host.Home, host.ConfigHome, os.Getenv("GIT_CONFIG_GLOBAL")),
 	}
 	if settings.NoWatch && !c.can.OptionalWatch {
@@ -80,6 +84,9 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 	}
 	if mode.ThrowAway && !c.can.ThrowAway {
 		return nil, c.cannot("send writes to a throw-away layer", "use --report and grant what it lists")
+	}
+	if mode.Stage != "" && !c.can.Stage {
+		return nil, c.cannot("show a copy in place of the workspace, as --stage needs", "use --keep and checkpoints")
 	}
 	if len(settings.Ignored) > 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not trusted, so these keys are ignored: %s; read it, then run: cordon trust",
@@ -150,16 +157,20 @@ func (c *composer) addPrivateSpace() {
 	temp := "/tmp"
 	if c.can.PrivateTmp {
 		c.showTempNeighbours()
+		if c.Setup.Kept && !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Path == temp }) {
+			c.Setup.Temp = c.mode.Temp
+		}
 		private("/tmp", "private temp")
 		private("/dev/shm", "private shared memory")
 		private("/dev/pts", "private terminals")
 		private("/proc", "the sandbox's own processes")
 		c.add(policy.Rule{Path: "/proc/sys", Origin: "kernel settings"})
 	} else {
-		temp = filepath.Join(c.links.Real(os.TempDir()), "cordon-"+strings.ToLower(rand.Text()[:12]))
+		unique := "cordon-" + strings.ToLower(rand.Text()[:12])
+		temp = c.links.Real(cmp.Or(c.mode.Temp, filepath.Join(os.TempDir(), unique)))
 		c.Setup.Temp = temp
 		if c.mode.CanAsk || slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Writable && r.Source != policy.BuiltIn }) {
-			c.Setup.Blanks = filepath.Join(c.links.Real(c.host.CacheDir()), "blanks", filepath.Base(temp))
+			c.Setup.Blanks = filepath.Join(c.links.Real(c.host.CacheDir()), "blanks", unique)
 		}
 		private(temp, "private temp")
 	}

@@ -17,13 +17,16 @@ import (
 const SandboxVariable = "CORDON_SANDBOX"
 
 // Environment returns the variables for a command that starts in dir, and the
-// names that were dropped from inherited because they look secret.
-func (p *Plan) Environment(inherited []string, dir string) (env, dropped []string) {
+// names that were dropped from inherited because they look secret. extra adds to --env.
+func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env, dropped []string) {
 	values := map[string]string{}
 	for _, variable := range inherited {
 		switch name, value, _ := strings.Cut(variable, "="); {
 		case looksSecret(name, value):
 			dropped = append(dropped, name)
+		case strings.HasPrefix(name, "GIT_CONFIG_VALUE_") && strings.Contains(strings.ToLower(value), "authorization:"):
+			// Git refuses to start when one of these is missing.
+			values[name], dropped = "", append(dropped, name)
 		case !p.unreachable(name):
 			values[name] = cleancopy.StripURLCredentials(value)
 		}
@@ -37,7 +40,7 @@ func (p *Plan) Environment(inherited []string, dir string) (env, dropped []strin
 		// As root, tar takes it for granted that it may give files away.
 		own = append(own, strings.TrimSpace("TAR_OPTIONS=--no-same-owner "+values["TAR_OPTIONS"]))
 	}
-	for _, variable := range slices.Concat(own, p.variables, p.Settings.Env, p.placeholders) {
+	for _, variable := range slices.Concat(own, p.variables, p.Settings.Env, extra, p.placeholders) {
 		name, value, hasValue := strings.Cut(variable, "=")
 		if !hasValue {
 			value, hasValue = lookUp(inherited, name)

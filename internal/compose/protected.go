@@ -26,7 +26,12 @@ func (c *composer) addProtected() {
 	for _, folder := range []string{p.Workspace, p.Home} {
 		for _, name := range names {
 			if path := filepath.Join(folder, name); c.links.Real(path) != path && !c.isVirtualenv(path) {
-				c.protect(c.links.Real(path))
+				// Whoever replaces a link on the way chooses where it leads.
+				var chain paths.Resolver
+				c.protect(chain.Real(path))
+				for _, link := range chain.Links {
+					c.protect(link)
+				}
 			}
 		}
 	}

@@ -27,7 +27,7 @@ func (c *composer) addProfile() {
 	}
 	c.add(policy.Rule{Path: p.Workspace, Writable: writable, Origin: origin})
 	if linked := gitrepo.Linked(p.Workspace); linked != "" {
-		c.add(policy.Rule{Path: linked, Writable: writable, Origin: "the workspace's git folder"})
+		c.add(policy.Rule{Path: linked, Writable: writable && c.mode.Stage == "", Origin: "the workspace's git folder"})
 	}
 	if !p.Profile.Strict() {
 		c.add(policy.Rule{Path: "/", Origin: "profile " + string(p.Profile)})
@@ -95,12 +95,7 @@ func (c *composer) addGrants() error {
 	for _, path := range s.Create {
 		c.add(policy.Rule{Path: path, Writable: true, Source: policy.User, Origin: "--create"})
 	}
-	for _, rule := range c.mode.Granted {
-		// A link that has appeared on the way would move the grant.
-		if paths.Real(rule.Path) == rule.Path {
-			p.Rules = append(p.Rules, rule)
-		}
-	}
+	p.Rules = append(p.Rules, c.mode.Granted...)
 	for _, device := range s.Devices {
 		p.Devices = append(p.Devices, c.links.Real(device))
 	}

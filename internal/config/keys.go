@@ -92,6 +92,8 @@ var Keys = sync.OnceValue(func() []Key {
 			func(s *Settings) *float64 { return &s.CPUs }, parseCores),
 		limit(Key{Name: "pids", Flag: "pids", Help: "limit processes and threads to `N`"},
 			func(s *Settings) *int { return &s.Pids }, parseCount),
+		limit(Key{Name: "checkpoint_quota", Flag: "checkpoint-quota", Help: "drop a kept sandbox's oldest checkpoints beyond `SIZE`"},
+			func(s *Settings) *int64 { return &s.CheckpointQuota }, parseSize),
 		limit(Key{Name: "timeout", Flag: "timeout", Help: "end the command after `TIME`, such as 90s or 10m, with status 124"},
 			func(s *Settings) *time.Duration { return &s.Timeout }, parseDuration),
 	})

@@ -48,7 +48,7 @@ func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
 	if err = cmp.Or(err, variables.check(typed)); err != nil {
 		return nil, err
 	}
-	given := source{Settings: flags, where: func(k Key, _ int) string { return "--" + k.Flag }}
+	given := fromFlags(flags)
 	if err := given.check(typed); err != nil {
 		return nil, err
 	}
@@ -71,6 +71,18 @@ func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
 	return loaded, nil
 }
 
+func fromFlags(flags Settings) source {
+	return source{Settings: flags, where: func(k Key, _ int) string { return "--" + k.Flag }}
+}
+
+// Check cleans flags alone, for a sandbox that already has its settings.
+func Check(flags Settings, workspace string, host state.Host) (Settings, error) {
+	dir, _ := os.Getwd()
+	given := fromFlags(flags)
+	err := given.check(Place{cmp.Or(dir, workspace), host.Home, workspace})
+	return given.Settings, err
+}
+
 func (l *Loaded) read(path string) (source, []byte, error) {
 	content, err := readFile(path)
 	if content == nil || err != nil {
@@ -86,7 +98,7 @@ func (s *source) over(weaker Settings) Settings {
 	for _, k := range s.off {
 		_ = k.Set(&weaker, "false")
 	}
-	return s.Settings.over(weaker)
+	return s.Over(weaker)
 }
 
 // set reads one value, and remembers a switch that is turned off.

@@ -50,10 +50,14 @@ type Settings struct {
 	CPUs    float64
 	Pids    int
 	Timeout time.Duration
+
+	Name            string
+	Keep, Stage     bool
+	CheckpointQuota int64
 }
 
-// over merges s with a weaker source: lists join, and s wins the rest.
-func (s Settings) over(weaker Settings) Settings {
+// Over merges s with a weaker source: lists join, and s wins the rest.
+func (s Settings) Over(weaker Settings) Settings {
 	// Between them these choose one answerer, so they come from one source.
 	if s.Ask != "" || s.AskWith != "" {
 		weaker.Ask, weaker.AskWith = "", ""

@@ -11,7 +11,7 @@ import (
 // useBlank makes e by moving one of Landlock's blanks there, if the command
 // could not otherwise read what it has been allowed to make.
 func (c *call) useBlank(e *entry, isFolder bool) bool {
-	p := c.setup.Policy
+	p := c.wall
 	folder, _ := paths.Split(e.host)
 	if c.setup.Blanks == "" || e.private || landlock.ReadsAllOf(p, folder) || p.ConcealsBeneath(e.host) {
 		return false

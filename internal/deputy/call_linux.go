@@ -113,13 +113,11 @@ func (c *call) ask(r *refusal) bool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, rule := range reply.Grants {
-		if c.hasMounts() && c.view.Reveal(rule) != nil {
-			return false
-		}
+	if c.reveal(reply.Grants) != nil {
+		return false
 	}
 	if !reply.ThisCallOnly {
-		c.policy.Store(c.policy.Load().With(reply.Grants...))
+		c.setGrants(append(c.grants, reply.Grants...))
 	}
 	if reply.ThisCallOnly || c.widened != nil {
 		c.widened = c.rules().With(reply.Grants...)

@@ -41,7 +41,7 @@ func (c *call) check(e *entry, t policy.Target, governor string) error {
 
 // mayCreate checks a new name at e.
 func (c *call) mayCreate(e *entry, kind policy.Kind) error {
-	if err := c.mayRename(e, kind); err != nil || e.private || !gitrepo.Completes(e.host) {
+	if err := c.mayRename(e, kind); err != nil || e.private || !gitrepo.Completes(e.host) || kind == policy.Folder && policy.Fold(e.name) == "head" {
 		return err
 	}
 	folder, _ := paths.Split(e.host)
@@ -51,13 +51,22 @@ func (c *call) mayCreate(e *entry, kind policy.Kind) error {
 	return c.resealConfig(e.dir, folder)
 }
 
-// mayUnpack checks a folder that leaves a package folder, where most
-// protected names are ordinary, for a place where they are not.
-func (c *call) mayUnpack(from, to *entry) error {
-	if !from.is(unix.S_IFDIR) || !policy.InPackageFolder(from.host, "/") {
-		return nil
+// mayRemove checks the loss of the name e.
+func (c *call) mayRemove(e *entry, kind policy.Kind) error {
+	if !e.private && gitrepo.Unmakes(e.host) {
+		kind = policy.Planted
 	}
-	if rule, _ := c.rules().RuleFor(to.host); policy.InPackageFolder(to.host, rule.Path) {
+	return c.mayRename(e, kind)
+}
+
+// mayRepack checks a folder that enters or leaves a package folder, where most
+// protected names are ordinary.
+func (c *call) mayRepack(from, to *entry) error {
+	packaged := func(e *entry) bool {
+		rule, _ := c.rules().RuleFor(e.host)
+		return policy.InPackageFolder(e.host, rule.Path)
+	}
+	if !from.is(unix.S_IFDIR) || packaged(from) == packaged(to) {
 		return nil
 	}
 	return filepath.WalkDir(from.host, func(path string, found fs.DirEntry, err error) error {
@@ -70,8 +79,13 @@ func (c *call) mayUnpack(from, to *entry) error {
 		} else if found.Type() == fs.ModeSymlink {
 			before.Kind, after.Kind = policy.Graft, policy.Graft
 		}
-		if !c.decide(after).Allowed() && c.decide(before).Allowed() {
-			return &refusal{op: policy.Write, target: after}
+		// Git's names are protected on both sides, unless a grant has lifted one.
+		free, guarded := before, after
+		if packaged(to) {
+			free, guarded = after, before
+		}
+		if !c.decide(guarded).Allowed() && c.decide(free).Allowed() {
+			return &refusal{op: policy.Write, target: guarded}
 		}
 		return nil
 	})
@@ -85,6 +99,8 @@ func (c *call) changed(err error, entries ...*entry) error {
 		}
 		if c.trackSharedMemory(e); e.is(unix.S_IFDIR) {
 			c.forgetFolder()
+		} else if e.is(unix.S_IFLNK) {
+			c.repos.Forget()
 		}
 		if c.hasMounts() {
 			err = c.view.Changed(e.host)

@@ -34,8 +34,11 @@ type Deputy struct {
 	caches         []lazyCache
 	umask          processUmask
 
+	shared atomic.Pointer[policy.Policy]
+
 	// mu makes checking a call and carrying it out one step, and guards the rest.
 	mu         sync.Mutex
+	watches    map[uint32]*watch
 	repos      gitrepo.Guard
 	own        ownThings
 	lastFolder lastFolder
@@ -51,6 +54,8 @@ func New(setup *wire.Setup, supervisor Supervisor) *Deputy {
 		repos: gitrepo.Guard{Home: setup.Policy.Home, GlobalConfigs: setup.GitConfigs},
 	}
 	d.umask.remember()
+	d.shared.Store(setup.Policy)
+	d.watches = map[uint32]*watch{}
 	d.traps = map[uint32]trap{}
 	for _, t := range traps() {
 		d.traps[t.number] = t
@@ -86,6 +91,9 @@ type watch struct {
 	exec     uint32
 	listener *seccomp.Listener
 	policy   atomic.Pointer[policy.Policy]
+	grants   []policy.Rule
+	// wall is the policy that the command's Landlock ruleset was made from.
+	wall *policy.Policy
 	// nested is set for good once a process has changed its root or mounts.
 	nested  atomic.Bool
 	threads threadCache
@@ -95,23 +103,36 @@ type watch struct {
 }
 
 // Watch serves the calls that listener traps, until its last process ends.
-func (d *Deputy) Watch(exec uint32, listener *seccomp.Listener) {
-	w := &watch{Deputy: d, exec: exec, listener: listener, relief: make(chan struct{})}
-	w.policy.Store(d.setup.Policy)
-	linux.OnOwnThread(w.serve)
+func (d *Deputy) Watch(exec uint32, listener *seccomp.Listener, wall *policy.Policy) {
+	w := &watch{Deputy: d, exec: exec, listener: listener, wall: wall, relief: make(chan struct{})}
+	// The caller holds the umask, which is taken after the deputy's lock elsewhere.
+	linux.OnOwnThread(func() {
+		d.mu.Lock()
+		d.watches[exec] = w
+		w.setGrants(nil)
+		d.mu.Unlock()
+		w.serve()
+	})
+}
+
+func (w *watch) end() {
+	w.listener.Close()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.watches, w.exec)
 }
 
 // serve answers calls one at a time. When one has to wait, another thread
 // takes the listener over, and this one then stands by to do the same.
 func (w *watch) serve() {
 	if err := prepareThread(); err != nil {
-		w.listener.Close()
+		w.end()
 		return
 	}
 	for c := new(call); ; {
 		*c = call{watch: w, handles: c.handles}
 		if err := w.listener.Receive(&c.Notification); err != nil {
-			w.listener.Close()
+			w.end()
 			return
 		}
 		if c.handle(); c.detached {

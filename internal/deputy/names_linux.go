@@ -71,7 +71,7 @@ func (c *call) remove(l location, flags int) action {
 		case e.is(unix.S_IFDIR) && flags&unix.AT_REMOVEDIR == 0:
 			return unix.EISDIR
 		}
-		if err := c.mayRename(e, e.target().Kind); err != nil && !c.mayDropConfig(e) {
+		if err := c.mayRemove(e, e.target().Kind); err != nil && !c.mayDropConfig(e) {
 			return err
 		}
 		return c.changed(unix.Unlinkat(e.dir, e.spelled(), flags), e)
@@ -143,10 +143,10 @@ func (c *call) mayMove(from, to *entry) error {
 	if err := c.mayCreate(to, movedKind(from)); err != nil {
 		return err
 	}
-	if err := c.mayRename(from, movedKind(from)); err != nil {
+	if err := c.mayRemove(from, movedKind(from)); err != nil {
 		return err
 	}
-	return c.mayUnpack(from, to)
+	return c.mayRepack(from, to)
 }
 
 func (c *call) link(source, destination location, flags int) action {

@@ -46,7 +46,7 @@ func (c *call) openForReading(l location, flags int) error {
 		return err
 	}
 	// Mounts are added with each grant, but a Landlock ruleset cannot grow.
-	if c.hasMounts() || flags&unix.O_PATH != 0 || c.setup.Policy.MayRead(e.target()).Allowed() ||
+	if c.hasMounts() || flags&unix.O_PATH != 0 || c.wall.MayRead(e.target()).Allowed() ||
 		!e.is(unix.S_IFREG) && !e.is(unix.S_IFDIR) {
 		return errKernel
 	}

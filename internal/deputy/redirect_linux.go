@@ -20,7 +20,7 @@ func (c *call) execute(l location, flags, pathArg int) action {
 		if err != nil {
 			return err
 		}
-		if c.hasMounts() || c.setup.Policy.MayRead(e.target()).Allowed() || !e.is(unix.S_IFREG) || e.stat.Mode&0o111 == 0 {
+		if c.hasMounts() || c.wall.MayRead(e.target()).Allowed() || !e.is(unix.S_IFREG) || e.stat.Mode&0o111 == 0 {
 			return errKernel
 		}
 		twin, err := c.copyToTemp(e)

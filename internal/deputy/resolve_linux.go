@@ -180,7 +180,8 @@ func (c *call) magicLink(name string) (string, error) {
 }
 
 func hasPath(magicTarget string) bool {
-	return strings.HasPrefix(magicTarget, "/") && !strings.HasSuffix(magicTarget, " (deleted)")
+	var stat unix.Stat_t
+	return strings.HasPrefix(magicTarget, "/") && (!strings.HasSuffix(magicTarget, " (deleted)") || unix.Lstat(magicTarget, &stat) == nil)
 }
 
 // source says where the deputy finds a sandbox path: under which root, by which name.

@@ -69,7 +69,7 @@ func listen(c *call) action {
 			c.own.listeners[inodeOf(socket)] = true
 		}
 		if c.own.chosePort[endpoint.Port()] && !c.sharesNetwork() {
-			c.unlocked(func() { c.supervisor.Call(wire.Call{Listening: endpoint.Port()}) })
+			c.unlocked(func() { c.supervisor.Call(wire.Call{Exec: c.exec, Listening: endpoint.Port()}) })
 		}
 		return c.settle(socket, nil)
 	}

@@ -111,7 +111,9 @@ func (d *Deputy) wallLetsTruncate() bool {
 	return !d.hasMounts() && landlock.ABI() < landlock.ABITruncate
 }
 
-func (d *Deputy) trapsSignals() bool { return !d.hasMounts() && landlock.ABI() < landlock.ABISignals }
+func (d *Deputy) trapsSignals() bool {
+	return !d.hasMounts() && (d.setup.Kept || landlock.ABI() < landlock.ABISignals)
+}
 
 // TrapsSpawn reports whether starting a command makes calls that are trapped.
 func (d *Deputy) TrapsSpawn() bool { return d.setup.Policy.Profile.Strict() || d.trapsSignals() }

@@ -101,6 +101,10 @@ func harmlessPreference(name, value string) bool {
 	case "commit.gpgsign", "tag.gpgsign": // on would start a signing program
 		return isFalse(value)
 
+	case "core.sharedrepository": // never to everybody
+		return value == "0" || value == "1" || value == "umask" || value == "group"
+	case "core.whitespace":
+		return consistsOf(value, "-,=")
 	case "core.logallrefupdates", "core.autocrlf", "core.safecrlf", "core.eol", "core.abbrev",
 		"core.untrackedcache", "core.compression", "core.checkstat", "index.version",
 		"pull.rebase", "pull.ff", "push.default", "push.recursesubmodules", "fetch.recursesubmodules", "fetch.parallel",

@@ -23,9 +23,17 @@ func Completes(path string) bool {
 	case "head":
 		completes = has(folder, "objects") || has(folder, "commondir")
 	case "objects":
-		completes = has(folder, "HEAD")
+		completes = hasHead(folder)
 	}
 	return completes && policy.Fold(filepath.Base(folder)) != ".git" && !isRepository(folder)
+}
+
+// Unmakes reports whether removing path would turn a git folder that only its
+// content marks as one, and that has hooks or unsafe config, into an ordinary folder.
+func Unmakes(path string) bool {
+	folder, name := paths.Split(path)
+	name = policy.Fold(name)
+	return (name == "head" || name == "objects") && policy.Fold(filepath.Base(folder)) != ".git" && isRepository(folder) && Planted(folder) != ""
 }
 
 // Planted returns the first thing in a git folder that would make git run a

@@ -60,6 +60,9 @@ func (g *Guard) Protects(t policy.Target) string {
 // Forget drops what the guard has seen.
 func (g *Guard) Forget() { g.trusted, g.since = nil, time.Now() }
 
+// InGitFolder reports whether t would change the config, pointers or hooks of a git folder.
+func InGitFolder(t policy.Target) bool { return inGitFolder(t) != "" }
+
 // inGitFolder returns the config, pointer or hooks of a git folder of any name
 // that t would change, or "".
 func inGitFolder(t policy.Target) string {
@@ -97,6 +100,8 @@ func (g *Guard) TrustedAt(folder string) []string {
 	}
 	if gitDir := gitDirOf(folder); gitDir != "" {
 		roots = slices.Concat(roots, g.trustedBy(folder, gitDir))
+	} else if isRepository(folder) && filepath.Base(folder) != ".git" {
+		roots = slices.Concat(roots, g.trustedBy(folder, folder))
 	}
 	if g.trusted == nil {
 		g.trusted = map[string][]string{}
@@ -128,14 +133,32 @@ func (g *Guard) trustedBy(top, gitDir string) []string {
 			}
 		}
 	}
-	var links paths.Resolver
 	for _, root := range roots {
+		// Whoever replaces a link on the way chooses where it leads.
+		var links paths.Resolver
 		if real := links.Real(root); real != root {
-			roots = append(roots, real)
+			roots = append(append(roots, real), links.Links...)
 		}
 	}
-	// What lies in .git is protected by name, and may move with its repository.
-	return slices.DeleteFunc(roots, func(root string) bool { return paths.Beneath(root, filepath.Join(top, ".git")) })
+	if slices.ContainsFunc(roots, func(root string) bool { return paths.Within(root, top) && isShut(root) }) && isOwn(gitDir) {
+		// A command may have closed a folder so that what it names is not seen.
+		return []string{top}
+	}
+	// These are protected by name, and git's own updates to them are judged apart.
+	return slices.DeleteFunc(roots, func(root string) bool {
+		folder, name := paths.Split(root)
+		return (folder == gitDir || folder == common) && slices.Contains([]string{"config", "config.worktree", "hooks"}, name)
+	})
+}
+
+// isShut reports whether path may exist, but cannot be read.
+func isShut(path string) bool {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		_, err = os.Lstat(path + "/.")
+	}
+	const mayRead = 0o400
+	return os.IsPermission(err) || err == nil && info.Mode()&mayRead == 0
 }
 
 // hooksIn lists what core.hooksPath makes git run.

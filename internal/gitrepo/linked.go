@@ -72,7 +72,12 @@ func commonDir(gitDir string) string {
 
 // isRepository is true of every folder that git would take for a git folder.
 func isRepository(folder string) bool {
-	return has(folder, "HEAD") && (has(folder, "objects") || has(folder, "commondir"))
+	return hasHead(folder) && (has(folder, "objects") || has(folder, "commondir"))
+}
+
+func hasHead(folder string) bool {
+	info, err := os.Lstat(filepath.Join(folder, "HEAD"))
+	return err == nil && !info.IsDir()
 }
 
 func has(folder, name string) bool {

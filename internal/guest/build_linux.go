@@ -13,6 +13,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/seccomp"
+	"github.com/cordon-sandbox/cordon/internal/state"
 	"github.com/cordon-sandbox/cordon/internal/view"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
@@ -40,7 +41,7 @@ func (g *guest) build(setup *wire.Setup) (err error) {
 		return err
 	}
 	if setup.Wall == wire.Mounts {
-		g.view, err = view.Build(setup.Policy, setup.ThrowAway)
+		g.view, err = view.Build(setup.Policy, view.Options{ThrowAway: setup.ThrowAway, Temp: setup.Temp, Stage: setup.Stage})
 	} else {
 		err = g.buildShared()
 	}
@@ -90,12 +91,13 @@ func (g *guest) buildShared() error {
 	if g.setup.Temp == "" {
 		return nil
 	}
-	if err := os.Mkdir(g.setup.Temp, 0o700); err != nil {
+	if err := os.Mkdir(g.setup.Temp, 0o700); err != nil && !g.setup.Kept {
 		g.setup.Temp = ""
 		return fmt.Errorf("making the private temp folder: %w", err)
 	}
 	for _, file := range g.setup.TempFiles {
-		if err := os.WriteFile(filepath.Join(g.setup.Temp, file.Path), file.Content, 0o600); err != nil {
+		// This replaces a link that an earlier command may have left there.
+		if err := state.WriteFile(filepath.Join(g.setup.Temp, file.Path), file.Content); err != nil {
 			return err
 		}
 	}

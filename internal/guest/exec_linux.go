@@ -60,11 +60,14 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	if exec.WatchModes {
 		go streams.watchModes(done, func() { out.send(wire.Event{WantsKeys: true}) })
 	}
-	dog := g.startWatchdog(j, done)
+	dog := g.startWatchdog(j)
 	last := j.wait(out)
 	last.Limit = dog.verdict()
 	if exec.Last {
 		g.killAll()
+	} else {
+		g.deputy.EndGrants(exec.ID)
+		g.trimmer.Used()
 	}
 	streams.finish()
 	out.send(last)

@@ -7,10 +7,12 @@ import (
 	"os/signal"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/deputy"
+	"github.com/cordon-sandbox/cordon/internal/idle"
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/seccomp"
 	"github.com/cordon-sandbox/cordon/internal/view"
@@ -46,6 +48,13 @@ type guest struct {
 	streams     streamTable
 	children    reaper
 	gateway     gateway
+
+	trimmer idle.Trimmer
+
+	// starting is held while a command starts, and throughout a pause.
+	starting sync.Mutex
+	// watchdog is that of the newest command.
+	watchdog atomic.Pointer[watchdog]
 
 	// built is closed when the set-up has succeeded or failed.
 	built chan struct{}
@@ -96,6 +105,16 @@ func (g *guest) serve(channel *wire.Channel) {
 		_ = wire.Send(channel, event)
 	case request.Inbound != nil:
 		_ = wire.Send(channel, g.passInbound(*request.Inbound))
+	case request.Grants != nil:
+		event := wire.Event{Ready: true}
+		if <-g.built; g.deputy == nil {
+			return
+		} else if err := g.deputy.Grant(request.Grants.Rules); err != nil {
+			event = failure(err)
+		}
+		_ = wire.Send(channel, event)
+	case request.Pause:
+		g.pause(channel)
 	case request.Exec != nil:
 		g.execute(request.Exec, channel)
 	}

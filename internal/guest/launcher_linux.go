@@ -3,6 +3,7 @@ package guest
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
 	"syscall"
 
@@ -122,6 +123,9 @@ func (p launchPlan) leadSession(program string, args []string) int {
 		case status.Stopped():
 			_ = wire.Send(line, wire.Event{Stopped: true})
 		default:
+			// A leader's end hangs up the foreground group, with what the command left in it.
+			signal.Ignore(unix.SIGTTOU)
+			_ = unix.IoctlSetPointerInt(p.terminal, unix.TIOCSPGRP, os.Getpid())
 			return exitStatus(status)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -19,6 +20,9 @@ import (
 // afterwards. Go can run no code between fork and exec, but a child inherits
 // all that its thread has.
 func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
+	g.starting.Lock()
+	defer g.starting.Unlock()
+	wall := g.deputy.Policy()
 	j := &job{processCeiling: g.processCeiling(exec)}
 	files := stdio[:]
 	plan := launchPlan{lead: exec.HasTerminal(), cgroups: len(g.cgroups), processCeiling: j.processCeiling}
@@ -39,7 +43,7 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 	var ruleset *landlock.Ruleset
 	if g.view == nil {
 		var err error
-		if ruleset, err = g.newRuleset(files[:min(len(files), launcherSelfFD+1)]); err != nil {
+		if ruleset, err = g.newRuleset(wall, files[:min(len(files), launcherSelfFD+1)]); err != nil {
 			return nil, err
 		}
 		defer ruleset.Close()
@@ -54,7 +58,7 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 	linux.OnOwnThread(func() {
 		// The umask comes first: the filter traps that call.
 		done <- g.deputy.WithOriginalUmask(func() (err error) {
-			if err = g.confineThread(exec.ID, ruleset); err == nil {
+			if err = g.confineThread(exec.ID, wall, ruleset); err == nil {
 				j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
 			}
 			return err
@@ -71,8 +75,9 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 	return j, nil
 }
 
-func (g *guest) newRuleset(handed []int) (*landlock.Ruleset, error) {
-	ruleset, err := landlock.New(g.setup.Policy)
+func (g *guest) newRuleset(p *policy.Policy, handed []int) (*landlock.Ruleset, error) {
+	// The commands of a kept sandbox must be able to signal one another.
+	ruleset, err := landlock.New(p, !g.setup.Kept)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +95,7 @@ func (g *guest) newRuleset(handed []int) (*landlock.Ruleset, error) {
 }
 
 // confineThread takes the steps in the order that their privileges allow.
-func (g *guest) confineThread(exec uint32, ruleset *landlock.Ruleset) error {
+func (g *guest) confineThread(exec uint32, wall *policy.Policy, ruleset *landlock.Ruleset) error {
 	if g.view != nil {
 		if err := g.view.Enter(); err != nil {
 			return fmt.Errorf("entering the sandbox's mounts: %w", err)
@@ -112,7 +117,7 @@ func (g *guest) confineThread(exec uint32, ruleset *landlock.Ruleset) error {
 	if err != nil {
 		return err
 	}
-	g.deputy.Watch(exec, listener)
+	g.deputy.Watch(exec, listener, wall)
 	return nil
 }
 

@@ -47,6 +47,8 @@ type stdio struct {
 	terminal *os.File
 	modes    unix.Termios
 	outputs  []*os.File
+	// twins pair a file that was passed in with the copy that the command reads.
+	twins    [][2]int
 	draining sync.WaitGroup
 }
 
@@ -73,7 +75,7 @@ func (g *guest) connect(exec *wire.Exec) (s *stdio, err error) {
 				passed, err = g.descriptors.Receive(exec.ID)
 			}
 			if err == nil {
-				s.fds[number], err = g.disarm(passed[0])
+				s.fds[number], err = g.disarm(passed[0], s)
 				passed = passed[1:]
 			}
 		default:
@@ -98,7 +100,7 @@ func (g *guest) openDevice(path string, flags int) (int, error) {
 
 // disarm returns a descriptor like fd that gives no more than it was opened
 // for. Behind mounts, /proc/self/fd would lead to the host's writable ones.
-func (g *guest) disarm(fd int) (int, error) {
+func (g *guest) disarm(fd int, s *stdio) (int, error) {
 	var stat unix.Stat_t
 	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
 	if err = errors.Join(err, unix.Fstat(fd, &stat)); err != nil || g.view == nil {
@@ -114,6 +116,10 @@ func (g *guest) disarm(fd int) (int, error) {
 	}
 	if offset, seekErr := unix.Seek(fd, 0, io.SeekCurrent); err == nil && readFile && seekErr == nil {
 		_, err = unix.Seek(reopened, offset, io.SeekStart)
+		if twin, dupErr := unix.FcntlInt(uintptr(reopened), unix.F_DUPFD_CLOEXEC, 0); dupErr == nil {
+			s.twins = append(s.twins, [2]int{fd, twin})
+			return reopened, err
+		}
 	}
 	linux.Close(fd)
 	return reopened, err
@@ -171,13 +177,25 @@ func (s *stdio) forward(output *os.File, channel *wire.Channel) {
 // release closes the guest's copies of the command's ends.
 func (s *stdio) release() { linux.Close(s.fds[:]...) }
 
-// finish forwards what the command has written, and closes its streams.
+// finish forwards what the command has written, and drops all that follows.
 func (s *stdio) finish() {
+	for _, twin := range s.twins {
+		// Whoever reads the file next goes on where the command stopped.
+		if offset, err := unix.Seek(twin[1], 0, io.SeekCurrent); err == nil {
+			_, _ = unix.Seek(twin[0], offset, io.SeekStart)
+		}
+		linux.Close(twin[:]...)
+	}
 	for _, output := range s.outputs {
 		_ = output.SetReadDeadline(time.Unix(1, 0))
 	}
 	s.draining.Wait()
 	for _, output := range s.outputs {
-		_ = output.Close()
+		// What the command left running would die of a closed pipe at its next word.
+		go func() {
+			_ = output.SetReadDeadline(time.Time{})
+			_, _ = io.Copy(io.Discard, struct{ io.Reader }{output})
+			_ = output.Close()
+		}()
 	}
 }

@@ -22,22 +22,17 @@ type watchdog struct {
 
 const watchdogEvery = 10 * time.Millisecond
 
-func (g *guest) startWatchdog(j *job, done <-chan struct{}) *watchdog {
+// startWatchdog watches the whole sandbox, until a newer command's takes over.
+func (g *guest) startWatchdog(j *job) *watchdog {
 	dog := &watchdog{guest: g, job: j}
 	if limits := g.setup.Watchdog; limits.Memory == 0 && limits.Pids == 0 {
 		return dog
 	}
+	g.watchdog.Store(dog)
 	go func() {
-		tick := time.NewTicker(watchdogEvery)
-		defer tick.Stop()
-		for {
-			select {
-			case <-done:
-				return
-			case <-tick.C:
-				if dog.look(0) {
-					g.killAll()
-				}
+		for ; g.watchdog.Load() == dog; time.Sleep(watchdogEvery) {
+			if dog.look(0) {
+				g.killAll()
 			}
 		}
 	}()

@@ -42,8 +42,9 @@ type Ruleset struct {
 	policy  *policy.Policy
 }
 
-// New builds the ruleset for p.
-func New(p *policy.Policy) (*Ruleset, error) {
+// New builds the ruleset for p. With keepSignalsIn, where the kernel can, only
+// the processes under this one ruleset can be signalled.
+func New(p *policy.Policy, keepSignalsIn bool) (*Ruleset, error) {
 	abi := ABI()
 	attributes := unix.LandlockRulesetAttr{Handled_access_fs: firstABI}
 	if abi >= abiRefer {
@@ -52,7 +53,7 @@ func New(p *policy.Policy) (*Ruleset, error) {
 	if abi >= ABITruncate {
 		attributes.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
-	if abi >= ABISignals {
+	if keepSignalsIn && abi >= ABISignals {
 		attributes.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
 	}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)

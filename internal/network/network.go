@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -41,6 +42,7 @@ type Options struct {
 type Network struct {
 	Options
 	plan    *compose.Plan
+	rules   hosts.List
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	gateway *gateway.Gateway
@@ -57,7 +59,7 @@ type Network struct {
 // Open readies the network for plan, and adds the broker's certificate to that.
 func Open(ctx context.Context, plan *compose.Plan, options Options) (*Network, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	n := &Network{Options: options, plan: plan, ctx: ctx, cancel: cancel}
+	n := &Network{Options: options, plan: plan, rules: plan.Network.Rules, ctx: ctx, cancel: cancel}
 	for _, step := range []func() error{n.openBroker, n.startProxy, n.openGateway, n.listen} {
 		if err := step(); err != nil {
 			n.Close()
@@ -65,6 +67,19 @@ func Open(ctx context.Context, plan *compose.Plan, options Options) (*Network, e
 		}
 	}
 	return n, nil
+}
+
+// For returns the same network for one command of a kept sandbox, which has its
+// own questions and may be allowed more. It ends with n.
+func (n *Network) For(desk *approval.Desk, hint func(string), more []hosts.Rule) *Network {
+	own := &Network{Options: n.Options, plan: n.plan, rules: n.rules, ctx: n.ctx, broker: n.broker, proxy: n.proxy}
+	if own.Desk, own.Hint = desk, hint; n.plan.Policy.Net != policy.NetOff {
+		own.rules.Allow = slices.Concat(own.rules.Allow, more)
+	}
+	if own.openGateway() != nil {
+		return n
+	}
+	return own
 }
 
 // Close ends every connection, and the proxy command.
@@ -117,7 +132,7 @@ func (n *Network) startProxy() error {
 func (n *Network) openGateway() (err error) {
 	mode := n.plan.Policy.Net
 	options := gateway.Options{
-		Rules: n.plan.Network.Rules, Pins: n.plan.Network.Pins, Open: mode == policy.NetOpen,
+		Rules: n.rules, Pins: n.plan.Network.Pins, Open: mode == policy.NetOpen,
 		Proxy: n.proxy, Getenv: os.Getenv, HostListens: hostListens, Refused: n.refused,
 		Ask: func(_ context.Context, e hosts.Endpoint, process, reason string) bool {
 			if mode == policy.NetOff {

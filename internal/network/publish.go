@@ -81,7 +81,7 @@ func (n *Network) accept(port published, dial func(uint16) (net.Conn, error)) {
 const maxHints = 3
 
 // Listening implements supervisor.Network.
-func (n *Network) Listening(port uint16) {
+func (n *Network) Listening(_ uint32, port uint16) {
 	n.hinting.Lock()
 	defer n.hinting.Unlock()
 	isPublished := slices.ContainsFunc(n.plan.Network.Publish, func(p config.Published) bool { return p.Inside == port })

@@ -82,8 +82,6 @@ func companions(host string) []string {
 		return []string{"pypi.org", "files.pythonhosted.org"}
 	case "test.pypi.org":
 		return []string{"test-files.pythonhosted.org"}
-	case "proxy.golang.org":
-		return []string{"storage.googleapis.com"} // Large modules are redirected there.
 	case "index.crates.io":
 		return []string{"static.crates.io"}
 	}

@@ -38,7 +38,7 @@ func TestHosts(t *testing.T) {
 		want        string
 	}{
 		{about: "defaults", name: "npm", want: "registry.npmjs.org registry.yarnpkg.com"},
-		{about: "defaults", name: "go", want: "proxy.golang.org storage.googleapis.com sum.golang.org"},
+		{about: "defaults", name: "go", want: "proxy.golang.org sum.golang.org"},
 		{about: "defaults", name: "cargo", want: "index.crates.io static.crates.io"},
 		{about: "defaults", name: "pip", env: table{"PIP_CONFIG_FILE": os.DevNull}, want: "files.pythonhosted.org pypi.org"},
 		{about: "scopes in a Windows file", name: "npm", env: table{"H": "b.test"}, want: "a.test:8443 b.test",

@@ -45,6 +45,9 @@ func (h Host) ConfigDir() string { return filepath.Join(h.ConfigHome, "cordon") 
 // StateDir holds what Cordon must not lose.
 func (h Host) StateDir() string { return filepath.Join(h.StateHome, "cordon") }
 
+// AuditDir holds the audit log.
+func (h Host) AuditDir() string { return filepath.Join(h.StateDir(), "audit") }
+
 // CacheDir holds what Cordon can make again.
 func (h Host) CacheDir() string { return filepath.Join(h.CacheHome, "cordon") }
 

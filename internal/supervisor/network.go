@@ -17,7 +17,7 @@ type Network interface {
 	// connection, and then carries it in the background.
 	Connect(request wire.Connect, attach func() (net.Conn, error)) wire.Failure
 	// Listening is told of a server that has started inside.
-	Listening(port uint16)
+	Listening(exec uint32, port uint16)
 }
 
 func (s *Sandbox) connect(request wire.Connect, channel *wire.Channel) {

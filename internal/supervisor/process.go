@@ -74,13 +74,7 @@ type Process struct {
 
 // Start runs a command in the sandbox.
 func (s *Sandbox) Start(command Command) (*Process, error) {
-	p := &Process{sandbox: s, command: command, done: make(chan struct{})}
-	s.mu.Lock()
-	s.lastID++
-	p.id = s.lastID
-	s.processes[p.id] = p
-	s.mu.Unlock()
-
+	p := s.register(command)
 	var signals <-chan os.Signal
 	if command.Foreground {
 		signals = p.catchSignals()
@@ -104,6 +98,28 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	go p.forwardSignals(signals)
 	go p.follow()
 	return p, nil
+}
+
+func (s *Sandbox) register(command Command) *Process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastID++
+	p := &Process{sandbox: s, command: command, id: s.lastID, done: make(chan struct{})}
+	s.processes[p.id] = p
+	return p
+}
+
+func (s *Sandbox) forget(id uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.processes, id)
+}
+
+func (s *Sandbox) limitHit() string {
+	if s.guest == nil {
+		return ""
+	}
+	return s.guest.LimitHit()
 }
 
 func guestLost(err error) error {
@@ -140,7 +156,7 @@ func (p *Process) follow() {
 			p.err = err
 		case event.Exited:
 			p.sandbox.emptied.Store(p.command.Last)
-			p.result = Result{event.Status & 0xff, p.sandbox.guest.LimitHit()}
+			p.result = Result{event.Status & 0xff, p.sandbox.limitHit()}
 			if event.Limit == wire.LimitMemory || event.Limit == wire.LimitPids {
 				p.result.Limit = cmp.Or(p.result.Limit, event.Limit)
 			}
@@ -191,11 +207,7 @@ func (p *Process) end() {
 	if p.channel != nil {
 		_ = p.channel.Close()
 	}
-	if p.command.Last {
-		p.sandbox.mu.Lock()
-		delete(p.sandbox.processes, p.id)
-		p.sandbox.mu.Unlock()
-	}
+	p.sandbox.forget(p.id)
 	close(p.done)
 }
 

@@ -39,6 +39,8 @@ type Services struct {
 	// Seed fills one of the set-up's lazy caches.
 	Seed    func(folder string) error
 	Network Network
+	// Orphans decides the paused calls of what ended commands left running. Nil refuses them.
+	Orphans func(wire.Blocked) wire.Reply
 }
 
 // Open has guest begin to build a sandbox, and ends it if that fails.
@@ -121,7 +123,7 @@ func (s *Sandbox) answer(call wire.Call) wire.Reply {
 		_ = s.services.Seed(call.SeedCache)
 	}
 	if call.Listening != 0 && s.services.Network != nil {
-		s.services.Network.Listening(call.Listening)
+		s.services.Network.Listening(call.Exec, call.Listening)
 	}
 	if call.Blocked == nil {
 		return wire.Reply{Failure: wire.Forbidden}
@@ -129,7 +131,9 @@ func (s *Sandbox) answer(call wire.Call) wire.Reply {
 	s.mu.Lock()
 	process := s.processes[call.Blocked.Exec]
 	s.mu.Unlock()
-	if process == nil {
+	if process == nil && s.services.Orphans != nil {
+		return s.services.Orphans(*call.Blocked)
+	} else if process == nil {
 		return wire.Reply{}
 	}
 	return process.command.Blocked(*call.Blocked)

@@ -30,7 +30,7 @@ func (p *Process) connect(exec *wire.Exec) error {
 	var passed []*os.File
 	for number, file := range files {
 		switch {
-		case !present[number]:
+		case !present[number] || isNull(file):
 		case file != nil && term.IsTerminal(int(file.Fd())):
 			exec.Stdio[number], terminals[number] = wire.Terminal, file
 		case file != nil && canPass && (c.Observer == nil || number == 0):
@@ -142,4 +142,13 @@ func (in input) Read(buffer []byte) (int, error) {
 		in.copyErr.Store(&err)
 	}
 	return size, err
+}
+
+func isNull(file *os.File) bool {
+	info, err := file.Stat()
+	if err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return false
+	}
+	null, err := os.Stat(os.DevNull)
+	return err == nil && os.SameFile(info, null)
 }

@@ -99,3 +99,31 @@ func (v *View) layFor(rule policy.Rule) error {
 	}
 	return v.place(folder, v.tree.find(folder), skeletonWritable)
 }
+
+// substitute mounts the folders of options in the deputy's own namespace, so
+// that nothing else has to know of them.
+func (v *View) substitute(options Options) error {
+	for _, s := range []struct {
+		source string
+		root   int
+		path   string
+	}{{options.Temp, v.skeleton, "/tmp"}, {options.Stage, v.hostRoot, v.policy.Workspace}} {
+		if s.source == "" {
+			continue
+		}
+		if s.root == v.skeleton {
+			if err := v.makeFolder(s.path, 0o1777); err != nil {
+				return err
+			}
+		}
+		tree, err := clone(unix.AT_FDCWD, s.source, unix.MOUNT_ATTR_NODEV)
+		if err == nil {
+			err = unix.MoveMount(tree, "", s.root, "."+s.path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+			linux.Close(tree)
+		}
+		if err != nil {
+			return fmt.Errorf("showing %s as %s: %w", s.source, s.path, err)
+		}
+	}
+	return nil
+}

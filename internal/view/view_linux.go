@@ -37,17 +37,29 @@ type View struct {
 	rebuilt map[string]*rebuiltFolder
 }
 
+// Options are the ways to put something else in place of the host's files.
+type Options struct {
+	// ThrowAway lets no write reach the host.
+	ThrowAway bool
+	// Temp is the folder to show as /tmp, in place of memory.
+	Temp string
+	// Stage is the folder to show as the workspace.
+	Stage string
+}
+
 // Build makes the view. The process must be the first of a PID namespace, in
 // mount and user namespaces of its own. Its /proc becomes that of the sandbox.
-// With throwAway, no write reaches the host.
-func Build(p *policy.Policy, throwAway bool) (*View, error) {
-	v := &View{throwAway: throwAway, policy: p, tree: newTree(p), jobs: make(chan func()), root: -1, rebuilt: map[string]*rebuiltFolder{}}
+func Build(p *policy.Policy, options Options) (*View, error) {
+	v := &View{throwAway: options.ThrowAway, policy: p, tree: newTree(p), jobs: make(chan func()), root: -1, rebuilt: map[string]*rebuiltFolder{}}
 	linux.OnOwnThread(v.serve)
 	return v, v.do(func() error {
 		if err := v.prepare(); err != nil {
 			return fmt.Errorf("%w: %w", ErrUnsupported, err)
 		}
-		if throwAway {
+		if err := v.substitute(options); err != nil {
+			return err
+		}
+		if v.throwAway {
 			if err := v.layWritable(); err != nil {
 				return err
 			}

@@ -29,11 +29,6 @@ const (
 	MaxFromGuest = 64 << 10
 )
 
-// Message is anything that travels in a frame.
-type Message interface {
-	Request | Control | Event | Call | Reply
-}
-
 var (
 	encoder = sync.OnceValues(cbor.EncOptions{String: cbor.StringToByteString}.EncMode)
 	decoder = sync.OnceValues(cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed,
@@ -59,7 +54,7 @@ func Decode[T any](encoded []byte, into *T) error {
 }
 
 // Send writes one message in a single write.
-func Send[M Message](w io.Writer, message M) error {
+func Send[M any](w io.Writer, message M) error {
 	body, err := Encode(message)
 	if err != nil {
 		return err
@@ -70,7 +65,7 @@ func Send[M Message](w io.Writer, message M) error {
 }
 
 // Receive reads one message of at most limit bytes, and not a byte more.
-func Receive[M Message](r io.Reader, limit uint32) (M, error) {
+func Receive[M any](r io.Reader, limit uint32) (M, error) {
 	var message M
 	var header [4]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {

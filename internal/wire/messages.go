@@ -8,7 +8,13 @@ type Request struct {
 	Exec    *Exec
 	Stream  *Stream
 	Inbound *Inbound
+	Grants  *Grants
+	// Pause holds every command still until its channel is closed.
+	Pause bool
 }
+
+// Grants are the rules that all commands have besides the policy's.
+type Grants struct{ Rules []policy.Rule }
 
 // Wall is what the guest itself puts between a command and the host.
 type Wall string
@@ -31,6 +37,10 @@ type Setup struct {
 	Blanks string
 	// ThrowAway keeps every write in memory, and off the host.
 	ThrowAway bool
+	// Kept sandboxes run many commands. Their Temp exists, and stays.
+	Kept bool
+	// Stage, if set, is the folder to show in place of the workspace.
+	Stage string
 	// TempFiles are written into Temp.
 	TempFiles []policy.Copy
 	// LazyCaches are filled by the supervisor when a command first uses them.
@@ -140,6 +150,8 @@ type Call struct {
 	Attached bool
 	// Listening is the port of a server that has started.
 	Listening uint16
+	// Exec is the command whose server that is.
+	Exec uint32
 }
 
 // Blocked is a paused call that the policy does not allow.

@@ -10,6 +10,7 @@ import "net/netip"
 //	  |== the gateway's end, as Tag ======>|
 //	  |-- Call{Attached} ----------------->|  relays from then on
 type Connect struct {
+	Exec    uint32
 	Tag     uint32
 	Host    string
 	Port    uint16

@@ -30,7 +30,7 @@ func (t tier) Describe() backend.Description {
 	full := t.wall == wire.Mounts
 	d := backend.Description{Name: Name, Tier: string(t.wall), LimitMeans: limitMeans, Capabilities: backend.Capabilities{
 		ProcessIsolation: full, PrivateTmp: full, PrivateNetwork: full, TransparentNetwork: full, HideInWorkspace: full,
-		RemapMounts: full, NestedSandboxes: full, Watch: true, OptionalWatch: full, ThrowAway: full,
+		RemapMounts: full, NestedSandboxes: full, Watch: true, OptionalWatch: full, ThrowAway: full, Stage: full,
 	}}
 	if full {
 		return d
@@ -41,7 +41,7 @@ func (t tier) Describe() backend.Description {
 		"no network namespace: servers inside listen on the host's loopback, and UDP is off unless the network is open",
 		"only clients that honour proxy variables reach a host by name",
 		"nothing inside the workspace can be hidden, and the names of secret files can be listed",
-		"no --mount to another path, no --no-watch, no `cordon learn` and no nested sandboxes",
+		"no --mount to another path, no --no-watch, no --stage, no `cordon learn` and no nested sandboxes",
 	}
 	if landlock.ABI() < landlock.ABISignals {
 		d.Differences = append(d.Differences, "before Linux 6.12, SIGIO can still be aimed at the user's other processes")

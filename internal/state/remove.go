@@ -1,25 +1,12 @@
-package guest
+package state
 
 import (
-	"errors"
 	"io/fs"
 	"os"
-
-	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
-// RemoveFolders removes the folders that a guest makes on the host.
-func RemoveFolders(setup *wire.Setup) (err error) {
-	for _, folder := range []string{setup.Temp, setup.Blanks} {
-		if folder != "" {
-			err = errors.Join(err, removeTree(folder))
-		}
-	}
-	return err
-}
-
-// removeTree removes a folder that commands have used, read-only parts included.
-func removeTree(folder string) error {
+// RemoveTree removes a folder that commands have used, read-only parts included.
+func RemoveTree(folder string) error {
 	if os.RemoveAll(folder) == nil {
 		return nil
 	}

@@ -1,0 +1,57 @@
+package deputy
+
+import (
+	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Policy is what a command that starts now may do.
+func (d *Deputy) Policy() *policy.Policy { return d.shared.Load() }
+
+// Grant sets the rules that all commands have besides the set-up's.
+func (d *Deputy) Grant(rules []policy.Rule) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.reveal(rules); err != nil {
+		return err
+	}
+	d.shared.Store(d.setup.Policy.With(rules...))
+	for _, w := range d.watches {
+		w.setGrants(w.grants)
+	}
+	return nil
+}
+
+// EndGrants takes back what a command was granted from what it left running.
+func (d *Deputy) EndGrants(exec uint32) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if w := d.watches[exec]; w != nil {
+		w.setGrants(nil)
+	}
+}
+
+// Hold runs work while the deputy changes no file.
+func (d *Deputy) Hold(work func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	work()
+}
+
+func (d *Deputy) reveal(rules []policy.Rule) error {
+	for _, rule := range rules {
+		if d.hasMounts() {
+			if err := d.view.Reveal(rule); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// setGrants is called with the deputy's lock held.
+func (w *watch) setGrants(grants []policy.Rule) {
+	w.grants = slices.Clip(grants)
+	w.policy.Store(w.Policy().With(grants...))
+}

@@ -1,0 +1,19 @@
+package guest
+
+import (
+	"errors"
+
+	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// RemoveFolders removes the folders that a guest makes on the host.
+func RemoveFolders(setup *wire.Setup) (err error) {
+	if setup.Temp != "" && !setup.Kept {
+		err = state.RemoveTree(setup.Temp)
+	}
+	if setup.Blanks != "" {
+		err = errors.Join(err, state.RemoveTree(setup.Blanks))
+	}
+	return err
+}

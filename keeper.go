@@ -1,0 +1,238 @@
+//go:build unix
+
+package cordon
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/hosts"
+	"github.com/cordon-sandbox/cordon/internal/idle"
+	"github.com/cordon-sandbox/cordon/internal/kept"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// keeperName is the argv[0] that makes this program the supervisor of a kept
+// sandbox. It reports its start on descriptor 3.
+const keeperName = "cordon:keeper"
+
+func init() {
+	if len(os.Args) == 2 && os.Args[0] == keeperName {
+		const reportFD = 3
+		syscall.CloseOnExec(reportFD)
+		// The main thread is locked during init, which would slow every wake-up.
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			keep(os.Args[1], os.NewFile(reportFD, "report"))
+		}()
+		<-done
+		os.Exit(0)
+	}
+}
+
+// keeper is the supervisor of a kept sandbox. Its own run stands for the
+// processes that commands have left behind.
+type keeper struct {
+	*run
+	*booted
+	home kept.Home
+	stop context.CancelFunc
+
+	trimmer idle.Trimmer
+
+	// mu guards the rest.
+	mu      sync.Mutex
+	allowed *kept.Record
+	// rules and hosts were granted after the start.
+	rules []policy.Rule
+	hosts []string
+	// clients holds the running commands, and under 0 the keeper itself.
+	clients map[uint32]*client
+}
+
+func keep(name string, report *os.File) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer stop()
+	k := &keeper{stop: stop}
+	listener, live, err := k.start(ctx, name)
+	done := kept.Done{}
+	if err != nil {
+		done.Failure = err.Error()
+	} else {
+		done.Warnings = k.plan.Warnings
+	}
+	_, _ = wire.Send(report, done), report.Close()
+	if k.booted != nil {
+		defer live.Close()
+		defer k.close()
+	}
+	if err != nil {
+		return
+	}
+	defer listener.Close()
+	go k.accept(listener)
+	select {
+	case <-k.net.Context().Done():
+	case <-k.sandbox.Done():
+	}
+}
+
+func (k *keeper) start(ctx context.Context, name string) (listener *net.UnixListener, live *os.File, err error) {
+	sandbox, err := OpenSandbox(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	k.home = sandbox.home
+	if live, err = k.home.Occupy(); err != nil {
+		return nil, nil, err
+	}
+	request, err := sandbox.request()
+	if err != nil {
+		return nil, nil, err
+	}
+	// Nobody's terminal is the keeper's to ask on.
+	request.settings.Ask = map[string]string{"queue": "queue", "never": "never"}[request.settings.Ask]
+	if k.run, err = newRun(&Cmd{ctx: ctx}, request); err != nil {
+		return nil, nil, err
+	}
+	// Saved answers may be removed again, so they come by way of refresh.
+	k.mode.Granted, k.mode.GrantedHosts, k.mode.CanAsk = nil, nil, true
+	if err := k.loadSecrets(); err != nil {
+		return nil, nil, err
+	}
+	if err := k.firstAvailable(func(tier backend.Backend) error {
+		b, err := k.bootOn(tier, k)
+		if err != nil {
+			return err
+		}
+		if err := b.sandbox.Ready(); err != nil {
+			return errors.Join(err, b.close())
+		}
+		k.booted = b
+		return nil
+	}); err != nil {
+		return nil, nil, err
+	}
+	k.desk.Open(ctx, k.plan.Policy, k.plan.Repositories())
+	k.clients = map[uint32]*client{0: {desk: k.desk, hint: func(string) {}}}
+	if err := errors.Join(k.record(policyRecord(k.plan)), k.refresh(true)); err != nil {
+		return nil, live, err
+	}
+	listener, err = k.home.Listen()
+	return listener, live, err
+}
+
+// refresh brings the sandbox's grants up to date with the saved answers, and
+// if asked with its record.
+func (k *keeper) refresh(withRecord bool) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if withRecord {
+		record, err := k.home.Load()
+		if err != nil {
+			return err
+		}
+		k.allowed = record
+	}
+	saved, err := k.store().List()
+	if err != nil {
+		return err
+	}
+	rules, names := grantsOf(saved)
+	rules, names = append(unmoved(rules), unmoved(k.allowed.Rules)...), append(names, k.allowed.Hosts...)
+	if !slices.Equal(rules, k.rules) {
+		if err := k.sandbox.Grant(rules); err != nil {
+			return err
+		}
+		k.rules = rules
+	}
+	if !slices.Equal(names, k.hosts) {
+		k.hosts = names
+		for _, c := range k.clients {
+			c.net = nil
+		}
+	}
+	return nil
+}
+
+// networkOf returns the way out for a command, with its own questions.
+func (k *keeper) networkOf(exec uint32) supervisor.Network {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	c := k.clients[exec]
+	if c == nil {
+		c = k.clients[0]
+	}
+	if c.net == nil {
+		var more []hosts.Rule
+		for _, text := range k.hosts {
+			if rule, err := hosts.ParseRule(text); err == nil {
+				more = append(more, rule)
+			}
+		}
+		c.net = k.net.For(c.desk, c.hint, more)
+	}
+	return c.net
+}
+
+// Connect implements supervisor.Network.
+func (k *keeper) Connect(request wire.Connect, attach func() (net.Conn, error)) wire.Failure {
+	return k.networkOf(request.Exec).Connect(request, attach)
+}
+
+// Listening implements supervisor.Network.
+func (k *keeper) Listening(exec uint32, port uint16) { k.networkOf(exec).Listening(exec, port) }
+
+func (k *keeper) accept(listener *net.UnixListener) {
+	for {
+		line, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		go k.serve(line)
+	}
+}
+
+func (k *keeper) serve(line net.Conn) {
+	defer line.Close()
+	defer k.trimmer.Used()
+	hello, err := wire.Receive[kept.Hello](line, wire.MaxToGuest)
+	if err != nil || !hello.Compatible() {
+		return
+	}
+	switch hello.Purpose {
+	case kept.Exec:
+		k.serveExec(line, hello)
+		return
+	case kept.Stop:
+		defer k.stop()
+	case kept.Reload:
+		err = k.refresh(true)
+	case kept.Pause:
+		var resume io.Closer
+		if resume, err = k.sandbox.Pause(); err == nil {
+			defer resume.Close()
+			defer func() { _, _ = io.Copy(io.Discard, line) }()
+		}
+	}
+	var done kept.Done
+	if err != nil {
+		done.Failure = err.Error()
+	}
+	_ = wire.Send(line, done)
+}
