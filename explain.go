@@ -71,6 +71,11 @@ func (p *Plan) explainHost(target string) (Verdict, error) {
 	}
 	mode := p.composed.Policy.Net
 	allowed, rule, denied := p.composed.Network.Rules.Decide(endpoint)
+	if address, pinned := p.composed.Network.Pins[endpoint.Host]; pinned && allowed {
+		if _, addressRule, barred := p.composed.Network.Rules.Decide(hosts.Endpoint{Host: address.String(), Port: endpoint.Port}); barred {
+			allowed, rule, denied = false, addressRule, true
+		}
+	}
 	verdict := Verdict{Op: string(policy.Connect), Target: endpoint.String(), Allowed: allowed, Rule: rule}
 	switch {
 	case mode == policy.NetOpen:

@@ -48,7 +48,7 @@ type Options struct {
 	Publish []string
 	// HostPorts are ports on the host's loopback that the command may connect to.
 	HostPorts []string
-	// ProxyCommand is a shell line that starts a proxy on port 8877, for all traffic.
+	// ProxyCommand is a shell line that starts a proxy on port 8877, for outbound traffic.
 	ProxyCommand string
 	// Secrets, each as NAME@HOST[:PORT], stay outside. The variable NAME holds a
 	// placeholder, which becomes the value in credential headers for that host.

@@ -31,7 +31,7 @@ func printSummary(denials []cordon.Denial) {
 	}
 	var groups []group
 	for _, denial := range denials {
-		if i := slices.IndexFunc(groups, func(g group) bool { return g.Op == denial.Op && g.Fix == denial.Fix }); i >= 0 {
+		if i := slices.IndexFunc(groups, func(g group) bool { return g.Op == denial.Op && advice(g.Denial) == advice(denial) }); i >= 0 {
 			groups[i].more++
 		} else if len(groups) <= summaryLines {
 			groups = append(groups, group{Denial: denial})
@@ -47,12 +47,19 @@ func printSummary(denials []cordon.Denial) {
 		if g.more > 0 {
 			g.Target += fmt.Sprintf(" and %d more", g.more)
 		}
-		t.row("  "+g.Op, g.Target, "by "+g.Process, "hint: "+g.Fix)
+		t.row("  "+g.Op, g.Target, "by "+g.Process, advice(g.Denial))
 	}
 	_ = t.Flush()
 	if len(groups) > summaryLines {
 		fmt.Fprintln(os.Stderr, "  and others; --report FILE lists them all")
 	}
+}
+
+func advice(denial cordon.Denial) string {
+	if denial.Fix == "" {
+		return "rule: " + denial.Rule
+	}
+	return "hint: " + denial.Fix
 }
 
 // reportFile is where --report goes. Its folder is opened before the command

@@ -25,7 +25,7 @@ func networkKeys() []Key {
 			func(s *Settings) *[]string { return &s.Publish }, parsedBy(ParsePublish)),
 		list(Key{Name: "host_ports", Flag: "host-port", Help: "allow connections to `PORT` on the host's loopback", separator: ",", numbers: true},
 			func(s *Settings) *[]string { return &s.HostPorts }, parsedBy(parsePort)),
-		text(Key{Name: "proxy_command", Flag: "proxy-command", Help: "send all traffic through the proxy that shell `LINE` starts on port 8877"},
+		text(Key{Name: "proxy_command", Flag: "proxy-command", Help: "send outbound traffic through the proxy that shell `LINE` starts on port 8877"},
 			func(s *Settings) *string { return &s.ProxyCommand }, func(_ Place, line string) (string, error) { return line, nil }),
 		list(Key{Name: "secrets", Flag: "secret", Help: "keep a variable's value outside, and send it only to one host, as `NAME@HOST[:PORT]`", separator: ","},
 			func(s *Settings) *[]string { return &s.Secrets }, parsedBy(broker.ParseSecret)),

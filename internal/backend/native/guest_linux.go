@@ -33,7 +33,7 @@ type process struct {
 	group       *cgroup.Group
 }
 
-func (t tier) Start(options backend.Options) (backend.Guest, error) {
+func (t tier) start(options backend.Options) (backend.Guest, error) {
 	attributes := &syscall.SysProcAttr{Setsid: true}
 	if t.wall == wire.Mounts {
 		inNamespaces(attributes, options)
