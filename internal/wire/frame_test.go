@@ -13,7 +13,7 @@ import (
 
 const notUTF8 = "caf\xe9\xff"
 
-func framed[M Message](t testing.TB, message M) []byte {
+func framed[M Request | Control | Event | Call | Reply](t testing.TB, message M) []byte {
 	t.Helper()
 	var frame bytes.Buffer
 	if err := Send(&frame, message); err != nil {
@@ -22,7 +22,7 @@ func framed[M Message](t testing.TB, message M) []byte {
 	return frame.Bytes()
 }
 
-func roundTrip[M Message](t *testing.T, sent M) {
+func roundTrip[M Request | Control | Event | Call | Reply](t *testing.T, sent M) {
 	t.Helper()
 	// Raw bytes follow a Stream request, so Receive must leave them.
 	const rest = "what follows"
@@ -83,7 +83,7 @@ func FuzzReceive(f *testing.F) {
 	})
 }
 
-func checkReceive[M Message](t *testing.T, input []byte) {
+func checkReceive[M Request | Control | Event | Call | Reply](t *testing.T, input []byte) {
 	stream := bytes.NewReader(input)
 	message, err := Receive[M](stream, MaxFromGuest)
 	taken := len(input) - stream.Len()
