@@ -1,0 +1,280 @@
+//go:build unix
+
+package conformance
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+const boxFolder = "$HOME/.local/state/cordon/sandboxes/box"
+
+// A box is a fixture whose sandbox, once made, is named "box".
+type box struct {
+	*testbed.Fixture
+	t *testing.T
+}
+
+func newBox(t *testing.T, target testbed.Target) box {
+	f := target.New(t)
+	f.Finally(`if test -e "` + boxFolder + `"; then cordon rm --force box; fi`)
+	return box{f, t}
+}
+
+func eachBox(t *testing.T, test func(*testing.T, box)) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) { test(t, newBox(t, target)) })
+}
+
+// keep makes the sandbox, by running a script that must succeed.
+func (b box) keep(script string, more ...string) {
+	b.t.Helper()
+	b.Run(script, append(flags("--keep --name box"), more...)...).WantExit(0)
+}
+
+func (b box) execLine(script string, more ...string) []string {
+	return slices.Concat([]string{"cordon", "exec"}, more, []string{"box", "--", "sh", "-ec", script})
+}
+
+func (b box) exec(script string, more ...string) testbed.Result {
+	b.t.Helper()
+	return b.Exec(b.execLine(script, more...)...)
+}
+
+// do runs cordon with a command line that has no quoting.
+func (b box) do(line string) testbed.Result {
+	b.t.Helper()
+	return b.Cordon(flags(b.Expand(line))...)
+}
+
+// state is what ls says of the sandbox, or "absent".
+func (b box) state() string {
+	b.t.Helper()
+	all := testbed.Decode[[]struct{ Name, State, Workspace string }](b.t, b.do("ls --json").WantExit(0).Stdout)
+	if len(all) == 0 {
+		return "absent"
+	}
+	if len(all) > 1 || all[0].Name != "box" || all[0].Workspace != b.Workspace {
+		b.t.Fatalf("ls gives %+v", all)
+	}
+	return all[0].State
+}
+
+func (b box) wantState(want string) {
+	b.t.Helper()
+	if got := b.state(); got != want {
+		b.t.Fatalf("the sandbox is %s, want %s", got, want)
+	}
+}
+
+// devServer is a script that leaves a server behind, with its id in $TMPDIR/pid.
+func devServer(port string) string {
+	return `: > "$TMPDIR/log"; sleep 600 | probe serve 127.0.0.1:` + port + ` > "$TMPDIR/log" & echo $! > "$TMPDIR/pid"
+		until test -s "$TMPDIR/log"; do sleep 0.01; done; grep -q serving "$TMPDIR/log"`
+}
+
+func fetchFrom(port string) string { return "probe get http://127.0.0.1:" + port }
+
+const served = "inside\nok"
+
+func TestKeptProcessesFilesAndNetworkStay(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		b, port := newBox(t, target), freePort(t)
+		s := newSite(t, b.Fixture)
+		b.keep(`echo private > "$TMPDIR/f"
+			(until test -e go; do sleep 0.01; done; echo dropped; probe get http://site.test:$PORT > part; mv part got) &
+			`+devServer(port), s.flags(allowed+"--env PORT")...)
+		b.wantState("running")
+		b.exec(`cat "$TMPDIR/f"`).Want("private").WantQuiet()
+		b.exec(fetchFrom(port)).Want(served)
+		b.Write("go", "")
+		eventually(t, "the background process has fetched", func() bool { return b.Exists("got") })
+		b.WantFile("got", "hello\nok\n")
+	})
+}
+
+func TestKeptServerAnswersTheNextExec(t *testing.T) {
+	onBothTiers(t, map[string]bool{"pipes": false, "a terminal": true}, func(t *testing.T, target testbed.Target, onTerminal bool) {
+		b, inside, host := newBox(t, target), freePort(t), freePort(t)
+		b.keep("true", "--publish", host+":"+inside)
+		if onTerminal {
+			b.StartTerminal(b.execLine("test -t 0; " + devServer(inside))...).Wait().WantExit(0)
+		} else {
+			b.exec(devServer(inside)).WantExit(0)
+		}
+		b.exec(fetchFrom(inside)).Want(served)
+		b.Bare(fetchFrom(host)).Want(served)
+
+		b.exec(`kill "$(cat "$TMPDIR/pid")"`).WantExit(0)
+		eventually(t, "the server is gone", func() bool { return b.exec(fetchFrom(inside)).Code == 1 })
+	})
+}
+
+func TestKeptStopRestartAndRemove(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		port := freePort(t)
+		b.wantState("absent")
+		b.keep(`echo private > "$TMPDIR/f"; `+devServer(port), "--write", "$OTHER")
+		b.Run("true", flags("--keep --name box")...).WantExit(125, "already")
+		if r := b.do("ls"); !slices.Equal(flags(r.Stdout)[:2], flags("box running")) {
+			t.Errorf("want a row for the sandbox\n%s", r)
+		}
+		for range 2 {
+			b.do("stop box").WantExit(0)
+			b.wantState("stopped")
+		}
+		b.wantRestarted(port)
+
+		b.do("rm box").WantExit(0)
+		b.wantState("absent")
+		if b.Exists(boxFolder) {
+			t.Error("the sandbox's folder is still there")
+		}
+		b.exec("true").WantExit(125, "no sandbox")
+		b.keep(`test ! -e "$TMPDIR/f"`)
+	})
+}
+
+// wantRestarted requires that exec finds $TMPDIR/f and the grant of $OTHER, but no server.
+func (b box) wantRestarted(port string) {
+	b.t.Helper()
+	// What a config file says by now is not the sandbox's policy.
+	b.Write(userConfig, "profile = \"read-only\"\n")
+	b.exec(`cat "$TMPDIR/f"; touch made ../other/made`).Want("private")
+	testbed.Check(b.t, os.Remove(b.Path(userConfig)))
+	b.wantState("running")
+	wantDenied(b.t, b.exec("probe create ~/f"))
+	eventually(b.t, "the old server is gone", func() bool { return b.exec(fetchFrom(port)).Code == 1 })
+}
+
+func TestKeptAllow(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		s := newSite(t, b.Fixture)
+		b.keep("true", flags(pinned)...)
+		get := s.expand("probe get http://site.test:$PORT")
+		running := b.Start(b.execLine("probe create ../other/a || " + get + " || echo refused; read -r go; probe create ../other/a; " + get)...)
+		running.Await("refused")
+		b.do(s.expand("allow box --write $OTHER --allow-host site.test:$PORT")).WantExit(0)
+		running.Send("\n")
+		running.Await("ok\nhello\nok\n")
+		running.Wait().WantExit(0)
+
+		b.exec("probe create ../other/b; " + get).Want("ok\nhello\nok")
+		b.do("stop box").WantExit(0)
+		b.exec("probe create ../other/c; " + get).Want("ok\nhello\nok")
+		s.wantRequests("GET /", "GET /", "GET /")
+		wantDenied(t, b.exec("probe create ~/f"))
+		wantDenied(t, b.exec("probe create ../other/.envrc"))
+	})
+}
+
+func TestKeptExecsHaveTheirOwnTerminalsAndQuestions(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("true")
+		const script = "stty size; read -r go; stty size; probe append ../other/f; probe append ../other/f; read -r go"
+		b.Write("$OTHER/f", "")
+		first, second := b.StartTerminal(b.execLine(script)...), b.StartTerminal(b.execLine(script)...)
+		first.Await("24 80")
+		second.Await("24 80")
+		second.Resize(30, 100)
+		first.Send("\n")
+		first.Await("24 80")
+		first.Await(promptEnd)
+		press(first, "y")
+		first.Await("ok")
+		first.Await("ok")
+
+		// The first still runs, and holds its grant.
+		second.Send("\n")
+		second.Await("30 100")
+		second.Await(promptEnd)
+		press(second, "n")
+		second.Wait().WantExit(1)
+		first.Send("\n")
+		if r := first.Wait().WantExit(0); strings.Count(r.Stdout, "wants to write") != 1 {
+			t.Errorf("want one question\n%s", r)
+		}
+	})
+}
+
+func TestKeptOnceEndsWithItsExec(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("true")
+		b.Write("$OTHER/f", "")
+		b.exec(`probe append ../other/f
+			(until test -e go; do sleep 0.01; done; probe append ../other/f > part || true; mv part late) &`, b.Answerer("echo once")).Want("ok")
+		granted := b.Read("$OTHER/f")
+		wantDenied(t, b.exec("probe append ../other/f"))
+		b.Write("go", "")
+		eventually(t, "the background process has tried", func() bool { return b.Exists("late") })
+		b.WantFile("$OTHER/f", granted)
+		b.WantAsked("write $OTHER/f")
+	})
+}
+
+func TestKeptBackgroundQuestionsGoToTheSandboxsAnswerer(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep(`(until test -e go; do sleep 0.01; done; probe create ../other/f > part || true; mv part late) &`, b.Answerer("echo once"))
+		b.Write("go", "")
+		eventually(t, "the background process has tried", func() bool { return b.Exists("late") })
+		b.WantFile("late", "ok\n")
+		b.WantAsked("write $OTHER/f")
+	})
+}
+
+func TestKeptSocketIsOutOfReach(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		b := newBox(t, target)
+		b.keep("true")
+		socket := b.Path(boxFolder + "/socket")
+		info, err := os.Stat(socket)
+		if testbed.Check(t, err); info.Mode().Perm() != 0o600 {
+			t.Errorf("the socket's mode is %v", info.Mode())
+		}
+		send := "probe send unix " + socket
+		b.Bare(send).Want("ok")
+		b.exec(send, b.Answerer("echo once")).WantExit(1)
+		b.Run(send).WantExit(1)
+		b.WantAsked()
+		if r := b.exec("cordon stop box"); r.Code != 125 {
+			t.Errorf("want a refusal\n%s", r)
+		}
+		b.wantState("running")
+	})
+}
+
+func TestKeptExitCodesAndStreams(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.Run("exit 3", flags("--keep --name box")...).WantExit(3)
+		b.exec("echo complaint >&2; exit 7").WantExit(7, "complaint")
+		b.exec("kill -TERM $$").WantExit(143)
+		b.exec("sleep 60", "--timeout", "50ms").WantExit(124)
+		b.do("exec box -- no-such-program").WantExit(127)
+		b.Write("plain", "")
+		b.do("exec box -- ./plain").WantExit(126)
+		b.do("exec box").WantExit(125, "no command")
+		b.exec(`echo "$A$GITHUB_TOKEN"`, "--env", "A=b").Want("b")
+		b.Host(`head -c 3000000 /dev/urandom > in; cordon exec box -- cat < in | cmp - in
+			mkdir sub; cd sub; test "$(cordon exec box -- pwd)" = "$WORKSPACE/sub"`)
+		b.wantState("running")
+	})
+}
+
+func TestKeptBadNames(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		for _, line := range []string{
+			"exec NAME -- true", "allow NAME --read .", "stop NAME", "rm NAME", "rm --force NAME",
+			"diff NAME", "apply NAME", "discard NAME", "checkpoint NAME", "checkpoints NAME", "rewind NAME",
+		} {
+			b.do(strings.Replace(line, "NAME", "unknown", 1)).WantExit(125, `no sandbox named "unknown"`)
+			b.do(strings.Replace(line, "NAME", "../audit", 1)).WantExit(125, "not a sandbox's name")
+		}
+		for _, name := range []string{"", ".", "..", "a/b", ".locks", "-a", "a b", "a\nb", "é", strings.Repeat("a", 65)} {
+			b.WantUnenforceable("name", "--keep", "--name="+name)
+		}
+		b.wantState("absent")
+	})
+}
