@@ -15,7 +15,7 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/aymanbagabas/go-udiff v0.4.2 // indirect
+require github.com/aymanbagabas/go-udiff v0.4.2
 
 require (
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect

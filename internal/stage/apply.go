@@ -4,6 +4,7 @@ package stage
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -104,16 +105,27 @@ func contentOf(root string) func(tree.Entry) (*os.File, error) {
 
 // advance returns base with the changes made.
 func advance(base *tree.Manifest, changes []tree.Change) *tree.Manifest {
-	var entries []tree.Entry
-	changed := make(map[string]bool, len(changes))
+	changed := make(map[string]tree.Entry, len(changes))
 	for _, c := range changes {
-		changed[c.Path] = true
-		if c.New.Kind != tree.Absent {
-			entries = append(entries, c.New)
+		changed[c.Path] = c.New
+	}
+	// Both sides may have made a folder, with different modes. What is in it
+	// needs it in the base, where a mode of 0 keeps it a conflict.
+	for _, c := range changes {
+		for folder := path.Dir(c.Path); c.New.Kind != tree.Absent && folder != "."; folder = path.Dir(folder) {
+			if _, settled := changed[folder]; !settled && base.Find(folder).Kind != tree.Folder {
+				changed[folder] = tree.Entry{Path: folder, Kind: tree.Folder}
+			}
+		}
+	}
+	var entries []tree.Entry
+	for _, entry := range changed {
+		if entry.Kind != tree.Absent {
+			entries = append(entries, entry)
 		}
 	}
 	for _, entry := range base.Entries {
-		if !changed[entry.Path] {
+		if _, replaced := changed[entry.Path]; !replaced {
 			entries = append(entries, entry)
 		}
 	}

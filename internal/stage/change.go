@@ -63,6 +63,10 @@ func (s Stage) describe(it *item) Change {
 		Path: it.Path, Kind: kindName(it.New.Kind), OldMode: modeName(it.Old), NewMode: modeName(it.New),
 		Conflict: it.conflict, Protected: it.protected,
 	}
+	if it.host.Kind == it.Old.Kind {
+		// Like the diff, this starts from the workspace as it is now.
+		c.OldMode = modeName(it.host)
+	}
 	switch {
 	case it.Old.Kind == tree.Absent:
 		c.Status = "added"

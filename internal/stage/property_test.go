@@ -128,6 +128,13 @@ func TestApplyCarriesRandomEdits(t *testing.T) {
 					base[path] = got[path]
 				}
 			}
+			for path, value := range maps.Clone(base) {
+				for folder := filepath.Dir(path); value != "" && folder != "."; folder = filepath.Dir(folder) {
+					if !strings.HasPrefix(base[folder], "d") {
+						base[folder] = "disputed folder"
+					}
+				}
+			}
 		}
 	})
 }

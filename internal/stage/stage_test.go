@@ -150,3 +150,14 @@ func TestEditAfterTheQuestionIsNotApplied(t *testing.T) {
 	wantTree(t, s.Workspace, want)
 	wantPaths(t, apply(t, s).Applied, "f")
 }
+
+func TestFolderMadeOnBothSides(t *testing.T) {
+	s := staged(t, "")
+	shell(t, s.Tree(), "mkdir d; echo 1 >d/f")
+	shell(t, s.Workspace, "mkdir -m 700 d")
+	wantPaths(t, apply(t, s).Applied, "d/f")
+	want := Change{Path: "d", Status: "mode", Kind: "folder", OldMode: "0700", NewMode: "0755", Conflict: true}
+	if got := changesOf(t, s, unprotected); len(got) != 1 || got[0] != want {
+		t.Fatalf("%+v", got)
+	}
+}
