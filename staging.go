@@ -83,8 +83,14 @@ func (s *Sandbox) Apply(approve func(Change) bool, paths ...string) (applied App
 		if err != nil {
 			return err
 		}
-		applied, err = s.stage().Apply(paths, protects, func(c Change) bool { return approve != nil && approve(c) })
-		return err
+		apply := func() (err error) {
+			applied, err = s.stage().Apply(paths, protects, approve)
+			return err
+		}
+		if s.record.Settings.Keep {
+			return s.paused(apply)
+		}
+		return apply()
 	})
 	return applied, err
 }
