@@ -101,6 +101,16 @@ func (c *call) throughGateway(socket int, to netip.AddrPort) (err error) {
 		linux.Close(own)
 		outcome <- err
 	}()
+	// Most connections are made sooner than another thread could take over.
+	c.forgetFolder()
+	c.mu.Unlock()
+	select {
+	case err = <-outcome:
+		c.mu.Lock()
+		return err
+	case <-time.After(2 * time.Millisecond):
+		c.mu.Lock()
+	}
 	// A caller that saw EINTR would take the connection to be under way, so only
 	// a signal that means "stop" ends this wait.
 	interrupted := c.await(stopSignals, func() bool {

@@ -20,6 +20,7 @@ type gateway struct {
 	waking  sync.Once
 	stub    dnsstub.Stub
 	lastTag atomic.Uint32
+	spare   chan *wire.Channel
 
 	// mu pairs each connect with its accept.
 	mu        sync.Mutex
@@ -37,11 +38,15 @@ func (g *guest) Name(address netip.Addr) (string, bool) { return g.gateway.stub.
 // Connect implements deputy.Gateway.
 func (g *guest) Connect(request wire.Connect, socket int, wanted func() bool) error {
 	request.Tag = g.gateway.lastTag.Add(1)
-	channel, err := wire.Open(g.session, wire.Call{Connect: &request})
+	channel, err := g.takeChannel()
+	if err == nil {
+		err = wire.Send(channel, wire.Call{Connect: &request})
+	}
 	if err != nil {
 		return unix.ENETDOWN
 	}
-	defer channel.Close()
+	finished := false
+	defer func() { g.returnChannel(channel, finished) }()
 	reply, err := wire.Receive[wire.Reply](channel, wire.MaxToGuest)
 	switch {
 	case err != nil:
@@ -59,7 +64,29 @@ func (g *guest) Connect(request wire.Connect, socket int, wanted func() bool) er
 	if g.descriptors.SendNumbers(request.Tag, end) != nil || wire.Send(channel, wire.Call{Attached: true}) != nil {
 		return unix.ENETDOWN
 	}
+	finished = true
 	return nil
+}
+
+func (g *guest) takeChannel() (*wire.Channel, error) {
+	select {
+	case channel := <-g.gateway.spare:
+		return channel, nil
+	default:
+		return g.session.OpenStream()
+	}
+}
+
+// returnChannel keeps a channel whose exchange is finished for the next one.
+func (g *guest) returnChannel(channel *wire.Channel, finished bool) {
+	if finished {
+		select {
+		case g.gateway.spare <- channel:
+			return
+		default:
+		}
+	}
+	_ = channel.Close()
 }
 
 func errnoFor(failure wire.Failure) unix.Errno {

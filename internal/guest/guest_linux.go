@@ -80,6 +80,7 @@ func run() error {
 		return err
 	}
 	g := &guest{session: session, built: make(chan struct{}), descriptors: wire.NewDescriptors(os.NewFile(descriptorsFD, "descriptors"))}
+	g.gateway.spare = make(chan *wire.Channel, 4)
 	defer g.takeDown()
 	for {
 		channel, err := session.AcceptStream()

@@ -2,7 +2,7 @@ package linux
 
 import (
 	"bytes"
-	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -87,8 +87,21 @@ func Names(folder string) []string {
 // ProcFile reads one of a process's files under /proc. It is empty if the
 // process is gone.
 func ProcFile(pid int, name string) []byte {
-	content, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
-	return content
+	// os.ReadFile would make twice the calls, and this is on the path of each trap.
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer Close(fd)
+	var content []byte
+	for {
+		content = slices.Grow(content, 2<<10)
+		size, err := unix.Read(fd, content[len(content):cap(content)])
+		if err != nil || size == 0 {
+			return content
+		}
+		content = content[:len(content)+size]
+	}
 }
 
 // Field returns the number after "name:" in a file such as /proc/PID/status.

@@ -106,12 +106,17 @@ func (s *Sandbox) serveCalls() {
 		go func() {
 			defer func() { <-slots }()
 			defer channel.Close()
-			switch call, err := wire.Receive[wire.Call](channel, wire.MaxFromGuest); {
-			case err != nil:
-			case call.Connect != nil && s.services.Network != nil:
+			for {
+				call, err := wire.Receive[wire.Call](channel, wire.MaxFromGuest)
+				if err != nil {
+					return
+				}
+				if call.Connect == nil || s.services.Network == nil {
+					_ = wire.Send(channel, s.answer(call))
+					return
+				}
+				// The guest uses such a channel again.
 				s.connect(*call.Connect, channel)
-			default:
-				_ = wire.Send(channel, s.answer(call))
 			}
 		}()
 	}

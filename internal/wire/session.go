@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/binary"
 	"io"
 
 	"github.com/hashicorp/yamux"
@@ -13,10 +14,14 @@ type Session = yamux.Session
 type Channel = yamux.Stream
 
 // AsSupervisor starts the supervisor's end of a session.
-func AsSupervisor(stream io.ReadWriteCloser) (*Session, error) { return yamux.Client(stream, config()) }
+func AsSupervisor(stream io.ReadWriteCloser) (*Session, error) {
+	return yamux.Client(&wholeFrames{ReadWriteCloser: stream}, config())
+}
 
 // AsGuest starts the guest's end of a session.
-func AsGuest(stream io.ReadWriteCloser) (*Session, error) { return yamux.Server(stream, config()) }
+func AsGuest(stream io.ReadWriteCloser) (*Session, error) {
+	return yamux.Server(&wholeFrames{ReadWriteCloser: stream}, config())
+}
 
 func config() *yamux.Config {
 	c := yamux.DefaultConfig()
@@ -40,4 +45,22 @@ func Open[M Request | Call](session *Session, first M) (*Channel, error) {
 		return nil, err
 	}
 	return channel, nil
+}
+
+// wholeFrames sends a frame's header together with its body. yamux writes them
+// apart, which wakes the reader twice.
+type wholeFrames struct {
+	io.ReadWriteCloser
+	frame []byte
+}
+
+func (w *wholeFrames) Write(part []byte) (int, error) {
+	const headerSize, dataType = 12, 0
+	opensData := len(w.frame) == 0 && len(part) == headerSize && part[1] == dataType && binary.BigEndian.Uint32(part[8:]) > 0
+	if w.frame = append(w.frame, part...); opensData {
+		return len(part), nil
+	}
+	_, err := w.ReadWriteCloser.Write(w.frame)
+	w.frame = w.frame[:0]
+	return len(part), err
 }
