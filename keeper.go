@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"syscall"
@@ -26,6 +27,8 @@ import (
 // keeperName is the argv[0] that makes this program the supervisor of a kept
 // sandbox. It reports its start on descriptor 3.
 const keeperName = "cordon:keeper"
+
+const idleAfter = time.Second
 
 func init() {
 	if len(os.Args) == 2 && os.Args[0] == keeperName {
@@ -49,6 +52,8 @@ type keeper struct {
 	*booted
 	home kept.Home
 	stop context.CancelFunc
+	// idle gives memory back, since a keeper may wait for days.
+	idle *time.Timer
 
 	trimmer idle.Trimmer
 
@@ -65,7 +70,7 @@ type keeper struct {
 func keep(name string, report *os.File) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
-	k := &keeper{stop: stop}
+	k := &keeper{stop: stop, idle: time.AfterFunc(idleAfter, debug.FreeOSMemory)}
 	listener, live, err := k.start(ctx, name)
 	done := kept.Done{}
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/audit"
+	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/kept"
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/supervisor"
@@ -85,18 +86,21 @@ func (k *keeper) serveExec(line net.Conn, hello kept.Hello) {
 	questions, endQuestions := context.WithCancel(k.net.Context())
 	defer endQuestions()
 	var id uint32
+	record := k.record
 	k.sandbox.Proxy(session, supervisor.Proxied{
 		Blocked: desk.Blocked,
 		Prepare: func(exec *wire.Exec) error {
 			if err := k.refresh(false); err != nil {
 				return err
 			}
+			record = k.recorderFor(slices.Concat(exec.Env, hello.Env))
+			desk.Record = record
 			k.complete(exec, hello.Env)
 			k.mu.Lock()
 			id, k.clients[exec.ID] = exec.ID, &client{desk: desk, hint: func(message string) { notes.send(kept.Note{Hint: message}) }}
 			desk.Open(questions, k.plan.Policy.With(k.rules...), k.plan.Repositories())
 			k.mu.Unlock()
-			return k.record(audit.Record{Kind: audit.KindRun, Workspace: k.settings.Workspace, Command: exec.Args})
+			return record(audit.Record{Kind: audit.KindRun, Workspace: k.settings.Workspace, Command: exec.Args})
 		},
 		Ended: func(status int) {
 			endQuestions()
@@ -106,7 +110,7 @@ func (k *keeper) serveExec(line net.Conn, hello kept.Hello) {
 				delete(k.clients, id)
 			}
 			k.mu.Unlock()
-			_ = k.record(audit.Record{Kind: audit.KindExit, ExitCode: &status})
+			_ = record(audit.Record{Kind: audit.KindExit, ExitCode: &status})
 			var outcome kept.Outcome
 			outcome.Denials, outcome.Grants = desk.Outcome()
 			notes.send(kept.Note{Outcome: &outcome})
@@ -115,6 +119,21 @@ func (k *keeper) serveExec(line net.Conn, hello kept.Hello) {
 			}
 		},
 	})
+}
+
+// recorderFor returns a record that also hides the secrets in a client's environment.
+func (k *keeper) recorderFor(env []string) func(...audit.Record) error {
+	known := k.unloggable()
+	more := slices.DeleteFunc(compose.SecretValues(env), func(value string) bool {
+		return len(value) < shortestSecret || slices.Contains(known, value)
+	})
+	if len(more) == 0 {
+		return k.record
+	}
+	own := &run{name: k.name, log: sync.OnceValues(func() (*audit.Log, error) {
+		return audit.Open(k.host.AuditDir(), append(known, more...))
+	})}
+	return own.record
 }
 
 // complete gives a client's command the sandbox's folder and environment.

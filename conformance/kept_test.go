@@ -278,3 +278,25 @@ func TestKeptBadNames(t *testing.T) {
 		b.wantState("absent")
 	})
 }
+
+func TestKeptLogHidesTheSecretsOfEachExec(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("true")
+		b.Setenv("LATER_TOKEN", "marzipan")
+		b.exec(`probe create ../other/marzipan || true nougat`, "--env", "GIVEN_TOKEN=nougat").WantExit(0)
+		log := b.Host("cat ~/.local/state/cordon/audit/*")
+		if strings.Contains(log, "marzipan") || strings.Contains(log, "nougat") || !strings.Contains(log, "other/[redacted]") {
+			t.Errorf("want both values redacted in\n%s", log)
+		}
+	})
+}
+
+func TestKeptRestartNeedsItsSecretsAgain(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("true", "--secret", "GITHUB_TOKEN@site.test")
+		const without = "env -u GITHUB_TOKEN cordon exec box -- true"
+		b.Host(without + "; cordon stop box; ! grep -r " + testbed.Secret + " ~/.local/state")
+		b.Bare(without).WantExit(125, "GITHUB_TOKEN")
+		b.exec(`test "${GITHUB_TOKEN:?}" != ` + testbed.Secret).WantExit(0)
+	})
+}
