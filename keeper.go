@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"syscall"
@@ -27,8 +26,6 @@ import (
 // keeperName is the argv[0] that makes this program the supervisor of a kept
 // sandbox. It reports its start on descriptor 3.
 const keeperName = "cordon:keeper"
-
-const idleAfter = time.Second
 
 func init() {
 	if len(os.Args) == 2 && os.Args[0] == keeperName {
@@ -52,8 +49,6 @@ type keeper struct {
 	*booted
 	home kept.Home
 	stop context.CancelFunc
-	// idle gives memory back, since a keeper may wait for days.
-	idle *time.Timer
 
 	trimmer idle.Trimmer
 
@@ -70,7 +65,7 @@ type keeper struct {
 func keep(name string, report *os.File) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
-	k := &keeper{stop: stop, idle: time.AfterFunc(idleAfter, debug.FreeOSMemory)}
+	k := &keeper{stop: stop}
 	listener, live, err := k.start(ctx, name)
 	done := kept.Done{}
 	if err != nil {
@@ -81,7 +76,7 @@ func keep(name string, report *os.File) {
 	_, _ = wire.Send(report, done), report.Close()
 	if k.booted != nil {
 		defer live.Close()
-		defer k.close()
+		defer func() { _ = k.close() }()
 	}
 	if err != nil {
 		return

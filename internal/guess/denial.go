@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package guess recognises a likely sandbox denial from a finished command,
 // for backends that cannot pause one. The command wrote the output, so a guess
 // is only ever grounds for a question.

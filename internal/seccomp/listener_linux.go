@@ -1,6 +1,7 @@
 package seccomp
 
 import (
+	"errors"
 	"io"
 	"sync"
 	"unsafe"
@@ -65,7 +66,7 @@ func (l *Listener) ioctl(request uintptr, argument unsafe.Pointer) (int, error) 
 
 func (l *Listener) retry(request uintptr, argument unsafe.Pointer) (int, error) {
 	for {
-		if result, err := l.ioctl(request, argument); err != unix.EINTR {
+		if result, err := l.ioctl(request, argument); !errors.Is(err, unix.EINTR) {
 			return result, err
 		}
 	}
@@ -79,7 +80,7 @@ func (l *Listener) Receive(n *Notification) error {
 		}
 		*n = Notification{}
 		switch _, err := l.retry(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(n)); {
-		case err != unix.ENOENT:
+		case !errors.Is(err, unix.ENOENT):
 			return err
 		case l.hungUp(0):
 			return io.EOF

@@ -150,7 +150,7 @@ func ownNamespace() (int, error) {
 func (v *View) inSkeleton(path string, create func(dir int, name string) error) error {
 	folder, name := paths.Split(path)
 	dir, err := linux.FolderHandle(v.skeleton, folder)
-	if err == unix.ENOENT {
+	if errors.Is(err, unix.ENOENT) {
 		if err = v.makeFolder(folder, 0o755); err == nil {
 			dir, err = linux.FolderHandle(v.skeleton, folder)
 		}

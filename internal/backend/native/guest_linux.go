@@ -149,7 +149,7 @@ func (p *process) Wait(emptied bool) error {
 	impatient := time.AfterFunc(grace, func() { _ = unix.Kill(p.pid, unix.SIGKILL) })
 	var status unix.WaitStatus
 	_, err := unix.Wait4(p.pid, &status, 0, nil)
-	for err == unix.EINTR {
+	for errors.Is(err, unix.EINTR) {
 		_, err = unix.Wait4(p.pid, &status, 0, nil)
 	}
 	impatient.Stop()

@@ -1,0 +1,68 @@
+//go:build unix
+
+package cordon
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/audit"
+	"github.com/cordon-sandbox/cordon/internal/config"
+	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/kept"
+	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Widening is what Allow adds, with the meaning that Options gives it.
+type Widening struct{ Read, Write, AllowHosts []string }
+
+// Allow widens the sandbox for every command in it, now and after a restart.
+func (s *Sandbox) Allow(more Widening) error {
+	return s.managed(func() error {
+		settings := &s.record.Settings
+		given, err := config.Check(config.Settings{Read: more.Read, Write: more.Write, AllowHosts: more.AllowHosts}, settings.Workspace, s.host)
+		if err != nil {
+			return err
+		}
+		if len(given.AllowHosts) > 0 && settings.EffectiveNet() == policy.NetOff {
+			return hint.Wrap(errors.New("the sandbox's network is off"), "make it again with --net allowlist")
+		}
+		if len(given.Write) > 0 && settings.NoWatch {
+			return hint.Wrap(errors.New("a sandbox without the watch cannot be given more to write"), "make it again with --write")
+		}
+		for _, path := range slices.Concat(given.Read, given.Write) {
+			rule := policy.Rule{Path: paths.Real(path), Writable: slices.Contains(given.Write, path), Source: policy.User, Origin: "cordon allow"}
+			if config.LeadsOut(path, settings.Workspace) {
+				rule.Source = policy.Answer
+			}
+			s.record.Rules = append(slices.DeleteFunc(s.record.Rules, func(r policy.Rule) bool {
+				// A later grant on one path never takes an earlier one's writing away.
+				rule.Writable = rule.Writable || r.Path == rule.Path && r.Writable
+				return r.Path == rule.Path
+			}), rule)
+		}
+		s.record.Hosts = append(s.record.Hosts, given.AllowHosts...)
+		if err := s.audit(audit.Record{Kind: audit.KindPolicy, By: "cordon allow",
+			Policy: &audit.Policy{Read: given.Read, Write: given.Write, Hosts: given.AllowHosts}}); err != nil {
+			return err
+		}
+		if err := s.home.Save(s.record); err != nil || !s.home.Running() {
+			return err
+		}
+		line, err := s.home.Request(kept.Reload)
+		if err != nil {
+			return errors.Join(s.errBusy(), err)
+		}
+		return line.Close()
+	})
+}
+
+func (s *Sandbox) audit(record audit.Record) error {
+	log, err := audit.Open(s.host.AuditDir(), nil)
+	if err != nil {
+		return err
+	}
+	record.Sandbox = s.home.Name
+	return log.Append(record)
+}
