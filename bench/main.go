@@ -31,6 +31,7 @@ var cases = []benchCase{
 	{"build", build, false},
 	{"grep", search, false},
 	{"unpack", unpack, false},
+	{"kept", keptSandbox, false},
 	{"network", network, false},
 }
 

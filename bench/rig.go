@@ -119,12 +119,18 @@ func (r *rig) command(line []string) *exec.Cmd {
 }
 
 func (r *rig) time(line []string) (time.Duration, error) {
+	took, _, err := r.measure(line)
+	return took, err
+}
+
+// measure is time that also gives the command's peak resident memory, in bytes.
+func (r *rig) measure(line []string) (took time.Duration, peak int64, err error) {
 	cmd := r.command(line)
 	began := time.Now()
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("%q: %w\n%s", line, err, out)
+		return 0, 0, fmt.Errorf("%q: %w\n%s", line, err, out)
 	}
-	return time.Since(began), nil
+	return time.Since(began), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10, nil
 }
 
 func median(times []time.Duration) time.Duration {
