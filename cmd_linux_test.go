@@ -221,7 +221,7 @@ func TestExplain(t *testing.T) {
 		"new":             {Op: "write", Target: workspace + "/new", Allowed: true, Rule: "writable: " + workspace + " (workspace)"},
 		"link/id":         {Op: "read", Target: home + "/.ssh/id", Rule: "secret: " + home + "/.ssh", Fix: "--read ~/.ssh"},
 		"link/../.ssh/id": {Op: "read", Target: home + "/.ssh/id", Rule: "secret: " + home + "/.ssh", Fix: "--read ~/.ssh"},
-		"example.com:443": {Op: "connect", Target: "example.com:443", Rule: "network off", Fix: "--net open"},
+		"example.com:443": {Op: "connect", Target: "example.com:443", Rule: "network off", Fix: "--net allowlist --allow-host example.com"},
 	} {
 		if got, err := plan.Explain(want.Op, target); err != nil || got != want {
 			t.Errorf("%s: got %+v, %v, want %+v", target, got, err, want)

@@ -52,7 +52,10 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 		return
 	}
 	time.AfterFunc(3*time.Millisecond, settleIn)
-	out.send(wire.Event{Ready: true})
+	// On a terminal the leader says so, once Ctrl-C would reach the command.
+	if j.leader == nil {
+		out.send(wire.Event{Ready: true})
+	}
 
 	done := make(chan struct{})
 	defer close(done)
@@ -92,7 +95,7 @@ func (j *job) wait(out *events) wire.Event {
 			}
 			break
 		}
-		out.send(wire.Event{Stopped: event.Stopped})
+		out.send(wire.Event{Ready: event.Ready, Stopped: event.Stopped})
 	}
 	return wire.Event{Exited: true, Status: <-j.exited}
 }
