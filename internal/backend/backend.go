@@ -40,9 +40,11 @@ type Guest interface {
 	// LimitHit names a limit that the backend enforces and that was reached.
 	LimitHit() string
 	// Wait returns once the sandbox is gone, with all that it made. The
-	// stream must have been closed. emptied says that the guest has reported
-	// all of its commands gone.
-	Wait(emptied bool) error
+	// stream must have been closed.
+	Wait() error
+	// LeavesNothing reports whether, once its commands are gone, all that is
+	// left of the sandbox is for the kernel to free, so that nobody need Wait.
+	LeavesNothing() bool
 }
 
 // FilePasser is a Guest that can be handed open files, which then need no relay.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
@@ -50,7 +51,7 @@ func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, 
 		return nil, errors.Join(err, Abandon(guest))
 	}
 	s := &Sandbox{guest: guest, session: session, setup: setup, services: services, processes: map[uint32]*Process{}}
-	s.close = sync.OnceValue(func() error { return errors.Join(session.Close(), guest.Wait(s.emptied.Load())) })
+	s.close = sync.OnceValue(func() error { return s.takeDown() })
 	if err := s.build(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -58,9 +59,19 @@ func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, 
 	return s, nil
 }
 
+func (s *Sandbox) takeDown() error {
+	end := func() error { return errors.Join(s.session.Close(), s.guest.Wait()) }
+	if s.emptied.Load() && s.guest.LeavesNothing() {
+		// A program that exits meanwhile closes the stream too, and sooner.
+		time.AfterFunc(time.Millisecond, func() { _ = end() })
+		return nil
+	}
+	return end()
+}
+
 // Abandon ends a guest that was never given a sandbox to build.
 func Abandon(guest backend.Guest) error {
-	return errors.Join(guest.Stream().Close(), guest.Wait(false))
+	return errors.Join(guest.Stream().Close(), guest.Wait())
 }
 
 func (s *Sandbox) build() error {

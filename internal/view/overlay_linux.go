@@ -11,22 +11,25 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
-// settings holds files that are secret when root runs Cordon. Rebuilding its
-// hundreds of entries would double a start, so it is shown as an overlay with
-// those names whited out. That suits no other folder: an overlay may keep
-// showing a file that the host has since replaced.
-const settings = "/etc"
+// suitsOverlay is true of the folders that hold secret files only because root
+// runs Cordon, and that it is not working in. Rebuilding their entries would
+// double a start, so each is shown as an overlay with those names whited out.
+// That suits no other folder: an overlay may keep showing a file that the host
+// has since replaced.
+func (v *View) suitsOverlay(folder string) bool {
+	return (folder == "/etc" || folder == "/root") && !paths.Within(v.policy.Home, folder) && !paths.Within(v.policy.Workspace, folder)
+}
 
-// overlaySettings fails where overlays are refused, or mounts lie beneath the folder.
-func (v *View) overlaySettings(n *node, under cover) error {
+// overlay fails where overlays are refused, or mounts lie beneath the folder.
+func (v *View) overlay(folder string, n *node, under cover) error {
 	granted := func(r policy.Rule) bool {
-		return (r.Writable || r.Source != policy.BuiltIn) && paths.Within(r.Path, settings)
+		return (r.Writable || r.Source != policy.BuiltIn) && paths.Within(r.Path, folder)
 	}
 	if n.mustExist() || slices.ContainsFunc(v.policy.Rules, granted) {
 		return errors.ErrUnsupported
 	}
-	const layer = "whiteouts"
-	if err := v.whiteOut(settings, layer, n); err != nil {
+	layer := "whiteouts-" + folder[1:]
+	if err := v.whiteOut(folder, layer, n); err != nil {
 		return err
 	}
 	whiteouts, err := unix.Openat(v.memory, layer, unix.O_PATH|unix.O_CLOEXEC, 0)
@@ -34,18 +37,18 @@ func (v *View) overlaySettings(n *node, under cover) error {
 		return err
 	}
 	defer linux.Close(whiteouts)
-	mount, err := newFilesystem("overlay", unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV, "lowerdir", linux.FDPath(whiteouts)+":"+settings)
+	mount, err := newFilesystem("overlay", unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV, "lowerdir", linux.FDPath(whiteouts)+":"+folder)
 	if err != nil {
 		return err
 	}
 	defer linux.Close(mount)
 	if under.isSkeleton() {
-		err = v.makeFolder(settings, 0o755)
+		err = v.makeFolder(folder, 0o755)
 	}
 	if err != nil {
 		return err
 	}
-	return v.attach(mount, settings)
+	return v.attach(mount, folder)
 }
 
 // whiteOut fills the folder layer with what hides the secrets beneath path.

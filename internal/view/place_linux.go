@@ -88,7 +88,7 @@ func (v *View) placeFromHost(path string, n *node, under cover) error {
 		wanted = hostWritable
 	}
 	if isFolder && wanted == hostReadOnly && v.needsRebuild(path, n) {
-		if path == settings && v.overlaySettings(n, under) == nil {
+		if v.suitsOverlay(path) && v.overlay(path, n, under) == nil {
 			return nil
 		}
 		return v.rebuild(path, n, under, &stat)
@@ -205,7 +205,10 @@ func (v *View) placeProc(under cover) error {
 	if os.Geteuid() == 0 {
 		// Root needs no capability to write /proc/sys and its kin. Doing this
 		// for everyone would stop nested sandboxes from mapping their users.
-		attributes |= unix.MOUNT_ATTR_RDONLY
+		if attributes |= unix.MOUNT_ATTR_RDONLY; under == hostReadOnly {
+			// The copy of the root already shows it so.
+			return nil
+		}
 	}
 	return v.bind(unix.AT_FDCWD, "/proc", "/proc", under, true, attributes)
 }

@@ -84,7 +84,7 @@ func (t tier) start(options backend.Options) (backend.Guest, error) {
 	}
 	if t.wall == wire.Mounts {
 		if err := mapIDs(pid); err != nil {
-			return nil, errors.Join(fmt.Errorf("user namespaces are %w: %w", backend.ErrUnavailable, err), p.stream.Close(), p.Wait(false))
+			return nil, errors.Join(fmt.Errorf("user namespaces are %w: %w", backend.ErrUnavailable, err), p.stream.Close(), p.Wait())
 		}
 	}
 	return p, nil
@@ -139,13 +139,9 @@ func (p *process) LimitHit() string {
 // grace is how long a guest has to take its sandbox down by itself.
 const grace = 5 * time.Second
 
-func (p *process) Wait(emptied bool) error {
-	if emptied && p.wall == wire.Mounts && p.group == nil {
-		// All that is left is for the kernel to free the namespaces.
-		_ = unix.Kill(p.pid, unix.SIGKILL)
-		go func() { _ = p.Wait(false) }()
-		return nil
-	}
+func (p *process) LeavesNothing() bool { return p.wall == wire.Mounts && p.group == nil }
+
+func (p *process) Wait() error {
 	impatient := time.AfterFunc(grace, func() { _ = unix.Kill(p.pid, unix.SIGKILL) })
 	var status unix.WaitStatus
 	_, err := unix.Wait4(p.pid, &status, 0, nil)

@@ -34,7 +34,7 @@ func (t tier) Start(options backend.Options) (backend.Guest, error) {
 			return early.guest, early.err
 		}
 		if early.err == nil {
-			_, _ = early.guest.Stream().Close(), early.guest.Wait(true)
+			go func() { _, _ = early.guest.Stream().Close(), early.guest.Wait() }()
 		}
 	}
 	return t.start(options)
