@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -63,6 +64,8 @@ type keeper struct {
 }
 
 func keep(name string, report *os.File) {
+	// It mostly passes messages on, which a second processor only delays.
+	runtime.GOMAXPROCS(1)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	k := &keeper{stop: stop}

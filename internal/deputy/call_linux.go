@@ -18,6 +18,7 @@ type call struct {
 	seccomp.Notification
 	// fault is the first error met while copying the arguments.
 	fault    error
+	copied   bool
 	detached bool
 	// granted is set once a person has said yes to something for this call.
 	granted bool
@@ -66,13 +67,17 @@ func (c *call) handle() {
 	}
 	trap := c.traps[c.Number]
 	act := trap.decode(c)
-	if !c.listener.Waiting(c.ID) {
+	// What was read from memory was the caller's only if it is still there.
+	if c.copied && !c.listener.Waiting(c.ID) {
+		linux.Close(c.handles...)
+		c.handles = c.handles[:0]
 		return
 	}
 	err := c.fault
-	if err == nil {
-		err = c.perform(act)
+	if err != nil {
+		act = func() error { return c.fault }
 	}
+	err = c.perform(act)
 	if (errors.Is(err, errKernel) || errors.Is(err, errUnnamed)) && !c.wallStops(trap.class) {
 		err = unix.EACCES
 	}

@@ -32,7 +32,7 @@ func (c *call) transfer(move func(int, []unix.Iovec, []unix.RemoteIovec, uint) (
 
 // read fills buffer from the caller's memory, or sets c.fault.
 func (c *call) read(address uint64, buffer []byte) {
-	if c.fault == nil {
+	if c.copied = true; c.fault == nil {
 		c.fault = c.transfer(unix.ProcessVMReadv, address, buffer)
 	}
 }

@@ -43,6 +43,7 @@ type Deputy struct {
 	own        ownThings
 	lastFolder lastFolder
 	lastCaller lastCaller
+	lastTable  lastTable
 	// spares is nil where the deputy can take a caller's descriptors.
 	spares *spares
 }

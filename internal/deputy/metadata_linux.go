@@ -140,6 +140,19 @@ func (c *call) atOrOpened() location {
 	return c.at(0)
 }
 
+// setTimesAt serves utimensat, which follows most writes of an unpacker. Its
+// arguments are not even copied where the kernel will do.
+func setTimesAt(c *call) action {
+	if c.Args[1] == 0 && c.hasMounts() {
+		c.mu.Lock()
+		writable := c.isOpenForWriting(c.number(0))
+		if c.mu.Unlock(); writable {
+			return leaveToKernel
+		}
+	}
+	return c.setTimes(c.atOrOpened(), c.times(2, nanoseconds), c.number(3))
+}
+
 func (c *call) setTimes(l location, times []unix.Timespec, flags int) action {
 	return c.changeAttributes(l, flags, change{apply: func(e *entry) error {
 		return unix.UtimesNanoAt(e.dir, e.name, times, onEntry)

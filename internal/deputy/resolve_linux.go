@@ -163,7 +163,7 @@ func procName(fd int) string {
 }
 
 func (c *call) magicLink(name string) (string, error) {
-	target, err := linux.Readlink(c.proc, c.procPath(name))
+	target, err := c.readOwnLink(name)
 	if errors.Is(err, unix.EACCES) {
 		// An undumpable caller's descriptors are listed only to root.
 		if number, isFD := strings.CutPrefix(name, "fd/"); isFD {

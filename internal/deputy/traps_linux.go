@@ -68,7 +68,7 @@ func traps() []trap {
 		{unix.SYS_FCHMODAT2, attributes, func(c *call) action { return c.setMode(c.at(0), uint32(c.Args[2]), c.number(3)) }, nil},
 		{unix.SYS_FCHOWN, attributes, func(c *call) action { return c.setOwner(c.opened(0), c.number(1), c.number(2), 0) }, nil},
 		{unix.SYS_FCHOWNAT, attributes, func(c *call) action { return c.setOwner(c.at(0), c.number(2), c.number(3), c.number(4)) }, nil},
-		{unix.SYS_UTIMENSAT, attributes, func(c *call) action { return c.setTimes(c.atOrOpened(), c.times(2, nanoseconds), c.number(3)) }, nil},
+		{unix.SYS_UTIMENSAT, attributes, setTimesAt, nil},
 		{unix.SYS_SETXATTR, attributes, func(c *call) action { return c.setExtended(c.named(0), 0) }, nil},
 		{unix.SYS_LSETXATTR, attributes, func(c *call) action { return c.setExtended(c.named(0), noFollow) }, nil},
 		{unix.SYS_FSETXATTR, attributes, func(c *call) action { return c.setExtended(c.opened(0), 0) }, nil},

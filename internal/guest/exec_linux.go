@@ -74,6 +74,10 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	}
 	streams.finish()
 	out.send(last)
+	if !exec.Last {
+		// The client is still on its way out, and needs the processor more.
+		time.AfterFunc(time.Millisecond, g.standBy)
+	}
 }
 
 func failure(err error) wire.Event {

@@ -13,6 +13,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/seccomp"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -54,17 +55,11 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 		settleIn()
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	}
-	done := make(chan error)
-	linux.OnOwnThread(func() {
-		// The umask comes first: the filter traps that call.
-		done <- g.deputy.WithOriginalUmask(func() (err error) {
-			if err = g.confineThread(exec.ID, wall, ruleset); err == nil {
-				j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
-			}
-			return err
-		})
-	})
-	if err := <-done; err != nil {
+	if err := g.onConfinedThread(ruleset, func(listener *seccomp.Listener) (err error) {
+		g.deputy.Watch(exec.ID, listener, wall)
+		j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	if j.leader != nil && !plan.lead {
@@ -92,33 +87,6 @@ func (g *guest) newRuleset(p *policy.Policy, handed []int) (*landlock.Ruleset, e
 		return nil, fmt.Errorf("completing the Landlock ruleset: %w", err)
 	}
 	return ruleset, nil
-}
-
-// confineThread takes the steps in the order that their privileges allow.
-func (g *guest) confineThread(exec uint32, wall *policy.Policy, ruleset *landlock.Ruleset) error {
-	if g.view != nil {
-		if err := g.view.Enter(); err != nil {
-			return fmt.Errorf("entering the sandbox's mounts: %w", err)
-		}
-	}
-	linux.SetTimerSlack(linux.DefaultTimerSlack)
-	if err := pinToCores(g.setup.Watchdog.CPUs); err != nil {
-		return err
-	}
-	if err := linux.DropPrivileges(); err != nil {
-		return err
-	}
-	if g.view == nil {
-		if err := ruleset.Enforce(); err != nil {
-			return err
-		}
-	}
-	listener, err := g.filter.Install()
-	if err != nil {
-		return err
-	}
-	g.deputy.Watch(exec, listener, wall)
-	return nil
 }
 
 // openSelf opens this program for the launcher, whose /proc/PID/exe must not

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
 	"github.com/cordon-sandbox/cordon/internal/wire"
@@ -63,26 +64,32 @@ type Process struct {
 	sending sync.Mutex
 	// console is nil when no stream is a terminal.
 	console *terminal.Console
-	inputs  []func()
-	copying sync.WaitGroup
-	copyErr atomic.Pointer[error]
-	expired atomic.Bool
-	done    chan struct{}
-	result  Result
-	err     error
+	// These copy the streams, once the command has started.
+	inputs, outputs []func()
+	copying         sync.WaitGroup
+	copyErr         atomic.Pointer[error]
+	expired         atomic.Bool
+	done            chan struct{}
+	result          Result
+	err             error
 }
 
 // Start runs a command in the sandbox.
 func (s *Sandbox) Start(command Command) (*Process, error) {
 	p := s.register(command)
 	var signals <-chan os.Signal
-	if command.Foreground {
+	// A command that is handed its streams may act at once, so its signals come first.
+	_, direct := s.guest.(backend.FilePasser)
+	if command.Foreground && direct {
 		signals = p.catchSignals()
 	}
 	exec := &wire.Exec{ID: p.id, Args: command.Args, Env: command.Env, Dir: command.Dir, Last: command.Last}
 	err := p.connect(exec)
 	if err == nil {
 		p.channel, err = wire.Open(s.session, wire.Request{Exec: exec})
+	}
+	if command.Foreground && !direct {
+		signals = p.catchSignals()
 	}
 	if err = cmp.Or(s.Ready(), err); err == nil {
 		_, err = p.nextEvent()
@@ -94,6 +101,9 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	// Input is left alone until now, in case another tier has to be tried.
 	for _, forward := range p.inputs {
 		go forward()
+	}
+	for _, show := range p.outputs {
+		p.copying.Go(show)
 	}
 	go p.forwardSignals(signals)
 	go p.follow()

@@ -81,7 +81,7 @@ func (p *Process) relay(number int) error {
 }
 
 func (p *Process) copyOut(destination io.Writer, channel *wire.Channel) {
-	p.copying.Go(func() {
+	p.outputs = append(p.outputs, func() {
 		defer channel.Close()
 		if _, err := io.Copy(destination, channel); err != nil && !p.sandbox.session.IsClosed() {
 			p.copyErr.Store(&err)
@@ -119,7 +119,7 @@ func (p *Process) relayTerminal(exec *wire.Exec, terminals [3]*os.File) error {
 	p.console.Resume()
 	p.inputs = append(p.inputs, func() { p.console.ForwardKeys(channel) })
 	// A terminal that has hung up is no failure of the command's.
-	p.copying.Go(func() {
+	p.outputs = append(p.outputs, func() {
 		_, _ = io.Copy(p.observed(p.console), channel)
 		_, _ = io.Copy(io.Discard, channel)
 	})

@@ -1,0 +1,72 @@
+package guest
+
+import (
+	"fmt"
+
+	"github.com/cordon-sandbox/cordon/internal/landlock"
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/seccomp"
+)
+
+// onConfinedThread runs start on a thread that has all of a command's
+// confinement, and that ends afterwards.
+func (g *guest) onConfinedThread(ruleset *landlock.Ruleset, start func(*seccomp.Listener) error) error {
+	done := make(chan error)
+	select {
+	case g.standby <- func(listener *seccomp.Listener) { done <- start(listener) }:
+	default:
+		linux.OnOwnThread(func() {
+			// The umask comes first: the filter traps that call.
+			done <- g.deputy.WithOriginalUmask(func() error {
+				listener, err := g.confineThread(ruleset)
+				if err != nil {
+					return err
+				}
+				return start(listener)
+			})
+		})
+	}
+	return <-done
+}
+
+// standBy confines a thread for a kept sandbox's next command, ahead of time.
+// Commands cannot reach into it, since the guest is undumpable. It needs mounts:
+// with them the thread has a umask of its own, and needs no ruleset.
+func (g *guest) standBy() {
+	if g.view == nil || !g.setup.Kept || g.standingBy.Swap(true) {
+		return
+	}
+	linux.OnOwnThread(func() {
+		var listener *seccomp.Listener
+		if g.deputy.WithOriginalUmask(func() (err error) {
+			listener, err = g.confineThread(nil)
+			return err
+		}) == nil {
+			start := <-g.standby
+			g.standingBy.Store(false)
+			start(listener)
+		}
+	})
+}
+
+// confineThread takes the steps in the order that their privileges allow.
+func (g *guest) confineThread(ruleset *landlock.Ruleset) (*seccomp.Listener, error) {
+	if g.view != nil {
+		if err := g.view.Enter(); err != nil {
+			return nil, fmt.Errorf("entering the sandbox's mounts: %w", err)
+		}
+	}
+	linux.SetTimerSlack(linux.DefaultTimerSlack)
+	if err := pinToCores(g.setup.Watchdog.CPUs); err != nil {
+		return nil, err
+	}
+	if err := linux.DropPrivileges(); err != nil {
+		return nil, err
+	}
+	if g.view == nil {
+		if err := ruleset.Enforce(); err != nil {
+			return nil, err
+		}
+	}
+	return g.filter.Install()
+}
