@@ -43,7 +43,8 @@ func (r *run) startAttached(s *Sandbox) (*attempt, error) {
 		// The outcome is sent before the exit status, unless the keeper is gone.
 		_ = notes.SetReadDeadline(time.Now().Add(time.Second))
 		following.Wait()
-		if _ = session.Close(); err != nil && cancelled {
+		// A program that exits meanwhile closes the line too, and sooner.
+		if time.AfterFunc(time.Millisecond, func() { _ = session.Close() }); err != nil && cancelled {
 			return c.ctx.Err()
 		}
 		return err

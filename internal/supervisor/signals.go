@@ -26,6 +26,8 @@ func (p *Process) catchSignals() <-chan os.Signal {
 	}
 	go func() {
 		<-p.done
+		// Most often the process is about to exit, which this would only delay.
+		time.Sleep(time.Millisecond)
 		signal.Stop(signals)
 	}()
 	return signals
