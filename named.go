@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
@@ -136,7 +137,9 @@ func (s *Sandbox) requestFor(c *Cmd) (*request, error) {
 	if given.AskWith != settings.AskWith && given.AskWith != "" && paths.Within(given.AskWith, settings.Workspace) {
 		return nil, hint.Wrap(errors.New("--ask-with names a program that the sandbox can rewrite"), "move it out of the workspace")
 	}
-	settings.Settings = given.Over(settings.Settings)
+	if !reflect.ValueOf(given).IsZero() {
+		settings.Settings = given.Over(settings.Settings)
+	}
 	settings.Name, settings.Workspace = s.home.Name, s.record.Settings.Workspace
 	return &request{host: s.host, settings: &settings, dir: dir}, nil
 }

@@ -12,15 +12,22 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/hint"
 )
 
+func openSandbox(name string) (*cordon.Sandbox, error) {
+	s, err := cordon.OpenSandbox(name)
+	if err == nil {
+		s.Warn, s.Progress = say, newProgress()
+	}
+	return s, err
+}
+
 // onSandbox makes a command whose first argument names a sandbox.
 func onSandbox(command *cobra.Command, run func(s *cordon.Sandbox, rest []string) error) *cobra.Command {
 	command.ValidArgsFunction = completeNames
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		s, err := cordon.OpenSandbox(args[0])
+		s, err := openSandbox(args[0])
 		if err != nil {
 			return err
 		}
-		s.Warn, s.Progress = say, newProgress()
 		return run(s, args[1:])
 	}
 	return command

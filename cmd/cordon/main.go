@@ -7,6 +7,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -37,22 +38,39 @@ func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)
 func execute(args []string) int {
 	// net/http would log what a misbehaving server sends, secrets included.
 	log.SetOutput(io.Discard)
-	root := newRoot(args)
-	root.SetArgs(args)
-	parsed := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
-	command, err := root.ExecuteC()
+	err := dispatch(args)
 	if status, found := errors.AsType[exitStatus](err); found {
 		return int(status)
 	}
 	if err == nil {
 		return 0
 	}
-	if _, hinted := errors.AsType[*hint.Error](err); !hinted && !parsed {
-		err = hint.Wrap(err, "see `"+command.CommandPath()+" --help`")
-	}
 	say(err.Error())
 	return cordon.ExitCode(err)
+}
+
+func dispatch(args []string) error {
+	// The two lines that wrap each tool call have no flags to parse.
+	plain := &runFlags{policyFlags: &policyFlags{}}
+	switch {
+	case len(args) > 2 && args[0] == "run" && args[1] == "--":
+		return plain.run(&cordon.Cmd{Args: args[2:]})
+	case len(args) > 3 && args[0] == "exec" && args[2] == "--" && !strings.HasPrefix(args[1], "-"):
+		s, err := openSandbox(args[1])
+		if err != nil {
+			return err
+		}
+		return plain.run(s.Command(context.Background(), args[3], args[4:]...))
+	}
+	root := newRoot()
+	root.SetArgs(args)
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	command, err := root.ExecuteC()
+	if _, hinted := errors.AsType[*hint.Error](err); err != nil && !hinted && !parsed {
+		return hint.Wrap(err, "see `"+command.CommandPath()+" --help`")
+	}
+	return err
 }
 
 // say speaks on stderr. Messages quote paths and files that are not trusted.
@@ -68,7 +86,7 @@ func say(message string) {
 	fmt.Fprint(os.Stderr, "cordon: ", strings.Join(lines, end), end)
 }
 
-func newRoot(args []string) *cobra.Command {
+func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cordon",
 		Short: "A sandbox for coding agents and the commands they run",
@@ -83,14 +101,6 @@ the host trusts cannot be changed, even there.`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}
-	// Declaring every command's flags takes longer than these can spare.
-	if len(args) > 0 {
-		if build := map[string]func() *cobra.Command{"run": newRun, "sh": newShell, "exec": newExec}[args[0]]; build != nil {
-			root.CompletionOptions.DisableDefaultCmd = true
-			root.AddCommand(build())
-			return root
-		}
 	}
 	root.AddCommand(newRun(), newShell(), newExec(), newList(), newAllow(), newStop(), newRemove())
 	root.AddCommand(newDiff(), newApply(), newDiscard(), newCheckpoint(), newCheckpoints(), newRewind())

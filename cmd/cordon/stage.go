@@ -117,11 +117,10 @@ func newDiscard() *cobra.Command {
 
 // offerStaged ends a staged run on a terminal.
 func offerStaged(name string) error {
-	s, err := cordon.OpenSandbox(name)
+	s, err := openSandbox(name)
 	if err != nil {
 		return err
 	}
-	s.Warn, s.Progress = say, newProgress()
 	changes, err := s.Changes()
 	if err != nil || len(changes) == 0 {
 		return err

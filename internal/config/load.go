@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -77,6 +78,9 @@ func fromFlags(flags Settings) source {
 
 // Check cleans flags alone, for a sandbox that already has its settings.
 func Check(flags Settings, workspace string, host state.Host) (Settings, error) {
+	if reflect.ValueOf(flags).IsZero() {
+		return flags, nil
+	}
 	dir, _ := os.Getwd()
 	given := fromFlags(flags)
 	err := given.check(Place{cmp.Or(dir, workspace), host.Home, workspace})

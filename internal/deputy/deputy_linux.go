@@ -103,17 +103,24 @@ type watch struct {
 	relief chan struct{}
 }
 
-// Watch serves the calls that listener traps, until its last process ends.
-func (d *Deputy) Watch(exec uint32, listener *seccomp.Listener, wall *policy.Policy) {
-	w := &watch{Deputy: d, exec: exec, listener: listener, wall: wall, relief: make(chan struct{})}
+// Watch serves the calls that listener traps, until its last process ends. They
+// wait until assign has said which command that is, and what its wall allows.
+func (d *Deputy) Watch(listener *seccomp.Listener) (assign func(exec uint32, wall *policy.Policy)) {
+	w := &watch{Deputy: d, listener: listener, relief: make(chan struct{})}
+	assigned := make(chan struct{})
 	// The caller holds the umask, which is taken after the deputy's lock elsewhere.
 	linux.OnOwnThread(func() {
+		<-assigned
 		d.mu.Lock()
-		d.watches[exec] = w
+		d.watches[w.exec] = w
 		w.setGrants(nil)
 		d.mu.Unlock()
 		w.serve()
 	})
+	return func(exec uint32, wall *policy.Policy) {
+		w.exec, w.wall = exec, wall
+		close(assigned)
+	}
 }
 
 func (w *watch) end() {

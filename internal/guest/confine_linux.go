@@ -5,24 +5,27 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
-	"github.com/cordon-sandbox/cordon/internal/seccomp"
+	"github.com/cordon-sandbox/cordon/internal/policy"
 )
+
+// assigner tells the deputy which command a confined thread starts.
+type assigner = func(exec uint32, wall *policy.Policy)
 
 // onConfinedThread runs start on a thread that has all of a command's
 // confinement, and that ends afterwards.
-func (g *guest) onConfinedThread(ruleset *landlock.Ruleset, start func(*seccomp.Listener) error) error {
+func (g *guest) onConfinedThread(ruleset *landlock.Ruleset, start func(assigner) error) error {
 	done := make(chan error)
 	select {
-	case g.standby <- func(listener *seccomp.Listener) { done <- start(listener) }:
+	case g.standby <- func(assign assigner) { done <- start(assign) }:
 	default:
 		linux.OnOwnThread(func() {
 			// The umask comes first: the filter traps that call.
 			done <- g.deputy.WithOriginalUmask(func() error {
-				listener, err := g.confineThread(ruleset)
+				assign, err := g.confineThread(ruleset)
 				if err != nil {
 					return err
 				}
-				return start(listener)
+				return start(assign)
 			})
 		})
 	}
@@ -37,20 +40,20 @@ func (g *guest) standBy() {
 		return
 	}
 	linux.OnOwnThread(func() {
-		var listener *seccomp.Listener
+		var assign assigner
 		if g.deputy.WithOriginalUmask(func() (err error) {
-			listener, err = g.confineThread(nil)
+			assign, err = g.confineThread(nil)
 			return err
 		}) == nil {
 			start := <-g.standby
 			g.standingBy.Store(false)
-			start(listener)
+			start(assign)
 		}
 	})
 }
 
 // confineThread takes the steps in the order that their privileges allow.
-func (g *guest) confineThread(ruleset *landlock.Ruleset) (*seccomp.Listener, error) {
+func (g *guest) confineThread(ruleset *landlock.Ruleset) (assigner, error) {
 	if g.view != nil {
 		if err := g.view.Enter(); err != nil {
 			return nil, fmt.Errorf("entering the sandbox's mounts: %w", err)
@@ -68,5 +71,9 @@ func (g *guest) confineThread(ruleset *landlock.Ruleset) (*seccomp.Listener, err
 			return nil, err
 		}
 	}
-	return g.filter.Install()
+	listener, err := g.filter.Install()
+	if err != nil {
+		return nil, err
+	}
+	return g.deputy.Watch(listener), nil
 }

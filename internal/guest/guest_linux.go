@@ -54,7 +54,7 @@ type guest struct {
 	// starting is held while a command starts, and throughout a pause.
 	starting sync.Mutex
 	// standby reaches a thread that is confined already, while standingBy is set.
-	standby    chan func(*seccomp.Listener)
+	standby    chan func(assigner)
 	standingBy atomic.Bool
 	// watchdog is that of the newest command.
 	watchdog atomic.Pointer[watchdog]
@@ -84,7 +84,7 @@ func run() error {
 	}
 	g := &guest{session: session, built: make(chan struct{}), descriptors: wire.NewDescriptors(os.NewFile(descriptorsFD, "descriptors"))}
 	g.gateway.spare = make(chan *wire.Channel, 4)
-	g.standby = make(chan func(*seccomp.Listener))
+	g.standby = make(chan func(assigner))
 	defer g.takeDown()
 	for {
 		channel, err := session.AcceptStream()

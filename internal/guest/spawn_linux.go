@@ -13,7 +13,6 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/seccomp"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -55,8 +54,8 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 		settleIn()
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	}
-	if err := g.onConfinedThread(ruleset, func(listener *seccomp.Listener) (err error) {
-		g.deputy.Watch(exec.ID, listener, wall)
+	if err := g.onConfinedThread(ruleset, func(assign assigner) (err error) {
+		assign(exec.ID, wall)
 		j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
 		return err
 	}); err != nil {

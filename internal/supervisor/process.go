@@ -86,7 +86,7 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	exec := &wire.Exec{ID: p.id, Args: command.Args, Env: command.Env, Dir: command.Dir, Last: command.Last}
 	err := p.connect(exec)
 	if err == nil {
-		p.channel, err = wire.Open(s.session, wire.Request{Exec: exec})
+		p.channel, err = wire.Open(s.session, wire.CommandRequest{Exec: exec})
 	}
 	if command.Foreground && !direct {
 		signals = p.catchSignals()

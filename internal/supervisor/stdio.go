@@ -56,7 +56,7 @@ func (p *Process) connect(exec *wire.Exec) error {
 }
 
 func (p *Process) openStream(number int) (*wire.Channel, error) {
-	return wire.Open(p.sandbox.session, wire.Request{Stream: &wire.Stream{Exec: p.id, Number: number}})
+	return wire.Open(p.sandbox.session, wire.CommandRequest{Stream: &wire.Stream{Exec: p.id, Number: number}})
 }
 
 func (p *Process) relay(number int) error {

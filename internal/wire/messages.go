@@ -13,6 +13,13 @@ type Request struct {
 	Pause bool
 }
 
+// CommandRequest is the part of a Request that concerns one command, and reads
+// as one. A process that sends nothing else is spared studying a policy's types.
+type CommandRequest struct {
+	Exec   *Exec
+	Stream *Stream
+}
+
 // Grants are the rules that all commands have besides the policy's.
 type Grants struct{ Rules []policy.Rule }
 

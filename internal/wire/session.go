@@ -35,7 +35,7 @@ func config() *yamux.Config {
 }
 
 // Open opens a channel and sends its first message.
-func Open[M Request | Call](session *Session, first M) (*Channel, error) {
+func Open[M Request | CommandRequest | Call](session *Session, first M) (*Channel, error) {
 	channel, err := session.OpenStream()
 	if err != nil {
 		return nil, err
