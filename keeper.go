@@ -93,7 +93,10 @@ func keep(name string, report *os.File) {
 }
 
 func (k *keeper) start(ctx context.Context, name string) (listener *net.UnixListener, live *os.File, err error) {
-	sandbox, err := OpenSandbox(name)
+	sandbox, err := locate(name)
+	if err == nil {
+		sandbox.record, err = sandbox.home.Load()
+	}
 	if err != nil {
 		return nil, nil, err
 	}

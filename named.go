@@ -126,7 +126,7 @@ func (s *Sandbox) requestFor(c *Cmd) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := s.record.Settings
+	settings := s.opened.Settings
 	o := c.Options
 	given, err := config.Check(config.Settings{
 		Ask: o.Ask, AskWith: o.AskWith, AskTimeout: o.AskTimeout, Require: o.Require, Timeout: o.Timeout, Env: o.Env,
@@ -140,6 +140,6 @@ func (s *Sandbox) requestFor(c *Cmd) (*request, error) {
 	if !reflect.ValueOf(given).IsZero() {
 		settings.Settings = given.Over(settings.Settings)
 	}
-	settings.Name, settings.Workspace = s.home.Name, s.record.Settings.Workspace
+	settings.Name, settings.Workspace = s.home.Name, s.opened.Settings.Workspace
 	return &request{host: s.host, settings: &settings, dir: dir}, nil
 }

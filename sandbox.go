@@ -31,6 +31,8 @@ type Sandbox struct {
 	host   state.Host
 	home   kept.Home
 	record *kept.Record
+	// opened is the record as OpenSandbox saw it, for commands that run concurrently.
+	opened *kept.Record
 }
 
 // SandboxInfo describes a named sandbox.
@@ -60,7 +62,9 @@ func locate(name string) (*Sandbox, error) {
 func OpenSandbox(name string) (*Sandbox, error) {
 	s, err := locate(name)
 	if err == nil {
-		s.record, err = s.home.Load()
+		// Whatever needs the rest reads it under the sandbox's lock.
+		s.record, err = s.home.Peek()
+		s.opened = s.record
 	}
 	if err != nil {
 		return nil, err

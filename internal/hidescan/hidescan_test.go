@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/wire"
@@ -103,7 +104,10 @@ func TestChangesAfterASavedScanAreSeen(t *testing.T) {
 
 func TestUnreadableFoldersAreReported(t *testing.T) {
 	if os.Geteuid() == 0 {
-		t.Skip("root can read every folder")
+		// Root can read every folder.
+		const nobody = 65534
+		must(t, syscall.Seteuid(nobody))
+		t.Cleanup(func() { must(t, syscall.Seteuid(0)) })
 	}
 	root := t.TempDir()
 	must(t, os.Mkdir(root+"/shut", 0))

@@ -89,20 +89,44 @@ func (h Home) Exists() bool {
 // Load reads the sandbox's record.
 func (h Home) Load() (*Record, error) {
 	var record Record
-	content, err := os.ReadFile(h.record())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, hint.Wrap(fmt.Errorf("there is no sandbox named %q", h.Name), "list them with `cordon ls`, or make one with `cordon run --keep --name "+h.Name+"`")
-	}
-	if err == nil {
-		err = wire.Decode(content, &record)
-	}
-	if err == nil && record.Version != recordVersion {
-		err = fmt.Errorf("its format is version %d, and this Cordon reads version %d", record.Version, recordVersion)
-	}
-	if err != nil {
-		return nil, hint.Wrap(fmt.Errorf("the sandbox %q cannot be read: %w", h.Name, err), "remove it: cordon rm --force "+h.Name)
+	if err := load(h, &record, &record.Version); err != nil {
+		return nil, err
 	}
 	return &record, nil
+}
+
+// Peek reads only what the client of an exec needs of the record, which is quicker.
+func (h Home) Peek() (*Record, error) {
+	var part struct {
+		Version  int
+		Settings struct {
+			Workspace, Ask, AskWith string
+			AskTimeout, Timeout     time.Duration
+			Require                 []string
+		}
+	}
+	err := load(h, &part, &part.Version)
+	s := part.Settings
+	return &Record{Settings: config.Loaded{Settings: config.Settings{
+		Workspace: s.Workspace, Ask: s.Ask, AskWith: s.AskWith, AskTimeout: s.AskTimeout, Timeout: s.Timeout, Require: s.Require,
+	}}}, err
+}
+
+func load[T any](h Home, into *T, version *int) error {
+	content, err := os.ReadFile(h.record())
+	if errors.Is(err, fs.ErrNotExist) {
+		return hint.Wrap(fmt.Errorf("there is no sandbox named %q", h.Name), "list them with `cordon ls`, or make one with `cordon run --keep --name "+h.Name+"`")
+	}
+	if err == nil {
+		err = wire.Decode(content, into)
+	}
+	if err == nil && *version != recordVersion {
+		err = fmt.Errorf("its format is version %d, and this Cordon reads version %d", *version, recordVersion)
+	}
+	if err != nil {
+		return hint.Wrap(fmt.Errorf("the sandbox %q cannot be read: %w", h.Name, err), "remove it: cordon rm --force "+h.Name)
+	}
+	return nil
 }
 
 // Save writes the sandbox's record.
