@@ -46,8 +46,8 @@ func (v *View) place(path string, n *node, under cover) error {
 		return v.placeCopy(path, n.content, under)
 	case device:
 		var stat unix.Stat_t
-		if absent := unix.Stat(path, &stat) != nil; absent {
-			return nil
+		if unix.Stat(path, &stat) != nil {
+			return nil //nolint:nilerr // A device that the host lacks is left out.
 		}
 		return v.bind(unix.AT_FDCWD, path, path, under, linux.Is(&stat, unix.S_IFDIR), unix.MOUNT_ATTR_RDONLY)
 	}
