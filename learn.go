@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/hint"
@@ -17,20 +18,29 @@ import (
 
 // Proposal is the least that a command needed, beyond what its options gave it.
 type Proposal struct {
-	Profile string   `json:"profile"`
-	Read    []string `json:"read"`
-	Write   []string `json:"write"`
-	Create  []string `json:"create"`
+	Profile    string   `json:"profile"`
+	Read       []string `json:"read"`
+	Write      []string `json:"write"`
+	Create     []string `json:"create"`
+	AllowHosts []string `json:"allow_hosts"`
+	HostPorts  []string `json:"host_ports"`
 	// Refused lists what no question can open, such as secrets.
 	Refused []Denial `json:"refused"`
 }
 
 // Learn runs the command with its writes going to a layer that is thrown away,
-// says yes to every question, and proposes the options that it needed. Reads
-// are learnt under the strict profiles. The error is that of Run.
+// says yes to every question about files, and proposes the options that it needed. Reads
+// are learnt under the strict profiles. A host that is not allowed is refused and
+// proposed. The error is that of Run.
 func (c *Cmd) Learn() (Proposal, error) {
 	c.throwAway = true
-	c.Approve = func(context.Context, Question) Answer { return Once }
+	c.Approve = func(_ context.Context, q Question) Answer {
+		// What is sent cannot be thrown away.
+		if q.Op == string(policy.Connect) {
+			return Deny
+		}
+		return Once
+	}
 	err := c.Run()
 	if c.run == nil {
 		return Proposal{}, err
@@ -43,7 +53,8 @@ var errLearnNeedsWatch = hint.Wrap(errors.New("learning needs the watch"), "leav
 func (r *run) propose(report Report) Proposal {
 	workspace, home := r.settings.Workspace, paths.Real(r.host.Home)
 	profile := r.settings.EffectiveProfile()
-	proposal := Proposal{Profile: string(profile), Read: []string{}, Write: []string{}, Create: []string{}, Refused: report.Denials}
+	proposal := Proposal{Profile: string(profile), Read: []string{}, Write: []string{}, Create: []string{}, AllowHosts: []string{}, HostPorts: []string{}, Refused: []Denial{}}
+	proposal.sortDenials(report.Denials)
 	var grants []Grant
 	wroteWorkspace := false
 	for _, grant := range report.Grants {
@@ -88,4 +99,16 @@ func isCovered(g Grant, all []Grant) bool {
 		return alone.MayWrite(policy.Target{Path: g.Target}, policy.NoRepositories{}).Allowed() ||
 			g.Op == string(policy.Read) && paths.Within(g.Target, other.Target)
 	})
+}
+
+func (p *Proposal) sortDenials(denials []Denial) {
+	for _, denial := range denials {
+		list := map[string]*[]string{"--allow-host": &p.AllowHosts, "--host-port": &p.HostPorts}
+		switch flag, value, _ := strings.Cut(denial.Fix, " "); {
+		case list[flag] == nil:
+			p.Refused = append(p.Refused, denial)
+		case !slices.Contains(*list[flag], value):
+			*list[flag] = append(*list[flag], value)
+		}
+	}
 }

@@ -42,3 +42,18 @@ func TestLearn(t *testing.T) {
 		}
 	})
 }
+
+func TestLearnProposesAHostWithoutReachingIt(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		s := newSite(t, f)
+		script := s.expand("probe get http://site.test:$PORT/")
+		r := f.Cordon(append(flags("learn "+pinned), "--", "sh", "-ec", script)...)
+		if s.wantUntouched(r); !target.Can(t).ThrowAway {
+			r.WantExit(125, "hint:")
+			return
+		}
+		f.Write(userConfig, r.WantExit(1).Stdout)
+		f.Run(script, flags(pinned)...).WantExit(0).WantQuiet()
+	})
+}

@@ -23,7 +23,8 @@ func newLearn() *cobra.Command {
 		Short: "Propose the smallest config that a command needs",
 		Long: `Run a command with its writes going to a layer that is thrown away, and print
 the smallest config under which it runs with no denial. The command's own output
-goes to stderr. Under a strict profile, reads are learnt too.
+goes to stderr. Under a strict profile, reads are learnt too. A host that is not
+allowed is refused and proposed, so pass it with --allow-host to learn what follows.
 
 Read the config before you use it: the command chose what is in it.`,
 		Example: "  cordon learn -- make install\n  cordon learn --profile strict-proxied -- npm test",
@@ -66,7 +67,9 @@ func printProposal(proposal cordon.Proposal) error {
 		Read    []string `toml:"read,omitempty"`
 		Write   []string `toml:"write,omitempty"`
 		Create  []string `toml:"create,omitempty"`
-	}{proposal.Profile, portable(proposal.Read), portable(proposal.Write), portable(proposal.Create)}
+		Hosts   []string `toml:"allow_hosts,omitempty"`
+		Ports   []string `toml:"host_ports,omitempty"`
+	}{proposal.Profile, portable(proposal.Read), portable(proposal.Write), portable(proposal.Create), proposal.AllowHosts, proposal.HostPorts}
 	for _, denial := range proposal.Refused {
 		fmt.Println(terminal.Clean("# left out: " + denial.Op + " " + denial.Target + " (" + denial.Rule + "); it needs " + denial.Fix))
 	}
