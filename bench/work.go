@@ -40,7 +40,7 @@ func search(r *rig) error {
 	if err != nil {
 		return err
 	}
-	return r.shell("grep -r", `for i in 1 2 3 4 5; do grep -rc 'func.*Lock' '`+root+`/src' | wc -l; done`, 7, 1.05)
+	return r.shell("grep -r", `for i in 1 2 3 4 5; do grep -rc 'func.*Lock' '`+root+`/src' | wc -l; done`, 15, 1.05)
 }
 
 // unpack makes and deletes the Go source tree, from a compressed archive as it
@@ -56,7 +56,7 @@ func unpack(r *rig) error {
 			return fmt.Errorf("making %s: %w\n%s", name, err, out)
 		}
 		script := `mkdir tree; tar -C tree --no-same-owner --no-same-permissions -xf '` + archive + `'; rm -rf tree`
-		if err := r.shell(name, script, 5, 1.8); err != nil {
+		if err := r.shell(name, script, 9, 1.8); err != nil {
 			return err
 		}
 		if err := r.shell(name+", --no-watch", script, 5, 1.05, "--no-watch"); err != nil {
