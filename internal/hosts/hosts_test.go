@@ -115,9 +115,9 @@ func TestDeniesWin(t *testing.T) {
 
 func TestAddressClasses(t *testing.T) {
 	for want, texts := range map[bool]string{
-		true: "8.8.8.8 100.128.0.1 2606:4700::1 ::ffff:8.8.8.8 64:ff9b::808:808 2002:808:808::",
+		true: "8.8.8.8 192.0.2.1 2001:db8::1 100.128.0.1 2606:4700::1 ::ffff:8.8.8.8 64:ff9b::808:808 2002:808:808::",
 		false: "0.0.0.0 0.1.1.1 127.0.0.2 10.0.0.1 172.16.0.1 192.168.0.1 169.254.0.1 100.64.0.1 198.19.0.1 224.0.0.1 255.255.255.255 " +
-			":: ::1 ::808:808 fd00::1 fe80::1 fec0::1 ff02::1 ::ffff:10.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:7f00:1:: 2001::1 2001:db8::1",
+			":: ::1 ::808:808 fd00::1 fe80::1 fec0::1 ff02::1 ::ffff:10.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:7f00:1:: 2001::1",
 	} {
 		for text := range strings.FieldsSeq(texts) {
 			if IsPublic(netip.MustParseAddr(text)) != want {

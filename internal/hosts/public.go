@@ -2,7 +2,9 @@ package hosts
 
 import "net/netip"
 
-// IsPublic reports whether addr is an ordinary address on the internet.
+// IsPublic reports whether addr is an ordinary address on the internet. The
+// ranges for documentation count as such: no network of the user's own lives
+// there, and transparent proxies hand them out in place of real addresses.
 func IsPublic(addr netip.Addr) bool {
 	addr = Carried(addr)
 	if !addr.IsGlobalUnicast() || addr.IsPrivate() || addr.Zone() != "" {
@@ -16,15 +18,10 @@ func IsPublic(addr netip.Addr) bool {
 		"100.64.0.0/10",    // carrier-grade NAT
 		"168.63.129.16/32", // Azure's host agent
 		"192.0.0.0/24",     // protocol assignments
-		"192.0.2.0/24",     // documentation
 		"192.88.99.0/24",   // 6to4 relays
 		"198.18.0.0/15",    // benchmarking
-		"198.51.100.0/24",  // documentation
-		"203.0.113.0/24",   // documentation
 		"240.0.0.0/4",      // future use
 		"2001::/23",        // protocol assignments, Teredo among them
-		"2001:db8::/32",    // documentation
-		"3fff::/20",        // documentation
 	} {
 		if netip.MustParsePrefix(reserved).Contains(addr) {
 			return false
