@@ -69,15 +69,13 @@ func (c *call) handle() {
 	act := trap.decode(c)
 	// What was read from memory was the caller's only if it is still there.
 	if c.copied && !c.listener.Waiting(c.ID) {
-		linux.Close(c.handles...)
-		c.handles = c.handles[:0]
+		c.closeHandles()
 		return
 	}
-	err := c.fault
-	if err != nil {
+	if c.fault != nil {
 		act = func() error { return c.fault }
 	}
-	err = c.perform(act)
+	err := c.perform(act)
 	if (errors.Is(err, errKernel) || errors.Is(err, errUnnamed)) && !c.wallStops(trap.class) {
 		err = unix.EACCES
 	}
@@ -89,8 +87,7 @@ func (c *call) perform(act action) error {
 		c.mu.Lock()
 		err := act()
 		c.mu.Unlock()
-		linux.Close(c.handles...)
-		c.handles = c.handles[:0]
+		c.closeHandles()
 		refused, isRefusal := errors.AsType[*refusal](err)
 		switch {
 		case !isRefusal:
@@ -184,4 +181,9 @@ func (c *call) keep(fd int, err error) (int, error) {
 		c.handles = append(c.handles, fd)
 	}
 	return fd, err
+}
+
+func (c *call) closeHandles() {
+	linux.Close(c.handles...)
+	c.handles = c.handles[:0]
 }
