@@ -18,12 +18,31 @@ type Options struct {
 	// The default is "workspace-write".
 	Profile string
 
+	// Image is what a container, virtual machine or pod starts from, or for
+	// "lxc" the running container. Dockerfile builds one instead.
+	Image, Dockerfile string
+	// Engine is a Docker-compatible command for the "docker" and "runsc" backends.
+	Engine string
+	// EngineFlags are further arguments for the engine's own run command.
+	EngineFlags []string
+	// ImageUser runs commands as the image's user, not as the caller.
+	ImageUser bool
+	// SeatbeltProfile is a file of Seatbelt rules to use in place of Profile's.
+	SeatbeltProfile string
+
+	// Gemini also reads Gemini CLI's sandbox settings: its variables, its files,
+	// and the flags among GeminiArgs.
+	Gemini     bool
+	GeminiArgs []string
+
 	// Read paths are readable but not writable, and Write paths are both. Each
 	// opens a secret or protected path that it names. Hide holds glob patterns,
 	// relative to the workspace, for what can be neither read nor written.
 	Read, Write, Hide []string
 	// Create is Write for paths that need not exist yet.
 	Create []string
+	// Protect holds further paths that cannot be changed or made without a yes.
+	Protect []string
 	// Mounts show a path under another name, each as FROM[:TO[:ro|rw]].
 	Mounts []string
 	// Sockets are the host's Unix sockets that the command may connect to.
@@ -79,6 +98,10 @@ type Options struct {
 	// Rules are command rules for [Shell], after those in the user's config.
 	Rules []Rule
 
+	// ExcludeTools are tools that a model may not call. If OnlyTools is set, it
+	// may call no others. An item is NAME, or NAME(PREFIX) for some shell commands.
+	ExcludeTools, OnlyTools []string
+
 	// Memory, in bytes, limits all of the sandbox's processes together.
 	Memory int64
 	// CPUs limits their CPU time, in cores' worth.
@@ -93,6 +116,10 @@ type Options struct {
 	// Keep leaves the sandbox running when the command ends. Stage gives it a
 	// copy of the workspace, whose changes wait for [Sandbox.Apply]. Both need Name.
 	Keep, Stage bool
+	// IdleTimeout removes a kept sandbox that has had no command for so long.
+	IdleTimeout time.Duration
+	// Checkpoints takes a checkpoint of a kept sandbox before each of a model's tool calls.
+	Checkpoints bool
 	// CheckpointQuota bounds the bytes that the sandbox's checkpoints take.
 	CheckpointQuota int64
 }

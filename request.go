@@ -71,6 +71,9 @@ func (r *request) complete(forcedTier string) (err error) {
 	}
 	rules, hosts := grantsOf(r.saved)
 	r.mode.Granted, r.mode.GrantedHosts = unmoved(rules), hosts
+	if name := r.settings.Backend; name != "" && name != native.Name {
+		return hint.Wrap(errors.New("this build has no "+name+" backend"), "use --backend native")
+	}
 	r.tiers, err = native.Tiers(forcedTier)
 	return err
 }

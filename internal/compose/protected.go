@@ -21,6 +21,11 @@ func (c *composer) addProtected() {
 	if program := c.Settings.AskWith; program != "" {
 		c.protect(program)
 	}
+	for _, path := range c.Settings.Protect {
+		folder, name := paths.Split(path)
+		c.protect(paths.Child(c.links.Real(folder), name))
+		c.protect(c.links.Real(path))
+	}
 	// A protected name may be a link to an ordinary one, as dotfiles often are.
 	names, _ := policy.ProtectedNames()
 	for _, folder := range []string{p.Workspace, p.Home} {

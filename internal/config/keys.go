@@ -51,7 +51,7 @@ func (k Key) Variable() string { return "CORDON_" + strings.ToUpper(k.Name) }
 var Keys = sync.OnceValue(func() []Key {
 	return slices.Concat([]Key{
 		choice(Key{Name: "backend", Flag: "backend", Help: "the `KIND` of isolation"},
-			func(s *Settings) *string { return &s.Backend }, []string{"native"}),
+			func(s *Settings) *string { return &s.Backend }, Backends()),
 		choice(Key{Name: "profile", Flag: "profile", Help: "the starting policy, by `NAME` (default workspace-write)", narrows: narrowerProfile},
 			func(s *Settings) *string { return &s.Profile }, policy.Profiles()),
 		list(Key{Name: "read", Flag: "read", Help: "make `PATH` readable but not writable; opens a secret that it names", separator: ":"},
@@ -60,6 +60,8 @@ var Keys = sync.OnceValue(func() []Key {
 			func(s *Settings) *[]string { return &s.Write }, Place.writable),
 		list(Key{Name: "create", Flag: "create", Help: "like --write, for a `PATH` that need not exist yet", separator: ":"},
 			func(s *Settings) *[]string { return &s.Create }, Place.future),
+		list(Key{Name: "protect", Flag: "protect", Help: "refuse changes to `PATH`, present or not, even in a writable folder", separator: ":", narrows: always},
+			func(s *Settings) *[]string { return &s.Protect }, Place.anywhere),
 		list(Key{Name: "hide", Flag: "hide", Help: "hide what matches `GLOB`; without a slash, at any depth of the workspace", separator: ":", narrows: always},
 			func(s *Settings) *[]string { return &s.Hide }, Place.pattern),
 		list(Key{Name: "mounts", Flag: "mount", Help: "show a path under another name, as `FROM[:TO[:ro|rw]]`", separator: ","},
@@ -74,7 +76,7 @@ var Keys = sync.OnceValue(func() []Key {
 			func(s *Settings) *bool { return &s.NoWatch }),
 		choice(Key{Name: "net", Flag: "net", Help: "the network `MODE`: off, allowlist or open (default: the profile's)", narrows: narrowerNet},
 			func(s *Settings) *string { return &s.Net }, policy.Nets()),
-	}, networkKeys(), []Key{
+	}, networkKeys(), engineKeys(), agentKeys(), []Key{
 		list(Key{Name: "env", Flag: "env", Help: "pass a variable in, or set it, as `NAME[=VALUE]`", separator: ","},
 			func(s *Settings) *[]string { return &s.Env }, Place.variable),
 		choice(Key{Name: "ask", Flag: "ask", Help: "`WHO` answers when something is blocked: tty, queue or never (default tty on a terminal)",
@@ -92,12 +94,20 @@ var Keys = sync.OnceValue(func() []Key {
 			func(s *Settings) *float64 { return &s.CPUs }, parseCores),
 		limit(Key{Name: "pids", Flag: "pids", Help: "limit processes and threads to `N`"},
 			func(s *Settings) *int { return &s.Pids }, parseCount),
+		limit(Key{Name: "idle_timeout", Flag: "idle-timeout", Help: "remove a kept sandbox that has had no command for `TIME`"},
+			func(s *Settings) *time.Duration { return &s.IdleTimeout }, parseDuration).widening(),
 		limit(Key{Name: "checkpoint_quota", Flag: "checkpoint-quota", Help: "drop a kept sandbox's oldest checkpoints beyond `SIZE`"},
 			func(s *Settings) *int64 { return &s.CheckpointQuota }, parseSize),
 		limit(Key{Name: "timeout", Flag: "timeout", Help: "end the command after `TIME`, such as 90s or 10m, with status 124"},
 			func(s *Settings) *time.Duration { return &s.Timeout }, parseDuration),
 	})
 })
+
+// widening keeps an untrusted workspace from setting the key.
+func (k Key) widening() Key {
+	k.narrows = nil
+	return k
+}
 
 func always(_, _ *Settings) bool { return true }
 

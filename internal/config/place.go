@@ -76,6 +76,14 @@ func (p Place) future(text string) (string, error) {
 	return p.writable(text)
 }
 
+// anywhere is for a path that grants nothing, and so need not exist.
+func (p Place) anywhere(text string) (string, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return p.existing(text)
+	}
+	return paths.Absolute(text, p.Base, p.Home), nil
+}
+
 // program finds a program that Cordon itself will run. It searches no folder
 // of the workspace, where a command could have put one.
 func (p Place) program(text string) (string, error) {

@@ -19,8 +19,18 @@ type Settings struct {
 	Backend   string
 	Profile   string
 
+	Image, Dockerfile string
+	Engine            string
+	EngineFlags       []string
+	ImageUser         bool
+	SeatbeltProfile   string
+
+	Gemini     bool
+	GeminiArgs []string
+
 	Read, Write, Hide []string
 	Create            []string
+	Protect           []string
 	Mounts            []string
 	Sockets           []string
 	SSHAgent          bool
@@ -46,6 +56,8 @@ type Settings struct {
 	Require    []string
 	Rules      []shellrules.Rule
 
+	ExcludeTools, OnlyTools []string
+
 	Memory  int64
 	CPUs    float64
 	Pids    int
@@ -53,6 +65,8 @@ type Settings struct {
 
 	Name            string
 	Keep, Stage     bool
+	IdleTimeout     time.Duration
+	Checkpoints     bool
 	CheckpointQuota int64
 }
 

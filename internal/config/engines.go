@@ -1,0 +1,39 @@
+package config
+
+import (
+	"strings"
+	"unicode"
+)
+
+// Backends lists the values of the backend setting.
+func Backends() []string {
+	return []string{"native", "seatbelt", "docker", "podman", "runsc", "lxc", "microvm", "kube"}
+}
+
+func engineKeys() []Key {
+	return []Key{
+		text(Key{Name: "image", Flag: "image", Help: "the `IMAGE` to start from; for lxc, the running container"},
+			func(s *Settings) *string { return &s.Image }, Place.image),
+		text(Key{Name: "dockerfile", Flag: "dockerfile", Help: "build the image from `FILE`, again whenever that changes"},
+			func(s *Settings) *string { return &s.Dockerfile }, Place.writable),
+		text(Key{Name: "engine", Flag: "engine", Help: "a Docker-compatible `COMMAND` for the docker and runsc backends"},
+			func(s *Settings) *string { return &s.Engine }, Place.program),
+		list(Key{Name: "engine_flags", Flag: "engine-flag", Help: "pass one more `ARGUMENT` to the engine's run command", separator: "\n"},
+			func(s *Settings) *[]string { return &s.EngineFlags }, func(_ Place, flag string) (string, error) { return flag, nil }),
+		toggle(Key{Name: "image_user", Flag: "image-user", Help: "run as the image's user, not with your own ids"},
+			func(s *Settings) *bool { return &s.ImageUser }),
+		text(Key{Name: "seatbelt_profile", Flag: "seatbelt-profile", Help: "use the Seatbelt rules in `FILE` in place of the profile's"},
+			func(s *Settings) *string { return &s.SeatbeltProfile }, Place.writable),
+	}
+}
+
+// image keeps a name from being read as an engine's flag. A path becomes absolute.
+func (p Place) image(text string) (string, error) {
+	switch text = strings.TrimSpace(text); {
+	case strings.HasPrefix(text, "/"), strings.HasPrefix(text, "."), strings.HasPrefix(text, "~"):
+		return p.writable(text)
+	case text == "" || text[0] == '-' || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
+		return "", badValue(text, "an image's name", "write it like debian:12")
+	}
+	return text, nil
+}
