@@ -28,6 +28,9 @@ type Loaded struct {
 	Ignored []string
 	// UntrustedRules are that config's command rules, which can only make a line's treatment stricter.
 	UntrustedRules []shellrules.Rule
+	// ShellReadOnly and ShellWritable say how a shell line that no rule covers
+	// starts, where Gemini CLI's --approval-mode has said. At most one is set.
+	ShellReadOnly, ShellWritable bool
 }
 
 // Load merges flags with the environment and the config files, strongest
