@@ -18,10 +18,14 @@ import (
 func (r *run) startAttached(s *Sandbox) (*attempt, error) {
 	c := r.cmd
 	r.attached = true
-	line, err := s.call(kept.Hello{
+	hello := kept.Hello{
 		Purpose: kept.Exec, Answerer: r.desk.Answerer.Name, Person: r.desk.Answerer.Person,
 		AskTimeout: r.desk.Timeout, Require: r.desk.Require, Env: c.Options.Env,
-	})
+	}
+	if c.line != nil {
+		hello.Line = &kept.Line{ReadOnly: r.mode.ReadOnly, Note: r.desk.Note, KeepWorkspace: r.desk.KeepWorkspace}
+	}
+	line, err := s.call(hello)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,7 @@ type keeper struct {
 	stop context.CancelFunc
 
 	trimmer idle.Trimmer
+	usage   idle.Usage
 
 	// mu guards the rest.
 	mu      sync.Mutex
@@ -86,10 +87,37 @@ func keep(name string, report *os.File) {
 	}
 	defer listener.Close()
 	go k.accept(listener)
-	select {
-	case <-k.net.Context().Done():
-	case <-k.sandbox.Done():
+	for {
+		select {
+		case <-k.net.Context().Done():
+			return
+		case <-k.sandbox.Done():
+			return
+		case <-k.usage.After(k.settings.IdleTimeout):
+			if k.retire(listener) {
+				return
+			}
+		}
 	}
+}
+
+// retire ends a sandbox that has been idle for long enough, and removes it
+// unless it is staged.
+func (k *keeper) retire(listener *net.UnixListener) bool {
+	if !k.usage.IdleFor(k.settings.IdleTimeout) {
+		return false
+	}
+	release, unheld := k.home.Unheld()
+	if !unheld {
+		k.usage.Begin()()
+		return false
+	}
+	defer release()
+	_, _ = listener.Close(), k.close()
+	if !k.settings.Stage {
+		_ = k.home.Remove()
+	}
+	return true
 }
 
 func (k *keeper) start(ctx context.Context, name string) (listener *net.UnixListener, live *os.File, err error) {
@@ -217,6 +245,7 @@ func (k *keeper) accept(listener *net.UnixListener) {
 func (k *keeper) serve(line net.Conn) {
 	defer line.Close()
 	defer k.trimmer.Used()
+	defer k.usage.Begin()()
 	hello, err := wire.Receive[kept.Hello](line, wire.MaxToGuest)
 	if err != nil || !hello.Compatible() {
 		return

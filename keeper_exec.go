@@ -4,6 +4,7 @@ package cordon
 
 import (
 	"context"
+	"errors"
 	"net"
 	"slices"
 	"sync"
@@ -67,6 +68,8 @@ func (l *noteLine) collectAnswers() {
 	}
 }
 
+var errReadOnlyNeedsWatch = errors.New("a rule makes this line read-only, which a kept sandbox without the watch cannot enforce")
+
 func (k *keeper) serveExec(line net.Conn, hello kept.Hello) {
 	session, err := wire.AsGuest(line)
 	if err != nil {
@@ -83,6 +86,9 @@ func (k *keeper) serveExec(line net.Conn, hello kept.Hello) {
 	if hello.Answerer != "" {
 		desk.Answerer = approval.Answerer{Name: hello.Answerer, Person: hello.Person, Ask: notes.ask}
 	}
+	if hello.Line != nil {
+		desk.Note, desk.KeepWorkspace = hello.Line.Note, hello.Line.KeepWorkspace
+	}
 	questions, endQuestions := context.WithCancel(k.net.Context())
 	defer endQuestions()
 	var id uint32
@@ -93,12 +99,19 @@ func (k *keeper) serveExec(line net.Conn, hello kept.Hello) {
 			if err := k.refresh(false); err != nil {
 				return err
 			}
+			if exec.ReadOnly = hello.Line != nil && hello.Line.ReadOnly; exec.ReadOnly && !k.plan.Policy.Watch {
+				return errReadOnlyNeedsWatch
+			}
 			record = k.recorderFor(slices.Concat(exec.Env, hello.Env))
 			desk.Record = record
 			k.complete(exec, hello.Env)
 			k.mu.Lock()
 			id, k.clients[exec.ID] = exec.ID, &client{desk: desk, hint: func(message string) { notes.send(kept.Note{Hint: message}) }}
-			desk.Open(questions, k.plan.Policy.With(k.rules...), k.plan.Repositories())
+			allowed := k.plan.Policy.With(k.rules...)
+			if exec.ReadOnly {
+				allowed = allowed.WithReadOnlyWorkspace()
+			}
+			desk.Open(questions, allowed, k.plan.Repositories())
 			k.mu.Unlock()
 			return record(audit.Record{Kind: audit.KindRun, Workspace: k.settings.Workspace, Command: exec.Args})
 		},

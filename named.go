@@ -3,8 +3,10 @@
 package cordon
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"slices"
@@ -17,6 +19,31 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/state"
 )
+
+// ErrExists means that a sandbox's name is taken.
+var ErrExists = errors.New("there is already a sandbox")
+
+// NewSandbox makes and starts the kept sandbox that options name, and runs
+// nothing in it. Relative paths start at dir. warn may be nil.
+func NewSandbox(ctx context.Context, dir string, options Options, warn func(message string)) (*Sandbox, error) {
+	options.Keep = true
+	r, err := (&Cmd{ctx: ctx, Dir: dir, Options: options, Warn: warn}).newRun()
+	if err == nil {
+		_, err = r.startNamed()
+	}
+	if err != nil {
+		return nil, err
+	}
+	s, err := OpenSandbox(options.Name)
+	if err == nil {
+		s.Warn = warn
+	}
+	return s, err
+}
+
+// Hold keeps Options.IdleTimeout from removing the sandbox, until the result is
+// closed or this process ends.
+func (s *Sandbox) Hold() (io.Closer, error) { return s.home.Hold() }
 
 // startNamed makes the sandbox that Keep or Stage asks for, and starts the command in it.
 func (r *run) startNamed() (*attempt, error) {
@@ -59,7 +86,7 @@ func (r *run) startIn(s *Sandbox, unlock func()) (*attempt, error) {
 		}
 	}
 	if r.settings.Keep {
-		if err := s.start(); err != nil {
+		if err := s.start(); err != nil || len(r.cmd.Args) == 0 {
 			return nil, err
 		}
 		unlock()
@@ -86,7 +113,7 @@ func (r *run) claim(s *Sandbox) (err error) {
 		}
 		before := s.record.Settings
 		if before.Keep || !before.Stage || !r.settings.Stage || before.Workspace != r.settings.Workspace || s.home.Running() {
-			return hint.Wrap(fmt.Errorf("there is already a sandbox named %q", s.home.Name),
+			return hint.Wrap(fmt.Errorf("%w named %q", ErrExists, s.home.Name),
 				"run in it with `cordon exec "+s.home.Name+" -- COMMAND`, remove it with `cordon rm`, or choose another name")
 		}
 		if created, err = s.record.Created, s.recover(); err != nil {
@@ -126,8 +153,14 @@ func (s *Sandbox) requestFor(c *Cmd) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := s.opened.Settings
-	o := c.Options
+	record := s.opened
+	if c.line != nil {
+		// The command rules are in the part that OpenSandbox leaves unread.
+		if record, err = s.home.Load(); err != nil {
+			return nil, err
+		}
+	}
+	settings, o := record.Settings, c.Options
 	given, err := config.Check(config.Settings{
 		Ask: o.Ask, AskWith: o.AskWith, AskTimeout: o.AskTimeout, Require: o.Require, Timeout: o.Timeout, Env: o.Env,
 	}, settings.Workspace, s.host)
@@ -140,6 +173,10 @@ func (s *Sandbox) requestFor(c *Cmd) (*request, error) {
 	if !reflect.ValueOf(given).IsZero() {
 		settings.Settings = given.Over(settings.Settings)
 	}
-	settings.Name, settings.Workspace = s.home.Name, s.opened.Settings.Workspace
-	return &request{host: s.host, settings: &settings, dir: dir}, nil
+	settings.Name, settings.Workspace, settings.Stage = s.home.Name, record.Settings.Workspace, record.Settings.Stage
+	r := &request{host: s.host, settings: &settings, dir: dir}
+	if c.line != nil {
+		r.saved, err = r.store().List()
+	}
+	return r, err
 }

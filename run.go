@@ -130,17 +130,15 @@ func (r *run) start() error {
 	named := r.settings.Keep || r.settings.Stage
 	switch {
 	case r.cmd.in != nil:
-		return r.setCurrent(r.startAttached(r.cmd.in))
 	case named && (r.cmd.line != nil || r.cmd.throwAway):
 		return hint.Wrap(errors.New("--keep and --stage go with `cordon run` alone"), "run a shell in it: cordon run --keep --name NAME -- sh -c 'LINE'")
 	case r.settings.Keep:
 		return r.setCurrent(r.startNamed())
 	}
-	if err := r.loadSecrets(); err != nil {
-		return err
-	}
-	if named {
-		return r.setCurrent(r.startNamed())
+	if r.cmd.in == nil {
+		if err := r.loadSecrets(); err != nil {
+			return err
+		}
 	}
 	if r.cmd.line != nil {
 		unconfined, err := r.admit(*r.cmd.line)
@@ -150,6 +148,12 @@ func (r *run) start() error {
 		if unconfined {
 			return r.setCurrent(r.startUnconfined("a command rule"))
 		}
+	}
+	switch {
+	case r.cmd.in != nil:
+		return r.setCurrent(r.startAttached(r.cmd.in))
+	case named:
+		return r.setCurrent(r.startNamed())
 	}
 	return r.setCurrent(r.startConfined())
 }

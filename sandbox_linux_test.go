@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/cordon-sandbox/cordon"
 )
@@ -78,4 +80,50 @@ func TestSandboxLifeCycle(t *testing.T) {
 
 	must(t, cordon.RemoveSandbox("box", false))
 	wantStates()
+}
+
+func TestShellLinesInASandbox(t *testing.T) {
+	_, workspace := enterProject(t)
+	options := cordon.Options{Name: "lines", Rules: []cordon.Rule{
+		{Prefix: []string{"touch"}, Profile: "ReadOnly"}, {Prefix: []string{"rm"}, Decision: "deny"},
+	}}
+	sandbox, err := cordon.NewSandbox(t.Context(), "", options, nil)
+	must(t, err)
+	t.Cleanup(func() { _ = cordon.RemoveSandbox("lines", true) })
+	if _, err := cordon.NewSandbox(t.Context(), "", options, nil); !errors.Is(err, cordon.ErrExists) {
+		t.Errorf("a second sandbox of that name gives %v", err)
+	}
+	must(t, sandbox.Shell(t.Context(), "echo a > written").Run())
+	if err := sandbox.Shell(t.Context(), "rm written").Run(); cordon.ExitCode(err) != cordon.ExitFailed {
+		t.Errorf("a denied line gives %v", err)
+	}
+	readOnly := sandbox.Shell(t.Context(), "touch refused")
+	if err := readOnly.Run(); cordon.ExitCode(err) != 1 || len(readOnly.Report().Denials) != 1 {
+		t.Errorf("a read-only line gives %v and %+v", err, readOnly.Report())
+	}
+	approved := sandbox.Shell(t.Context(), "touch approved")
+	approved.Approve = func(context.Context, cordon.Question) cordon.Answer { return cordon.Once }
+	must(t, approved.Run())
+	if names, _ := filepath.Glob(workspace + "/*"); !slices.Equal(names, []string{workspace + "/approved", workspace + "/written"}) {
+		t.Errorf("the workspace holds %q", names)
+	}
+}
+
+func TestAnIdleSandboxIsRemovedUnlessHeld(t *testing.T) {
+	enterProject(t)
+	sandbox, err := cordon.NewSandbox(t.Context(), "", cordon.Options{Name: "idle", IdleTimeout: 500 * time.Millisecond}, nil)
+	must(t, err)
+	t.Cleanup(func() { _ = cordon.RemoveSandbox("idle", true) })
+	hold, err := sandbox.Hold()
+	must(t, err)
+	time.Sleep(1200 * time.Millisecond)
+	must(t, sandbox.Command(t.Context(), "true").Run())
+	must(t, hold.Close())
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		if all, err := cordon.Sandboxes(); err == nil && len(all) == 0 {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("got %+v and %v, want no sandbox", all, err)
+		}
+	}
 }

@@ -28,6 +28,14 @@ func Shell(ctx context.Context, line string) *Cmd {
 	return cmd
 }
 
+// Shell is the package's Shell for a line that runs in the sandbox. With no
+// rule, the workspace is as the sandbox's profile says.
+func (s *Sandbox) Shell(ctx context.Context, line string) *Cmd {
+	cmd := Shell(ctx, line)
+	cmd.in = s
+	return cmd
+}
+
 // judge applies the configured rules, then the saved ones, which lift no deny,
 // and last those of an untrusted workspace, which only narrow.
 func (r *request) judge(line string, profileGiven bool) (shellrules.Judgement, error) {
@@ -64,7 +72,7 @@ func (r *request) judge(line string, profileGiven bool) (shellrules.Judgement, e
 
 // admit settles how a shell line runs, if it does.
 func (r *run) admit(line string) (unconfined bool, err error) {
-	j, err := r.judge(line, r.cmd.Options.Profile != "")
+	j, err := r.judge(line, r.cmd.Options.Profile != "" || r.cmd.in != nil)
 	if err != nil {
 		return false, err
 	}
@@ -80,7 +88,7 @@ func (r *run) admit(line string) (unconfined bool, err error) {
 	if len(j.Prefix) > 0 {
 		r.desk.Note = strings.TrimPrefix(r.desk.Note+"; always saves a rule for `"+shellLine(j.Prefix)+"`", "; ")
 	}
-	return j.Profile == shellrules.Unsandboxed && r.settings.EffectiveProfile() != policy.ReadOnly, nil
+	return j.Profile == shellrules.Unsandboxed && r.settings.EffectiveProfile() != policy.ReadOnly && !r.settings.Stage, nil
 }
 
 func (r *run) confirm(line string, j shellrules.Judgement) error {

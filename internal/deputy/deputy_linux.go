@@ -90,6 +90,7 @@ func (d *Deputy) hasMounts() bool { return d.setup.Wall == wire.Mounts }
 type watch struct {
 	*Deputy
 	exec     uint32
+	readOnly bool
 	listener *seccomp.Listener
 	policy   atomic.Pointer[policy.Policy]
 	grants   []policy.Rule
@@ -105,7 +106,7 @@ type watch struct {
 
 // Watch serves the calls that listener traps, until its last process ends. They
 // wait until assign has said which command that is, and what its wall allows.
-func (d *Deputy) Watch(listener *seccomp.Listener) (assign func(exec uint32, wall *policy.Policy)) {
+func (d *Deputy) Watch(listener *seccomp.Listener) (assign func(exec *wire.Exec, wall *policy.Policy)) {
 	w := &watch{Deputy: d, listener: listener, relief: make(chan struct{})}
 	assigned := make(chan struct{})
 	// The caller holds the umask, which is taken after the deputy's lock elsewhere.
@@ -117,8 +118,8 @@ func (d *Deputy) Watch(listener *seccomp.Listener) (assign func(exec uint32, wal
 		d.mu.Unlock()
 		w.serve()
 	})
-	return func(exec uint32, wall *policy.Policy) {
-		w.exec, w.wall = exec, wall
+	return func(exec *wire.Exec, wall *policy.Policy) {
+		w.exec, w.readOnly, w.wall = exec.ID, exec.ReadOnly, wall
 		close(assigned)
 	}
 }

@@ -53,5 +53,9 @@ func (d *Deputy) reveal(rules []policy.Rule) error {
 // setGrants is called with the deputy's lock held.
 func (w *watch) setGrants(grants []policy.Rule) {
 	w.grants = slices.Clip(grants)
-	w.policy.Store(w.Policy().With(grants...))
+	base := w.Policy()
+	if w.readOnly {
+		base = base.WithReadOnlyWorkspace()
+	}
+	w.policy.Store(base.With(grants...))
 }

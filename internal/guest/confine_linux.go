@@ -6,10 +6,11 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
 // assigner tells the deputy which command a confined thread starts.
-type assigner = func(exec uint32, wall *policy.Policy)
+type assigner = func(exec *wire.Exec, wall *policy.Policy)
 
 // onConfinedThread runs start on a thread that has all of a command's
 // confinement, and that ends afterwards.

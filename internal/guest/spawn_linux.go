@@ -55,7 +55,7 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	}
 	if err := g.onConfinedThread(ruleset, func(assign assigner) (err error) {
-		assign(exec.ID, wall)
+		assign(exec, wall)
 		j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
 		return err
 	}); err != nil {

@@ -173,6 +173,23 @@ func (h Home) Manage() (*os.File, error) { return h.lock("manage", unix.LOCK_EX)
 // Occupy marks the sandbox as running. The caller has checked that it is not.
 func (h Home) Occupy() (*os.File, error) { return h.lock("live", unix.LOCK_EX) }
 
+// Hold keeps the sandbox from counting as idle.
+func (h Home) Hold() (*os.File, error) { return h.lock("held", unix.LOCK_SH) }
+
+// Unheld returns, if nobody holds or manages the sandbox, the sole right to do either.
+func (h Home) Unheld() (release func(), ok bool) {
+	held, err := h.lock("held", unix.LOCK_EX|unix.LOCK_NB)
+	if err != nil {
+		return nil, false
+	}
+	managed, err := h.lock("manage", unix.LOCK_EX|unix.LOCK_NB)
+	if err != nil {
+		_ = held.Close()
+		return nil, false
+	}
+	return func() { _, _ = managed.Close(), held.Close() }, true
+}
+
 // Running reports whether a supervisor occupies the sandbox.
 func (h Home) Running() bool {
 	file, err := h.lock("live", unix.LOCK_SH|unix.LOCK_NB)

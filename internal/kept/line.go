@@ -42,6 +42,15 @@ type Hello struct {
 	AskTimeout time.Duration
 	Require    []string
 	Env        []string
+	// Line is set for a shell line.
+	Line *Line
+}
+
+// Line is what the command rules have made of a shell line.
+type Line struct {
+	ReadOnly      bool
+	Note          string
+	KeepWorkspace *approval.Saved
 }
 
 // Compatible reports whether a keeper of this version can serve the hello.

@@ -122,6 +122,17 @@ func (p *Policy) With(rules ...Rule) *Policy {
 	return &wider
 }
 
+// WithReadOnlyWorkspace returns the policy as a read-only start would have it.
+func (p *Policy) WithReadOnlyWorkspace() *Policy {
+	narrower := p.With()
+	for i, rule := range narrower.Rules {
+		if rule.Source == BuiltIn && !rule.Private {
+			narrower.Rules[i].Writable = false
+		}
+	}
+	return narrower
+}
+
 // OnHost translates a path inside the sandbox to the host's name for it, and
 // reports whether the mount that it lies in, if any, lets writes through.
 func (p *Policy) OnHost(path string) (host string, writable bool) {

@@ -95,6 +95,8 @@ type Exec struct {
 	WatchModes bool
 	// Last ends every other process of the sandbox with this command.
 	Last bool
+	// ReadOnly takes the writable workspace from this command alone.
+	ReadOnly bool
 }
 
 // HasTerminal reports whether the command gets a pseudo-terminal.
