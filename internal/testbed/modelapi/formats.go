@@ -1,0 +1,130 @@
+package modelapi
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+)
+
+type named struct{ Name string }
+
+func readGemini(body []byte) (tools, results []string, err error) {
+	var request struct {
+		Tools    []struct{ FunctionDeclarations []named }
+		Contents []struct {
+			Parts []struct {
+				FunctionResponse *struct{ Response json.RawMessage }
+			}
+		}
+	}
+	err = json.Unmarshal(body, &request)
+	for _, group := range request.Tools {
+		for _, tool := range group.FunctionDeclarations {
+			tools = append(tools, tool.Name)
+		}
+	}
+	for _, content := range request.Contents {
+		for _, part := range content.Parts {
+			if part.FunctionResponse != nil {
+				results = append(results, plain(part.FunctionResponse.Response))
+			}
+		}
+	}
+	return tools, results, err
+}
+
+func writeGemini(w http.ResponseWriter, r reply) {
+	part := fmt.Sprintf(`{"text":%q}`, FinalText)
+	if r.Name != "" {
+		part = fmt.Sprintf(`{"functionCall":{"name":%q,"args":%s}}`, r.Name, r.Args)
+	}
+	body := `{"candidates":[{"index":0,"finishReason":"STOP","content":{"role":"model","parts":[` + part + `]}}],` +
+		`"usageMetadata":{"promptTokenCount":1,"candidatesTokenCount":1,"totalTokenCount":2}}`
+	if r.stream {
+		body = "data: " + body + "\r\n\r\n"
+	}
+	fmt.Fprint(w, body)
+}
+
+func readMessages(body []byte) (tools, results []string, err error) {
+	var request struct {
+		Tools    []named
+		Messages []struct{ Content json.RawMessage }
+	}
+	err = json.Unmarshal(body, &request)
+	for _, tool := range request.Tools {
+		tools = append(tools, tool.Name)
+	}
+	for _, message := range request.Messages {
+		var blocks []struct {
+			Type    string
+			Content json.RawMessage
+		}
+		_ = json.Unmarshal(message.Content, &blocks) // plain text has no blocks
+		for _, block := range blocks {
+			if block.Type == "tool_result" {
+				results = append(results, plain(block.Content))
+			}
+		}
+	}
+	return tools, results, err
+}
+
+func writeMessages(w http.ResponseWriter, r reply) {
+	const usage = `"usage":{"input_tokens":1,"output_tokens":1}`
+	head := `"id":"msg_` + r.id + `","type":"message","role":"assistant","model":"stand-in",` + usage
+	stop, empty, whole := "end_turn", `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text","text":%q}`, FinalText)
+	delta := fmt.Sprintf(`{"type":"text_delta","text":%q}`, FinalText)
+	if r.Name != "" {
+		block := fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%q,"input":`, r.id, r.Name)
+		stop, empty, whole = "tool_use", block+"{}}", block+string(r.Args)+"}"
+		delta = `{"type":"input_json_delta","partial_json":` + quote(string(r.Args)) + "}"
+	}
+	if !r.stream {
+		fmt.Fprintf(w, `{%s,"content":[%s],"stop_reason":%q}`, head, whole, stop)
+		return
+	}
+	event(w, "message_start", `"message":{`+head+`,"content":[],"stop_reason":null}`)
+	event(w, "content_block_start", `"index":0,"content_block":`+empty)
+	event(w, "content_block_delta", `"index":0,"delta":`+delta)
+	event(w, "content_block_stop", `"index":0`)
+	event(w, "message_delta", `"delta":{"stop_reason":"`+stop+`","stop_sequence":null},`+usage)
+	event(w, "message_stop", "")
+}
+
+func readResponses(body []byte) (tools, results []string, err error) {
+	var request struct {
+		Tools []named
+		Input []struct {
+			Type   string
+			Output json.RawMessage
+		}
+	}
+	err = json.Unmarshal(body, &request)
+	for _, tool := range request.Tools {
+		if tool.Name != "" {
+			tools = append(tools, tool.Name)
+		}
+	}
+	for _, item := range request.Input {
+		if item.Type == "function_call_output" {
+			results = append(results, plain(item.Output))
+		}
+	}
+	return tools, results, err
+}
+
+func writeResponses(w http.ResponseWriter, r reply) {
+	item := fmt.Sprintf(`{"type":"message","id":"msg_%s","role":"assistant","content":[{"type":"output_text","text":%q}]}`, r.id, FinalText)
+	if r.Name != "" {
+		item = fmt.Sprintf(`{"type":"function_call","id":"fc_%s","call_id":"call_%[1]s","name":%q,"arguments":%s}`, r.id, r.Name, quote(string(r.Args)))
+	}
+	response := `{"id":"resp_` + r.id + `","status":"completed","output":[` + item + `],"usage":{"input_tokens":1,"output_tokens":1,"total_tokens":2}}`
+	if !r.stream {
+		fmt.Fprint(w, response)
+		return
+	}
+	event(w, "response.created", `"response":{"id":"resp_`+r.id+`"}`)
+	event(w, "response.output_item.done", `"output_index":0,"item":`+item)
+	event(w, "response.completed", `"response":`+response)
+}
