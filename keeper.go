@@ -60,8 +60,8 @@ type keeper struct {
 	// rules and hosts were granted after the start.
 	rules []policy.Rule
 	hosts []string
-	// clients holds the running commands, and under 0 the keeper itself.
-	clients map[uint32]*client
+	// visits holds the running commands, and under 0 the keeper itself.
+	visits map[uint32]*visit
 }
 
 func keep(name string, report *os.File) {
@@ -86,7 +86,14 @@ func keep(name string, report *os.File) {
 		return
 	}
 	defer listener.Close()
-	go k.accept(listener)
+	go k.accept(listener, k.serve)
+	if k.servesQuickly() {
+		// Without it, clients take the long way.
+		if quickly, err := k.home.ListenQuick(); err == nil {
+			defer quickly.Close()
+			go k.accept(quickly, k.serveQuick)
+		}
+	}
 	for {
 		select {
 		case <-k.net.Context().Done():
@@ -160,7 +167,7 @@ func (k *keeper) start(ctx context.Context, name string) (listener *net.UnixList
 		return nil, nil, err
 	}
 	k.desk.Open(ctx, k.plan.Policy, k.plan.Repositories())
-	k.clients = map[uint32]*client{0: {desk: k.desk, hint: func(string) {}}}
+	k.visits = map[uint32]*visit{0: {desk: k.desk, hint: func(string) {}}}
 	if err := errors.Join(k.record(policyRecord(k.plan)), k.refresh(true)); err != nil {
 		return nil, live, err
 	}
@@ -194,7 +201,7 @@ func (k *keeper) refresh(withRecord bool) error {
 	}
 	if !slices.Equal(names, k.hosts) {
 		k.hosts = names
-		for _, c := range k.clients {
+		for _, c := range k.visits {
 			c.net = nil
 		}
 	}
@@ -205,9 +212,9 @@ func (k *keeper) refresh(withRecord bool) error {
 func (k *keeper) networkOf(exec uint32) supervisor.Network {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	c := k.clients[exec]
+	c := k.visits[exec]
 	if c == nil {
-		c = k.clients[0]
+		c = k.visits[0]
 	}
 	if c.net == nil {
 		var more []hosts.Rule
@@ -229,23 +236,25 @@ func (k *keeper) Connect(request wire.Connect, attach func() (net.Conn, error)) 
 // Listening implements supervisor.Network.
 func (k *keeper) Listening(exec uint32, port uint16) { k.networkOf(exec).Listening(exec, port) }
 
-func (k *keeper) accept(listener *net.UnixListener) {
+func (k *keeper) accept(listener *net.UnixListener, serve func(*net.UnixConn)) {
 	for {
-		line, err := listener.Accept()
+		line, err := listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
-		go k.serve(line)
+		go func() {
+			defer line.Close()
+			defer k.trimmer.Used()
+			defer k.usage.Begin()()
+			serve(line)
+		}()
 	}
 }
 
-func (k *keeper) serve(line net.Conn) {
-	defer line.Close()
-	defer k.trimmer.Used()
-	defer k.usage.Begin()()
+func (k *keeper) serve(line *net.UnixConn) {
 	hello, err := wire.Receive[kept.Hello](line, wire.MaxToGuest)
 	if err != nil || !hello.Compatible() {
 		return

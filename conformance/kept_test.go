@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/testbed"
@@ -298,5 +299,30 @@ func TestKeptRestartNeedsItsSecretsAgain(t *testing.T) {
 		b.Host(without + "; cordon stop box; ! grep -r " + testbed.Secret + " ~/.local/state")
 		b.Bare(without).WantExit(125, "GITHUB_TOKEN")
 		b.exec(`test "${GITHUB_TOKEN:?}" != ` + testbed.Secret).WantExit(0)
+	})
+}
+
+// An exec with no flag and no terminal takes a shorter way to the sandbox.
+func TestKeptExecIsTheSameEitherWay(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("true")
+		for _, way := range [][]string{nil, {"--timeout", "1h"}} {
+			b.exec("probe create .envrc", way...).WantExit(1, "blocked 1 thing", "--create")
+			b.exec("sleep 600 & echo left", way...).Want("left")
+
+			p := b.Start(b.execLine(`trap 'echo caught; exit 9' TERM; echo up; read -r go; echo waits; sleep 600 & wait`, way...)...)
+			p.Await("up")
+			p.Send("\n")
+			p.Await("waits")
+			p.Signal(syscall.SIGTERM)
+			p.Await("caught")
+			p.Wait().WantExit(9)
+
+			p = b.Start(b.execLine(`echo $$ > "$TMPDIR/pid"; echo up; exec sleep 600`, way...)...)
+			p.Await("up")
+			p.Signal(syscall.SIGKILL)
+			p.Wait()
+			b.exec(`while kill -0 "$(cat "$TMPDIR/pid")" 2> /dev/null; do sleep 0.01; done`).WantExit(0)
+		}
 	})
 }

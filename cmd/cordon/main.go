@@ -9,7 +9,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"os"
@@ -22,6 +21,7 @@ import (
 	"github.com/cordon-sandbox/cordon"
 	_ "github.com/cordon-sandbox/cordon/internal/headstart"
 	"github.com/cordon-sandbox/cordon/internal/hint"
+	_ "github.com/cordon-sandbox/cordon/internal/quick/first"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
 )
 
@@ -73,17 +73,12 @@ func dispatch(args []string) error {
 	return err
 }
 
-// say speaks on stderr. Messages quote paths and files that are not trusted.
 func say(message string) {
-	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(message, "\t", "  ")), "\n")
-	for i, line := range lines {
-		lines[i] = terminal.Clean(line)
-	}
 	end := "\n"
 	if terminal.IsRaw() && isTerminal(os.Stderr) {
 		end = "\r\n"
 	}
-	fmt.Fprint(os.Stderr, "cordon: ", strings.Join(lines, end), end)
+	terminal.SayWith(os.Stderr, message, end)
 }
 
 func newRoot() *cobra.Command {

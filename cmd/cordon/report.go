@@ -8,59 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/hint"
 )
-
-// summaryLines bounds the summary. The report has the rest.
-const summaryLines = 8
-
-// printSummary lists denials on stderr, a line for each fix.
-func printSummary(denials []cordon.Denial) {
-	if len(denials) == 0 {
-		return
-	}
-	type group struct {
-		cordon.Denial
-		more int
-	}
-	var groups []group
-	for _, denial := range denials {
-		if i := slices.IndexFunc(groups, func(g group) bool { return g.Op == denial.Op && advice(g.Denial) == advice(denial) }); i >= 0 {
-			groups[i].more++
-		} else if len(groups) <= summaryLines {
-			groups = append(groups, group{Denial: denial})
-		}
-	}
-	if len(denials) == 1 {
-		say("blocked 1 thing")
-	} else {
-		say("blocked " + strconv.Itoa(len(denials)) + " things")
-	}
-	t := newTable(os.Stderr)
-	for _, g := range groups[:min(len(groups), summaryLines)] {
-		if g.more > 0 {
-			g.Target += fmt.Sprintf(" and %d more", g.more)
-		}
-		t.row("  "+g.Op, g.Target, "by "+g.Process, advice(g.Denial))
-	}
-	_ = t.Flush()
-	if len(groups) > summaryLines {
-		fmt.Fprintln(os.Stderr, "  and others; --report FILE lists them all")
-	}
-}
-
-func advice(denial cordon.Denial) string {
-	if denial.Fix == "" {
-		return "rule: " + denial.Rule
-	}
-	return "hint: " + denial.Fix
-}
 
 // reportFile is where --report goes. Its folder is opened before the command
 // runs, so that a link which the command plants cannot move it.

@@ -99,10 +99,7 @@ func (f *runFlags) runWith(cmd *cordon.Cmd, start func() error) (err error) {
 	err = start()
 	outcome := cmd.Report()
 	if !f.quiet && cordon.ExitCode(err) != cordon.ExitFailed {
-		printSummary(outcome.Denials)
-		if outcome.Limit != "" {
-			say("the command hit its " + outcome.Limit + " limit")
-		}
+		outcome.WriteSummary(os.Stderr)
 	}
 	if report != nil {
 		if err := report.write(outcome); err != nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/approval"
+	"github.com/cordon-sandbox/cordon/internal/quick"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -88,10 +89,12 @@ type Outcome struct {
 	Grants  []approval.Grant
 }
 
+const socket = "socket"
+
 // withSocket calls use with an address for the socket, which may have to be
 // shorter than its path. The folder is its owner's alone, and secret inside.
-func (h Home) withSocket(use func(address string) error) error {
-	const name, longestAddress = "socket", 100
+func (h Home) withSocket(name string, use func(address string) error) error {
+	const longestAddress = 100
 	if path := filepath.Join(h.Dir, name); len(path) <= longestAddress || runtime.GOOS != "linux" {
 		return use(path)
 	}
@@ -104,10 +107,15 @@ func (h Home) withSocket(use func(address string) error) error {
 }
 
 // Listen makes the keeper's socket. The caller occupies the sandbox.
-func (h Home) Listen() (listener *net.UnixListener, err error) {
-	err = h.withSocket(func(address string) (err error) {
+func (h Home) Listen() (*net.UnixListener, error) { return h.listen("unix", socket) }
+
+// ListenQuick makes its socket for quick clients.
+func (h Home) ListenQuick() (*net.UnixListener, error) { return h.listen("unixpacket", quick.Socket) }
+
+func (h Home) listen(network, name string) (listener *net.UnixListener, err error) {
+	err = h.withSocket(name, func(address string) (err error) {
 		_ = os.Remove(address)
-		if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: address}); err != nil {
+		if listener, err = net.ListenUnix(network, &net.UnixAddr{Name: address}); err != nil {
 			return err
 		}
 		listener.SetUnlinkOnClose(false)
@@ -118,7 +126,7 @@ func (h Home) Listen() (listener *net.UnixListener, err error) {
 
 // Call opens a line to the sandbox's keeper.
 func (h Home) Call(hello Hello) (line net.Conn, err error) {
-	if err := h.withSocket(func(address string) (err error) {
+	if err := h.withSocket(socket, func(address string) (err error) {
 		line, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
 		return err
 	}); err != nil {

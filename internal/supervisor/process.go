@@ -33,6 +33,10 @@ type Command struct {
 	Last bool
 	// Observer, if set, is given a copy of all output, from several goroutines.
 	Observer io.Writer
+	// Detachable relays all output, so that what the command leaves running holds none of it open.
+	Detachable bool
+	// Prepare, if set, completes the command, or refuses it.
+	Prepare func(*wire.Exec) error
 	// Blocked decides a paused call.
 	Blocked func(wire.Blocked) wire.Reply
 	// Ended, if set, is told as soon as the command is gone.
@@ -60,8 +64,10 @@ type Process struct {
 	sandbox *Sandbox
 	command Command
 	id      uint32
-	channel *wire.Channel
-	sending sync.Mutex
+	// hitBefore is the limit that earlier commands hit, which a cgroup remembers.
+	hitBefore string
+	channel   *wire.Channel
+	sending   sync.Mutex
 	// console is nil when no stream is a terminal.
 	console *terminal.Console
 	// These copy the streams, once the command has started.
@@ -79,12 +85,18 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	p := s.register(command)
 	var signals <-chan os.Signal
 	// A command that is handed its streams may act at once, so its signals come first.
-	_, direct := s.guest.(backend.FilePasser)
+	direct := s.TakesFiles()
 	if command.Foreground && direct {
 		signals = p.catchSignals()
 	}
 	exec := &wire.Exec{ID: p.id, Args: command.Args, Env: command.Env, Dir: command.Dir, Last: command.Last}
-	err := p.connect(exec)
+	var err error
+	if command.Prepare != nil {
+		err = command.Prepare(exec)
+	}
+	if err == nil {
+		err = p.connect(exec)
+	}
 	if err == nil {
 		p.channel, err = wire.Open(s.session, wire.CommandRequest{Exec: exec})
 	}
@@ -114,7 +126,7 @@ func (s *Sandbox) register(command Command) *Process {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastID++
-	p := &Process{sandbox: s, command: command, id: s.lastID, done: make(chan struct{})}
+	p := &Process{sandbox: s, command: command, id: s.lastID, hitBefore: s.limitHit(), done: make(chan struct{})}
 	s.processes[p.id] = p
 	return p
 }
@@ -130,6 +142,23 @@ func (s *Sandbox) limitHit() string {
 		return ""
 	}
 	return s.guest.LimitHit()
+}
+
+// limitOf names the limit that the command hit, if any.
+func (p *Process) limitOf(exit wire.Event) string {
+	if hit := p.sandbox.limitHit(); hit != "" && (hit != p.hitBefore || exit.Status == 128+int(syscall.SIGKILL)) {
+		return hit
+	}
+	if exit.Limit == wire.LimitMemory || exit.Limit == wire.LimitPids {
+		return exit.Limit
+	}
+	return ""
+}
+
+// TakesFiles reports whether open files can be handed to the guest.
+func (s *Sandbox) TakesFiles() bool {
+	_, takes := s.guest.(backend.FilePasser)
+	return takes
 }
 
 func guestLost(err error) error {
@@ -166,10 +195,7 @@ func (p *Process) follow() {
 			p.err = err
 		case event.Exited:
 			p.sandbox.emptied.Store(p.command.Last)
-			p.result = Result{event.Status & 0xff, p.sandbox.limitHit()}
-			if event.Limit == wire.LimitMemory || event.Limit == wire.LimitPids {
-				p.result.Limit = cmp.Or(p.result.Limit, event.Limit)
-			}
+			p.result = Result{event.Status & 0xff, p.limitOf(event)}
 		case event.Stopped && p.command.Foreground && p.console != nil:
 			p.suspend()
 			continue
@@ -230,6 +256,15 @@ func (p *Process) control(control wire.Control) error {
 // Signal sends a signal to the command.
 func (p *Process) Signal(signal syscall.Signal) error {
 	return p.control(wire.Control{Signal: int(signal)})
+}
+
+// Abort kills the command's whole job, unless the command has ended.
+func (p *Process) Abort() {
+	select {
+	case <-p.done:
+	default:
+		_ = p.control(wire.Control{Signal: int(syscall.SIGKILL), ToGroup: true})
+	}
 }
 
 // Wait waits until the command has ended and its output has been copied.

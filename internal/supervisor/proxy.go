@@ -3,10 +3,8 @@
 package supervisor
 
 import (
-	"cmp"
 	"errors"
 	"io"
-	"syscall"
 
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
@@ -80,17 +78,13 @@ func (p *Process) proxy(exec *wire.Exec, client *wire.Channel, proxied Proxied) 
 }
 
 func (p *Process) passEvents(client *wire.Channel) (wire.Event, error) {
-	hitBefore := p.sandbox.limitHit()
 	for {
 		event, err := wire.Receive[wire.Event](p.channel, wire.MaxFromGuest)
 		if err != nil {
 			return event, errors.New("the sandbox ended while the command ran")
 		}
 		if event.Exited || event.Failure != "" {
-			// A cgroup remembers what earlier commands hit.
-			if hit := p.sandbox.limitHit(); hit != hitBefore || event.Status == 128+int(syscall.SIGKILL) {
-				event.Limit = cmp.Or(hit, event.Limit)
-			}
+			event.Limit = p.limitOf(event)
 			return event, nil
 		}
 		_ = wire.Send(client, event)
@@ -106,11 +100,7 @@ func (p *Process) passControls(client *wire.Channel) {
 		}
 		_ = p.control(control)
 	}
-	select {
-	case <-p.done:
-	default:
-		_ = p.control(wire.Control{Signal: int(syscall.SIGKILL), ToGroup: true})
-	}
+	p.Abort()
 }
 
 // Done is closed when the guest is gone.

@@ -5,6 +5,7 @@ package supervisor
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -53,17 +54,22 @@ func (p *Process) forward(caught syscall.Signal) {
 	case syscall.SIGCONT:
 		p.resume()
 	case syscall.SIGTSTP:
-		_ = p.control(wire.Control{Signal: int(caught), ToGroup: true})
+		p.Relay(caught)
 		// With a terminal, the guest will say whether the command did stop.
 		if p.console == nil {
 			terminal.Suspend(false)
 			p.resume()
 		}
 	default:
-		// A terminal sends these to the whole job, and the command has left that.
-		fromKeys := caught == syscall.SIGINT || caught == syscall.SIGQUIT || caught == syscall.SIGHUP
-		_ = p.control(wire.Control{Signal: int(caught), ToGroup: fromKeys})
+		p.Relay(caught)
 	}
+}
+
+// Relay passes on a signal that the command's stand-in has caught.
+func (p *Process) Relay(caught syscall.Signal) {
+	// A terminal sends these to the whole job, and the command has left that.
+	toJob := []syscall.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP, syscall.SIGTSTP, syscall.SIGCONT}
+	_ = p.control(wire.Control{Signal: int(caught), ToGroup: slices.Contains(toJob, caught)})
 }
 
 // suspend follows the command into a stop, and brings it back out.
@@ -77,7 +83,7 @@ func (p *Process) resume() {
 		p.console.Resume()
 		p.resize()
 	}
-	_ = p.control(wire.Control{Signal: int(syscall.SIGCONT), ToGroup: true})
+	p.Relay(syscall.SIGCONT)
 }
 
 func (p *Process) resize() {

@@ -33,7 +33,7 @@ func (p *Process) connect(exec *wire.Exec) error {
 		case !present[number] || isNull(file):
 		case file != nil && term.IsTerminal(int(file.Fd())):
 			exec.Stdio[number], terminals[number] = wire.Terminal, file
-		case file != nil && canPass && (c.Observer == nil || number == 0):
+		case file != nil && canPass && (c.Observer == nil && !c.Detachable || number == 0):
 			exec.Stdio[number], passed = wire.Passed, append(passed, file)
 		case number == 2 && exec.Stdio[1] == wire.Relayed && sameWriter(c.Stdout, c.Stderr):
 			exec.Stdio[number] = wire.WithStdout

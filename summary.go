@@ -1,0 +1,64 @@
+//go:build unix
+
+package cordon
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/cordon-sandbox/cordon/internal/terminal"
+)
+
+// summaryLines bounds the summary. The report has the rest.
+const summaryLines = 8
+
+// WriteSummary tells a person what was blocked, a line for each fix, and which
+// limit was hit. It writes nothing if there is nothing to tell.
+func (r Report) WriteSummary(w io.Writer) {
+	if len(r.Denials) > 0 {
+		writeDenials(w, r.Denials)
+	}
+	if r.Limit != "" {
+		terminal.Say(w, "the command hit its "+r.Limit+" limit")
+	}
+}
+
+func writeDenials(w io.Writer, denials []Denial) {
+	type group struct {
+		Denial
+		more int
+	}
+	var groups []group
+	for _, denial := range denials {
+		if i := slices.IndexFunc(groups, func(g group) bool { return g.Op == denial.Op && advice(g.Denial) == advice(denial) }); i >= 0 {
+			groups[i].more++
+		} else if len(groups) <= summaryLines {
+			groups = append(groups, group{Denial: denial})
+		}
+	}
+	if len(denials) == 1 {
+		terminal.Say(w, "blocked 1 thing")
+	} else {
+		terminal.Say(w, "blocked "+strconv.Itoa(len(denials))+" things")
+	}
+	t := terminal.NewTable(w)
+	for _, g := range groups[:min(len(groups), summaryLines)] {
+		if g.more > 0 {
+			g.Target += fmt.Sprintf(" and %d more", g.more)
+		}
+		t.Row("  "+g.Op, g.Target, "by "+g.Process, advice(g.Denial))
+	}
+	_ = t.Flush()
+	if len(groups) > summaryLines {
+		fmt.Fprintln(w, "  and others; --report FILE lists them all")
+	}
+}
+
+func advice(denial Denial) string {
+	if denial.Fix == "" {
+		return "rule: " + denial.Rule
+	}
+	return "hint: " + denial.Fix
+}
