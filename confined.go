@@ -39,11 +39,15 @@ func (b *booted) close() error {
 // bootOn starts a sandbox. Its connections go to router, or with nil to its own network.
 func (r *run) bootOn(tier backend.Backend, router supervisor.Network) (*booted, error) {
 	c := r.cmd
+	calls, err := r.toolCalls()
+	if err != nil {
+		return nil, err
+	}
 	guest, plan, err := r.boot(tier, c.Debug)
 	if err != nil {
 		return nil, err
 	}
-	net, err := network.Open(c.ctx, plan, network.Options{Desk: r.desk, Values: r.secrets, Hint: c.hint, HostEnv: r.hostEnv})
+	net, err := network.Open(c.ctx, plan, network.Options{Desk: r.desk, Values: r.secrets, Hint: c.hint, HostEnv: r.hostEnv, Gate: calls.gate})
 	if err != nil {
 		return nil, errors.Join(err, supervisor.Abandon(guest))
 	}

@@ -44,7 +44,9 @@ type Desk struct {
 	policy *policy.Policy
 	repos  policy.Repositories
 	// cases holds each question, open or answered.
-	cases   []*inquiry
+	cases []*inquiry
+	// alone holds the open questions whose answers cover no other.
+	alone   []*inquiry
 	denials []Denial
 	seen    map[[2]string]bool
 	grants  []Grant
@@ -111,9 +113,23 @@ func (d *Desk) grant(op, target, process string, answer Answer) {
 
 // Confirm asks a question that stands alone. On "always" it saves keep, if any.
 func (d *Desk) Confirm(q Question, keep ...Saved) bool {
-	answer := d.put(q, keep)
+	return d.ConfirmWhile(context.Background(), q, keep...)
+}
+
+// ConfirmWhile is Confirm for a question that is withdrawn when wanted ends.
+func (d *Desk) ConfirmWhile(wanted context.Context, q Question, keep ...Saved) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if len(d.alone) >= maxQuestions {
+		return false
+	}
+	current := &inquiry{answered: make(chan struct{})}
+	defer close(current.answered)
+	d.alone = append(d.alone, current)
+	d.mu.Unlock()
+	answer := d.put(wanted, q, keep)
+	d.mu.Lock()
+	d.alone = slices.DeleteFunc(d.alone, func(other *inquiry) bool { return other == current })
 	if answer != Deny {
 		d.grant(q.Op, q.Target, q.Process, answer)
 	}
@@ -142,7 +158,7 @@ func (d *Desk) inquire(q Question, unit string, covers func(*inquiry) bool, keep
 	current := &inquiry{op: q.Op, unit: unit, answered: make(chan struct{})}
 	d.cases = append(d.cases, current)
 	d.mu.Unlock()
-	answer := d.put(q, keep)
+	answer := d.put(context.Background(), q, keep)
 	d.mu.Lock()
 	if current.answer = answer; answer != Deny {
 		accept(answer)
@@ -152,7 +168,7 @@ func (d *Desk) inquire(q Question, unit string, covers func(*inquiry) bool, keep
 }
 
 // put asks the answerer. Every kind of failure is a no.
-func (d *Desk) put(q Question, keep []Saved) Answer {
+func (d *Desk) put(wanted context.Context, q Question, keep []Saved) Answer {
 	if !d.CanAsk() {
 		return Deny
 	}
@@ -161,7 +177,7 @@ func (d *Desk) put(q Question, keep []Saved) Answer {
 	if d.Record(record) != nil {
 		return Deny
 	}
-	answer, err := d.await(q)
+	answer, err := d.await(wanted, q)
 	record.Kind, record.By, record.Reason = audit.KindAnswer, d.Answerer.Name, ""
 	if answer == Always && len(keep) == 0 {
 		answer = Once
@@ -180,11 +196,12 @@ func (d *Desk) put(q Question, keep []Saved) Answer {
 	return answer
 }
 
-func (d *Desk) await(q Question) (Answer, error) {
+func (d *Desk) await(wanted context.Context, q Question) (Answer, error) {
 	d.mu.Lock()
 	ctx, cancel := context.WithCancel(d.ctx)
 	d.mu.Unlock()
 	defer cancel()
+	defer context.AfterFunc(wanted, cancel)()
 	if d.Timeout > 0 {
 		defer time.AfterFunc(d.Timeout, cancel).Stop()
 	}
@@ -226,7 +243,7 @@ func (a Answerer) Consult(ctx context.Context, q Question) (Answer, error) {
 // Close waits for the questions that the end of the desk's context is ending.
 func (d *Desk) Close() {
 	d.mu.Lock()
-	cases := slices.Clone(d.cases)
+	cases := slices.Concat(d.cases, d.alone)
 	d.mu.Unlock()
 	for _, c := range cases {
 		<-c.answered

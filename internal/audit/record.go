@@ -23,13 +23,15 @@ const (
 	KindExit       Kind = "exit"
 	KindConnection Kind = "connection"
 	KindRequest    Kind = "request"
+	// KindTool is a model's tool call, or a reply that could not be read for any.
+	KindTool Kind = "tool"
 	// KindDamage is the log's own note that it had to make a new head.
 	KindDamage Kind = "damage"
 )
 
 // Kinds lists every kind of record.
 func Kinds() []Kind {
-	return []Kind{KindRun, KindPolicy, KindDenial, KindQuestion, KindAnswer, KindExit, KindConnection, KindRequest, KindDamage}
+	return []Kind{KindRun, KindPolicy, KindDenial, KindQuestion, KindAnswer, KindExit, KindConnection, KindRequest, KindTool, KindDamage}
 }
 
 // Record is one event. Append sets Version, Seq, Time, Prev and Hash in what it

@@ -1,7 +1,7 @@
 // Package broker keeps secrets outside the sandbox. It ends the HTTP and TLS
 // of the few hosts that have a secret or a request rule, judges each request,
 // puts the real value where a credential header holds its placeholder, and
-// masks the value in whatever comes back.
+// masks the value in whatever comes back. A model's replies also pass the tool gate.
 package broker
 
 import (
@@ -14,15 +14,24 @@ import (
 	"sync"
 
 	"github.com/cordon-sandbox/cordon/internal/hosts"
+	"github.com/cordon-sandbox/cordon/internal/toolgate"
 )
 
-// Options configure a Broker. The functions may be nil, and are called from
-// many goroutines.
+// Options configure a Broker.
 type Options struct {
 	Secrets     []Secret
 	Allow, Deny []RequestRule
 	// Getenv reads the host's environment. The default is os.Getenv.
 	Getenv func(string) string
+	// Models are intercepted although they have no secret or rule.
+	Models []hosts.Rule
+	Hooks
+}
+
+// Hooks tie a Broker to a command. They may be nil, and are called from many goroutines.
+type Hooks struct {
+	// Gate returns the tool gate for a connection.
+	Gate func(e hosts.Endpoint, process string) *toolgate.Gate
 	// Record is told of every request before it leaves. The path has no query,
 	// and the outcome is "allowed" or "refused: " and why. An error refuses it.
 	Record func(e hosts.Endpoint, process, method, path, outcome string) error
@@ -48,7 +57,7 @@ func New(o Options) (*Broker, error) {
 	if o.Getenv == nil {
 		o.Getenv = os.Getenv
 	}
-	var intercepted []hosts.Rule
+	intercepted := slices.Clone(o.Models)
 	for _, s := range o.Secrets {
 		if err := s.check(); err != nil {
 			return nil, err
@@ -68,9 +77,17 @@ func New(o Options) (*Broker, error) {
 	return b, nil
 }
 
-// Intercepts reports whether e has a secret or a request rule.
+// For returns the same broker with other hooks. It ends with b.
+func (b *Broker) For(hooks Hooks) *Broker {
+	own := *b
+	own.options.Hooks = hooks
+	return &own
+}
+
+// Intercepts reports whether e has a secret, a request rule or a model.
 func (b *Broker) Intercepts(e hosts.Endpoint) bool {
-	return len(b.secretsFor(e))+len(rulesFor(b.options.Allow, e))+len(rulesFor(b.options.Deny, e)) > 0
+	return len(b.secretsFor(e))+len(rulesFor(b.options.Allow, e))+len(rulesFor(b.options.Deny, e)) > 0 ||
+		slices.ContainsFunc(b.options.Models, func(r hosts.Rule) bool { return r.Matches(e) })
 }
 
 // BaseEndpoint returns where the base URL of a secret leads: the first single

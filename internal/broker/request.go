@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"errors"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -37,6 +39,9 @@ func (s *session) prepare(r *http.Request) (http.Header, *refusal) {
 			return nil, no
 		}
 	}
+	if no := s.admitToModel(r); no != nil {
+		return nil, no
+	}
 	h := endToEnd(r.Header)
 	maps.DeleteFunc(h, func(name string, _ []string) bool { return isRoutingHeader(name) })
 	h.Del("Expect") // net/http answers it when the body is first read
@@ -51,6 +56,8 @@ func (s *session) prepare(r *http.Request) (http.Header, *refusal) {
 	}
 	if s.scrubs() {
 		h.Del("Sec-WebSocket-Extensions")
+	}
+	if s.scrubs() || s.modelAPI(r) != 0 {
 		limitEncodings(h)
 	}
 	return h, authorize(h, r.URL.RawQuery, s.secrets)
@@ -72,17 +79,30 @@ func (s *session) refuse(w http.ResponseWriter, no *refusal) {
 // forward uses a bare transport, which follows no redirect.
 func (s *session) forward(w http.ResponseWriter, r *http.Request, header http.Header) {
 	out := (&http.Request{Method: r.Method, URL: s.upstream.locate(r.URL), Header: header}).WithContext(r.Context())
+	api := s.modelAPI(r)
 	if r.ContentLength != 0 {
 		out.Body, out.ContentLength = r.Body, r.ContentLength
 		_ = http.NewResponseController(w).EnableFullDuplex() // both protocols have it
 		defer r.Body.Close()                                 // the transport must not read it after the handler
+		if api != 0 {
+			body, length := s.gate.Tools.Request(api, r.Body, r.ContentLength)
+			out.Body, out.ContentLength = io.NopCloser(body), length
+		}
 	}
 	response, err := s.upstream.transport.RoundTrip(out)
 	if err == nil {
 		defer response.Body.Close()
-		if response.StatusCode == http.StatusSwitchingProtocols {
-			err = s.relayWebSocket(w, r, response)
-		} else {
+		switch status := response.StatusCode; {
+		case status == http.StatusSwitchingProtocols:
+			if api != 0 {
+				err = s.gate.Pass(errors.New("it is a WebSocket"))
+			}
+			if err == nil {
+				err = s.relayWebSocket(w, r, response)
+			}
+		case api != 0 && status < http.StatusMultipleChoices:
+			err = s.relayModel(w, r, response, api)
+		default:
 			err = s.relay(w, r, response)
 		}
 	}

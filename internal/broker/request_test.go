@@ -125,7 +125,7 @@ func TestRefusedBeforeTheServer(t *testing.T) {
 		want    int
 	}{
 		"TRACE":            {Options{}, "TRACE https://api.test", 405},
-		"audit failure":    {Options{Record: func(hosts.Endpoint, string, string, string, string) error { return errors.New("full") }}, "GET https://api.test", 403},
+		"audit failure":    {Options{Hooks: Hooks{Record: func(hosts.Endpoint, string, string, string, string) error { return errors.New("full") }}}, "GET https://api.test", 403},
 		"untrusted server": {Options{Getenv: func(string) string { return os.DevNull }}, "GET https://api.test", 502},
 		"no TLS on a port": {Options{Secrets: []Secret{secret("KEY@api.test:81", dummy)}}, "GET http://api.test:81", 502},
 		"rule of port 443": {Options{Deny: rules(t, "GET api.test:443")}, "GET http://api.test", 403},

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/hosts"
+	"github.com/cordon-sandbox/cordon/internal/toolgate"
 )
 
 const (
@@ -30,6 +31,7 @@ type session struct {
 	secrets  []Secret // those that may be sent
 	forms    *forms
 	upstream *upstream
+	gate     *toolgate.Gate // may be nil
 }
 
 // Serve brokers a connection that the client made to e, in TLS or plain. It
@@ -111,6 +113,9 @@ func (s *session) handshake(ctx context.Context, client net.Conn) (net.Conn, err
 func (s *session) serve(ctx context.Context, conn net.Conn, mode security, dial Dialer) {
 	s.upstream = newUpstream(ctx, s.endpoint, mode, dial, s.broker.roots)
 	defer s.upstream.transport.CloseIdleConnections()
+	if gate := s.broker.options.Gate; gate != nil {
+		s.gate = gate(s.endpoint, s.process)
+	}
 	// Only this host's values: what is held back tells a server that the
 	// sandbox controls whether it has guessed the start of one.
 	s.forms = newForms(slices.Concat(s.broker.secretsFor(s.endpoint), s.broker.secretsFor(s.upstream.secure)))

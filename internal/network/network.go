@@ -22,6 +22,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/hosts"
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/toolgate"
 )
 
 // ProxyCommandPort is where a proxy command has to listen.
@@ -36,6 +37,8 @@ type Options struct {
 	Hint func(message string)
 	// HostEnv is for the proxy command.
 	HostEnv func() []string
+	// Gate returns the tool gate for a connection of the command that desk serves.
+	Gate func(desk *approval.Desk, host, process string) *toolgate.Gate
 }
 
 // Network implements supervisor.Network.
@@ -91,16 +94,11 @@ func (n *Network) Close() {
 }
 
 func (n *Network) openBroker() (err error) {
-	planned := n.plan.Network
-	if !planned.Brokered() {
+	planned, models := n.plan.Network, n.modelHosts()
+	if !planned.Brokered() && len(models) == 0 {
 		return nil
 	}
-	options := broker.Options{
-		Allow: planned.AllowRequests, Deny: planned.DenyRequests, Getenv: os.Getenv, Refused: n.refused,
-		Record: func(e hosts.Endpoint, process, method, path, outcome string) error {
-			return n.Desk.Record(audit.Record{Kind: audit.KindRequest, Op: method, Target: e.String() + path, Process: process, Outcome: outcome})
-		},
-	}
+	options := broker.Options{Allow: planned.AllowRequests, Deny: planned.DenyRequests, Models: models, Getenv: os.Getenv}
 	for _, secret := range planned.Secrets {
 		secret.Value = n.Values[secret.Name]
 		options.Secrets = append(options.Secrets, secret)
@@ -185,9 +183,10 @@ type baseConn struct {
 }
 
 func (n *Network) intercept(client net.Conn, e hosts.Endpoint, process string, dial broker.Dialer) {
+	own := n.broker.For(n.hooks())
 	if base, isBase := client.(baseConn); isBase {
-		n.broker.ServeBase(base.Conn, base.secret, process, dial)
+		own.ServeBase(base.Conn, base.secret, process, dial)
 	} else {
-		n.broker.Serve(client, e, process, dial)
+		own.Serve(client, e, process, dial)
 	}
 }

@@ -1,0 +1,49 @@
+//go:build unix
+
+package network
+
+import (
+	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/audit"
+	"github.com/cordon-sandbox/cordon/internal/broker"
+	"github.com/cordon-sandbox/cordon/internal/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/toolgate"
+)
+
+// modelHosts returns the hosts that are intercepted only for their tool calls.
+func (n *Network) modelHosts() (rules []hosts.Rule) {
+	s, planned := n.plan.Settings, &n.plan.Network
+	aboutModels := len(s.ExcludeTools)+len(s.OnlyTools) > 0 || s.Checkpoints
+	if !aboutModels && len(s.Rules)+len(s.UntrustedRules) == 0 || n.plan.Policy.Net == policy.NetOff {
+		return nil
+	}
+	if n.plan.Policy.Net == policy.NetOpen && !planned.Brokered() {
+		if aboutModels {
+			n.plan.Warnings = append(n.plan.Warnings, "an open network is unfiltered, so no tool call is checked or gets a checkpoint; use --net allowlist")
+		}
+		return nil
+	}
+	for _, name := range toolgate.Hosts() {
+		if rule, err := hosts.ParseRule(name); err == nil {
+			rules = append(rules, rule)
+		}
+	}
+	// Command rules alone should not make every shell line pay for a broker.
+	if !aboutModels && !planned.Brokered() && !slices.ContainsFunc(toolgate.Hosts(), n.rules.AllowsName) {
+		return nil
+	}
+	return rules
+}
+
+// hooks lead to the desk of the command that n serves.
+func (n *Network) hooks() broker.Hooks {
+	return broker.Hooks{
+		Refused: n.refused,
+		Record: func(e hosts.Endpoint, process, method, path, outcome string) error {
+			return n.Desk.Record(audit.Record{Kind: audit.KindRequest, Op: method, Target: e.String() + path, Process: process, Outcome: outcome})
+		},
+		Gate: func(e hosts.Endpoint, process string) *toolgate.Gate { return n.Gate(n.Desk, e.String(), process) },
+	}
+}

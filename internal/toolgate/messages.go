@@ -1,0 +1,150 @@
+package toolgate
+
+import (
+	"errors"
+	"strings"
+)
+
+// messages reads Anthropic's Messages. A refused block becomes text with the same index.
+type messages struct {
+	*reply
+	started bool
+	// blocks holds each content block by its index, nil unless it is a call.
+	blocks []*toolBlock
+	open   int
+}
+
+type toolBlock struct {
+	name   string
+	input  *value
+	pieces strings.Builder
+	// events is nil once the call is decided.
+	events []*event
+}
+
+var errUnfinished = errors.New("it ends in the middle of a tool call")
+
+func (m *messages) whole(message *value) error {
+	for _, block := range message.get("content").items() {
+		if block.get("type").text() != "tool_use" {
+			continue
+		}
+		refusal, err := m.decide(Call{block.get("name").text(), block.get("input").String()}, block)
+		if err != nil {
+			return err
+		}
+		if refusal != "" {
+			block.become(`{"type":"text","text":` + quote(refusal) + `}`)
+		}
+	}
+	m.mendStop(message)
+	return nil
+}
+
+func (m *messages) mendStop(holder *value) {
+	if reason := holder.get("stop_reason"); reason.text() == "tool_use" && m.noCallLeft() {
+		reason.become(`"end_turn"`)
+	}
+}
+
+func (m *messages) event(e *event) error {
+	kind, err := e.kind()
+	switch kind {
+	case "ping":
+		e.overtakes = true
+	case "message_start":
+		if m.started {
+			return errors.New("a message starts twice")
+		}
+		m.started, m.blocks = true, make([]*toolBlock, len(e.root.get("message").get("content").items()))
+		if err := m.whole(e.root.get("message")); err != nil {
+			return err
+		}
+		for i := range m.blocks {
+			m.blocks[i] = &toolBlock{} // they are whole, so nothing may be added
+		}
+	case "content_block_start":
+		return m.start(e)
+	case "content_block_delta", "content_block_stop":
+		return m.extend(e, kind == "content_block_stop")
+	case "message_delta", "message_stop":
+		m.mendStop(e.root.get("delta"))
+		return m.end()
+	case "error":
+		for _, b := range m.blocks {
+			if b != nil {
+				abandon(b.events)
+				b.events = nil
+			}
+		}
+		m.open = 0
+	}
+	return err
+}
+
+func (m *messages) start(e *event) error {
+	const maxBlocks = 1 << 16
+	// Some agents count blocks, and some believe the index.
+	if e.root.get("index").index() != len(m.blocks) || len(m.blocks) == maxBlocks {
+		return errors.New("its blocks are not numbered in order")
+	}
+	var b *toolBlock
+	if block := e.root.get("content_block"); block.get("type").text() == "tool_use" {
+		b = &toolBlock{name: block.get("name").text(), input: block.get("input"), events: []*event{e}}
+		e.waits = true
+		m.open++
+	}
+	m.started, m.blocks = true, append(m.blocks, b)
+	return nil
+}
+
+func (m *messages) extend(e *event, stop bool) error {
+	index := e.root.get("index").index()
+	if index == noIndex || index >= len(m.blocks) || m.blocks[index] != nil && m.blocks[index].events == nil {
+		return errors.New("it adds to a block that is not open")
+	}
+	b := m.blocks[index]
+	if b == nil {
+		return nil
+	}
+	b.events = append(b.events, e)
+	if delta := e.root.get("delta"); !stop {
+		if delta.get("type").text() != "input_json_delta" {
+			return errors.New("a call has a piece that is not an argument")
+		}
+		b.pieces.WriteString(delta.get("partial_json").text())
+		return nil
+	}
+	call := Call{b.name, b.pieces.String()}
+	if given := b.input.String(); call.Arguments == "" {
+		call.Arguments = given
+	} else if !among(given, `{} null ""`) {
+		return errors.New("a call has two sets of arguments")
+	}
+	refusal, err := m.decide(call, e.root)
+	if err != nil {
+		return err
+	}
+	if refusal != "" {
+		refusal = typedEvent("content_block_start", `"index":%d,"content_block":{"type":"text","text":""}`, index) +
+			typedEvent("content_block_delta", `"index":%d,"delta":{"type":"text_delta","text":%s}`, index, quote(refusal)) +
+			typedEvent("content_block_stop", `"index":%d`, index)
+	}
+	release(b.events, refusal)
+	m.blocks[index] = &toolBlock{}
+	m.open--
+	return nil
+}
+
+func (m *messages) end() error {
+	if m.open > 0 {
+		return errUnfinished
+	}
+	return nil
+}
+
+func (m *messages) heartbeat() string { return formatEvent("ping", `{"type":"ping"}`) }
+
+func (m *messages) failure(message string) string {
+	return typedEvent("error", `"error":{"type":"invalid_request_error","message":%s}`, quote(message))
+}

@@ -1,0 +1,172 @@
+package toolgate
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+)
+
+// Bounds on what one reply can make the gate hold.
+const (
+	maxHeld  = 32 << 20
+	maxCalls = 1024
+)
+
+const byteOrderMark = "\xef\xbb\xbf"
+
+var errTooLarge = errors.New("more than 32 MiB of it would have to be held")
+
+// A reply is one response on its way through the gate.
+type reply struct {
+	gate   *Gate
+	ctx    context.Context
+	in     *bufio.Reader
+	out    *output
+	format format
+	// taken has been read, and is neither sent nor in the queue.
+	taken []byte
+	// queue holds events in order, and held counts their bytes.
+	queue []*event
+	held  int
+	// broken is why the source failed. A cut reply is not an unreadable one.
+	broken            error
+	released, refused int
+}
+
+// Relay copies a successful, uncompressed reply to the agent, less the calls
+// that are refused. After an *UnreadError, a stream has been ended with an
+// error event, and anything else is cut short.
+func (g *Gate) Relay(ctx context.Context, api API, agent io.Writer, model io.Reader) error {
+	r := &reply{gate: g, ctx: ctx, in: bufio.NewReader(model), out: &output{to: agent}}
+	r.format = api.format(r)
+	defer r.out.stop()
+	first, why := r.sniff()
+	streamed := first != '{' && first != '['
+	switch {
+	case why != nil:
+	case streamed:
+		r.out.keepAlive(r.format.heartbeat(), g.Patience)
+		why = r.relayEvents()
+	default:
+		r.out.keepAlive("\n", g.Patience)
+		why = r.relayJSON(api == Gemini && first == '[')
+	}
+	r.out.stop()
+	if err := cmp.Or(r.broken, r.out.err, ctx.Err()); err != nil || why == nil {
+		return err
+	}
+	if err := g.Pass(why); err != nil {
+		if streamed {
+			r.out.send([]byte(r.format.failure("cordon: " + err.Error())))
+		}
+		return err
+	}
+	for _, e := range r.queue {
+		r.out.send(e.raw)
+	}
+	r.out.send(r.taken)
+	_, err := io.Copy(agent, r.in)
+	return cmp.Or(r.out.err, err)
+}
+
+// peek returns the next byte, or false at the end.
+func (r *reply) peek() (byte, bool) {
+	if r.broken != nil {
+		return 0, false
+	}
+	next, err := r.in.Peek(1)
+	if err == nil {
+		return next[0], true
+	}
+	if !errors.Is(err, io.EOF) {
+		r.broken = err
+	}
+	return 0, false
+}
+
+// take moves the byte that peek returned to taken.
+func (r *reply) take() error {
+	if len(r.taken)+r.held >= maxHeld {
+		return errTooLarge
+	}
+	c, err := r.in.ReadByte()
+	r.taken = append(r.taken, c)
+	return err
+}
+
+// skipSpace takes white space, and returns the byte after it, or 0 at the end.
+func (r *reply) skipSpace() (byte, error) {
+	for {
+		c, more := r.peek()
+		if more && c == 0 {
+			return 0, errors.New("it is not text")
+		}
+		if c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			return c, nil
+		}
+		if err := r.take(); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// sniff returns the first byte that matters. Agents ignore the content type, so the gate does too.
+func (r *reply) sniff() (byte, error) {
+	if c, _ := r.peek(); c == byteOrderMark[0] {
+		if start, _ := r.in.Peek(len(byteOrderMark)); bytes.Equal(start, []byte(byteOrderMark)) {
+			_, _ = r.in.Discard(len(start))
+		}
+	}
+	return r.skipSpace()
+}
+
+// decide returns the text that takes the place of a call, or "" to release it.
+// The error is any doubt about the JSON that the call was read from.
+func (r *reply) decide(call Call, source *value) (refusal string, err error) {
+	if source != nil && source.doc.doubt != nil {
+		return "", source.doc.doubt
+	}
+	if r.released+r.refused >= maxCalls {
+		return "", errTooManyCalls
+	}
+	r.out.holding.Store(true)
+	if why := r.gate.Decide(r.ctx, call); why != nil {
+		r.refused++
+		return call.refusalText(why), nil
+	}
+	r.released++
+	return "", nil
+}
+
+var errTooManyCalls = errors.New("it has too many tool calls")
+
+// noCallLeft reports whether a reason for stopping must no longer speak of tools.
+func (r *reply) noCallLeft() bool { return r.refused > 0 && r.released == 0 }
+
+// flush sends the events up to the first that waits.
+func (r *reply) flush() {
+	if last := len(r.queue) - 1; last > 0 && r.queue[last].overtakes {
+		r.send(r.queue[last])
+		r.queue = r.queue[:last]
+	}
+	waits := slices.IndexFunc(r.queue, func(e *event) bool { return e.waits })
+	if waits < 0 {
+		waits = len(r.queue)
+	}
+	for _, e := range r.queue[:waits] {
+		r.send(e)
+	}
+	if waits > 0 {
+		r.queue = slices.Delete(r.queue, 0, waits)
+	}
+	r.out.holding.Store(len(r.queue) > 0)
+}
+
+func (r *reply) send(e *event) {
+	r.held -= e.weight()
+	r.out.send(e.bytes())
+}

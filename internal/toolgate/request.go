@@ -1,0 +1,91 @@
+package toolgate
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"strings"
+)
+
+// maxRequest is above what any of the APIs accepts as text.
+const maxRequest = 64 << 20
+
+// Request returns a request's body and length without the tools that may not be
+// called. One that cannot be read stays as it is: its reply is still checked.
+func (l Lists) Request(api API, body io.Reader, length int64) (io.Reader, int64) {
+	if l.Empty() {
+		return body, length
+	}
+	data, err := io.ReadAll(io.LimitReader(body, maxRequest))
+	root, parseErr := parse(data)
+	if err != nil || parseErr != nil || len(data) == maxRequest {
+		return io.MultiReader(bytes.NewReader(data), body), length
+	}
+	if api == Gemini {
+		l.trimGemini(root)
+		l.trimGemini(root.get("request"))
+	} else {
+		l.trimTools(root)
+	}
+	if root.doc.edited {
+		data = root.appendTo(nil)
+	}
+	return bytes.NewReader(data), int64(len(data))
+}
+
+// spelled finds a key that Gemini takes in camel case or snake case.
+func spelled(object *value, key string) *value {
+	if object.is('{') {
+		for _, m := range object.members {
+			if fold(m.key) == fold(key) {
+				return m.value
+			}
+		}
+	}
+	return nil
+}
+
+func dropValue(object, unwanted *value) bool {
+	return object.drop(func(m member) bool { return m.value == unwanted })
+}
+
+func (l Lists) trimGemini(request *value) {
+	tools, config := request.get("tools"), spelled(request, "toolConfig")
+	emptied := tools.drop(func(tool member) bool {
+		declared := spelled(tool.value, "functionDeclarations")
+		return declared.drop(l.hidesTool) && dropValue(tool.value, declared)
+	})
+	if emptied {
+		dropValue(request, tools)
+	}
+	allowed := spelled(spelled(config, "functionCallingConfig"), "allowedFunctionNames")
+	if allowed.drop(func(name member) bool { return l.hides(name.value.text()) }) || emptied {
+		dropValue(request, config)
+	}
+}
+
+// hidesTool reads a tool, or a choice of one, as any of the APIs declares it.
+func (l Lists) hidesTool(m member) bool {
+	tool := m.value
+	if group := tool.get("tools"); group != nil {
+		return group.drop(l.hidesTool)
+	}
+	if group := tool.get("allowed_tools"); group.is('{') {
+		return l.hidesTool(member{value: group})
+	}
+	name := cmp.Or(tool.get("function").get("name").text(), tool.get("custom").get("name").text(), tool.get("name").text(),
+		strings.TrimSuffix(tool.get("type").text(), "_preview"))
+	return l.hides(name)
+}
+
+func (l Lists) trimTools(request *value) {
+	for _, keys := range [][2]string{{"tools", "tool_choice"}, {"functions", "function_call"}} {
+		if request.get(keys[0]).drop(l.hidesTool) {
+			request.remove(keys[0], keys[1], "parallel_tool_calls")
+		}
+		choice := request.get(keys[1])
+		if choice.is('{') && !among(choice.get("type").text(), "auto any none") && l.hidesTool(member{value: choice}) {
+			request.remove(keys[1])
+		}
+	}
+}
