@@ -7,10 +7,13 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/state"
 )
 
-// Trust approves the present content of a workspace's .cordon/config.toml,
-// and returns it. Until then, and after any change, that file can only narrow
-// the policy. An empty workspace means the current folder.
-func Trust(workspace string) (approved []byte, err error) {
+// Approved is a file's Name in the workspace, and the Content that was trusted.
+type Approved = config.Approved
+
+// Trust approves the present content of a workspace's .cordon/config.toml and of
+// its sandbox settings for Gemini CLI, and returns them. Until then, and after any
+// change, a file can only narrow the policy. An empty workspace means the current folder.
+func Trust(workspace string) ([]Approved, error) {
 	host, workspace, err := findWorkspace(workspace)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/config"
 )
 
 func newTrust() *cobra.Command {
@@ -17,9 +16,10 @@ func newTrust() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "trust",
 		Short: "Approve this project's config",
-		Long: `Approve the present content of this project's .cordon/config.toml.
+		Long: `Approve the present content of this project's .cordon/config.toml, and of its
+sandbox settings for Gemini CLI: the files in .gemini, and sandbox variables in .env.
 
-Until then, and again after any change to it, that file can only narrow the policy.`,
+Until then, and again after any change to it, a file can only narrow the policy.`,
 		Example: "  cordon trust\n  cordon trust --revoke -C ~/src/project",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -27,9 +27,9 @@ Until then, and again after any change to it, that file can only narrow the poli
 				return cordon.Distrust(workspace)
 			}
 			approved, err := cordon.Trust(workspace)
-			if err == nil {
-				shown := strings.NewReplacer("\r\n", "\n  ", "\n", "\n  ", "\ufeff", "").Replace(string(approved))
-				say("trusted " + config.WorkspaceFile + " as it is now:\n  " + shown)
+			for _, file := range approved {
+				shown := strings.NewReplacer("\r\n", "\n  ", "\n", "\n  ", "\ufeff", "").Replace(string(file.Content))
+				say("trusted " + file.Name + " as it is now:\n  " + shown)
 			}
 			return err
 		},

@@ -44,7 +44,7 @@ func readFile(path string) ([]byte, error) {
 		file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	}
 	if err != nil {
-		return nil, hint.Wrap(err, "make it a readable TOML file, or remove it")
+		return nil, hint.Wrap(err, "make it a readable text file, or remove it")
 	}
 	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, MaxFileSize))

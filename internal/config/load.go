@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/hint"
@@ -31,11 +30,12 @@ type Loaded struct {
 	// ShellReadOnly and ShellWritable say how a shell line that no rule covers
 	// starts, where Gemini CLI's --approval-mode has said. At most one is set.
 	ShellReadOnly, ShellWritable bool
+	FromGemini FromGemini
 }
 
 // Load merges flags with the environment and the config files, strongest
-// first. Relative paths in flags and variables start at dir, and those in
-// files at the workspace.
+// first, and then with Gemini CLI's settings if those are asked for.
+// Relative paths in flags and variables start at dir, and those in files at the workspace.
 func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
 	workspace, err := Workspace(flags.Workspace, dir, host)
 	if err != nil {
@@ -60,17 +60,35 @@ func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	if content != nil && !isTrusted(host, workspace, WorkspaceFile, content) {
-		loaded.UntrustedRules = project.Rules
-		project.Settings, loaded.Ignored = narrowing(project.Settings, given.over(variables.over(user.Settings)))
-		if slices.ContainsFunc(loaded.UntrustedRules, func(r shellrules.Rule) bool { return r.Profile != "" && r.Profile != shellrules.ReadOnly }) {
-			loaded.Ignored = append(loaded.Ignored, "the wider profiles in rules")
-		}
+	var untrusted Settings
+	distrusted := content != nil && !isTrusted(host, workspace, WorkspaceFile, content)
+	if distrusted {
+		untrusted, project.Settings = project.Settings, Settings{}
 	}
 	if err := project.check(written); err != nil {
 		return nil, err
 	}
-	loaded.Settings = given.over(variables.over(project.over(user.Settings)))
+	own := func() Settings { return given.over(variables.over(project.over(user.Settings))) }
+	var fromGemini Settings
+	if loaded.Settings = own(); loaded.Gemini {
+		if fromGemini, err = loaded.loadGemini(loaded.Settings, typed, host); err != nil {
+			return nil, err
+		}
+	}
+	if distrusted {
+		loaded.UntrustedRules = append(loaded.UntrustedRules, untrusted.Rules...)
+		if project.Settings, loaded.Ignored = narrowing(untrusted, loaded.Over(fromGemini)); widensProfile(untrusted.Rules) {
+			loaded.Ignored = append(loaded.Ignored, "the wider profiles in rules")
+		}
+		if err := project.check(written); err != nil {
+			return nil, err
+		}
+		loaded.Settings = own()
+	}
+	if loaded.Gemini {
+		loaded.keepSandbox(loaded.Settings)
+		loaded.Settings = given.over(variables.over(project.over(user.over(fromGemini))))
+	}
 	loaded.Workspace = workspace
 	return loaded, nil
 }

@@ -157,8 +157,10 @@ func (p Place) mount(text string) (string, error) {
 	if to != from && (paths.Within(p.Workspace, to) || paths.Within(to, "/proc") || paths.Within(to, "/dev")) {
 		return "", hint.Wrap(fmt.Errorf("a mount at %q would cover the workspace, /proc or /dev", to), "choose another place for it")
 	}
-	return from + "\x00" + to + "\x00" + mode, nil
+	return joinMount(from, to, mode), nil
 }
+
+func joinMount(from, to, mode string) string { return from + "\x00" + to + "\x00" + mode }
 
 // SplitMount reads an item of Settings.Mounts that Load has checked.
 func SplitMount(checked string) policy.Mount {

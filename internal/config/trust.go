@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/state"
@@ -40,24 +42,41 @@ func isTrusted(host state.Host, workspace, file string, content []byte) bool {
 		record.Version == trustVersion && record.Files[file] == digest(content)
 }
 
-// Trust approves the present content of a workspace's config, and returns it.
-func Trust(host state.Host, workspace string) ([]byte, error) {
+// Approved is a workspace's file as it was trusted.
+type Approved struct {
+	// Name is relative to the workspace.
+	Name string
+	// Content is, for a .env file, only the variables that bear on the sandbox.
+	Content []byte
+}
+
+// Trust approves the present content of a workspace's config and of its
+// sandbox settings for Gemini CLI, and returns them.
+func Trust(host state.Host, workspace string) ([]Approved, error) {
 	path := filepath.Join(workspace, WorkspaceFile)
 	parsed, content, err := new(Loaded).read(path)
-	if err == nil && content == nil {
-		err = hint.Wrap(fmt.Errorf("there is no %s to trust", path), "create it, or name another workspace with -C")
+	if err = cmp.Or(err, parsed.check(Place{workspace, host.Home, workspace})); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = parsed.check(Place{workspace, host.Home, workspace})
-	}
+	files, err := geminiFilesToTrust(workspace)
 	if err != nil {
 		return nil, err
 	}
-	record, err := json.Marshal(trustRecord{trustVersion, workspace, map[string]string{WorkspaceFile: digest(content)}})
+	if content != nil {
+		files = slices.Insert(files, 0, Approved{WorkspaceFile, content})
+	}
+	if len(files) == 0 {
+		return nil, hint.Wrap(fmt.Errorf("there is no %s to trust", path), "create it, or name another workspace with -C")
+	}
+	record := trustRecord{trustVersion, workspace, map[string]string{}}
+	for _, file := range files {
+		record.Files[file.Name] = digest(file.Content)
+	}
+	encoded, err := json.Marshal(record)
 	if err != nil {
 		return nil, err
 	}
-	return content, state.WriteFile(trustPath(host, workspace), record)
+	return files, state.WriteFile(trustPath(host, workspace), encoded)
 }
 
 // Distrust withdraws the approval of a workspace's config.
