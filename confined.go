@@ -104,6 +104,9 @@ func (r *run) launch(sandbox *supervisor.Sandbox, command supervisor.Command, fi
 	c := r.cmd
 	command.Args, command.Dir, command.Timeout, command.Foreground = c.Args, r.dir, r.settings.Timeout, c.Foreground
 	command.Stdin, command.Stdout, command.Stderr = c.Stdin, c.Stdout, c.Stderr
+	if r.settings.Gemini {
+		command.Args, command.Env = afterGeminiSetUp(r.settings.FromGemini, c.Args), withSandboxName(command.Env, r.name)
+	}
 	end := func(err error) error {
 		if cannotRun, found := errors.AsType[*supervisor.ExecError](err); found {
 			err = &ExecError{Code: cannotRun.Status, Message: cannotRun.Message}

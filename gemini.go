@@ -20,7 +20,7 @@ import (
 const noSandboxWarning = "NO SANDBOX: Gemini's settings turn it off, so the command can do all that you can; unset GEMINI_SANDBOX, or give gemini -s"
 
 // fitGemini adds what Gemini's settings say about this one command.
-func (r *request) fitGemini(c *Cmd) (err error) {
+func (r *request) fitGemini(c *Cmd) error {
 	if !r.settings.Gemini || c.in != nil || len(c.Args) == 0 {
 		return nil
 	}
@@ -120,4 +120,10 @@ exec -- "${cordon_command[@]}"`
 		args = append([]string{"/bin/sh", "-c", script, "sh", folders}, args...)
 	}
 	return args
+}
+
+// withSandboxName sets the variable by which Gemini CLI knows not to start a sandbox of its own.
+func withSandboxName(env []string, name string) []string {
+	others := slices.DeleteFunc(slices.Clone(env), func(variable string) bool { return strings.HasPrefix(variable, "SANDBOX=") })
+	return append(others, "SANDBOX="+name)
 }

@@ -48,6 +48,14 @@ type Plan struct {
 	Warnings []string `json:"warnings"`
 	// Notes holds the warnings, and what differs on this tier.
 	Notes []string `json:"notes"`
+	EnginePlan
+	// ExcludeTools and OnlyTools limit the tools that a model may call.
+	ExcludeTools []string `json:"exclude_tools,omitempty"`
+	OnlyTools    []string `json:"only_tools,omitempty"`
+	// GeminiFiles lists those of Gemini CLI's files that were read.
+	GeminiFiles []string `json:"gemini_files,omitempty"`
+	// Bashrc is sourced before the command.
+	Bashrc string `json:"bashrc,omitempty"`
 	// Line is set for a shell line.
 	Line *LinePlan `json:"line,omitempty"`
 
@@ -86,19 +94,30 @@ func (c *Cmd) Plan() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.fitGemini(c); err != nil {
+		return nil, err
+	}
 	if c.line == nil {
-		return r.plan()
+		return r.commandPlan()
 	}
 	j, err := r.judge(*c.line, c.Options.Profile != "")
 	if err != nil {
 		return nil, err
 	}
 	r.mode.ReadOnly = j.Profile == shellrules.ReadOnly
-	plan, err := r.plan()
+	plan, err := r.commandPlan()
 	if err == nil {
 		plan.Line = &LinePlan{string(j.Profile), string(cmp.Or(j.Decision, shellrules.Allow)), j.Reason}
 	}
 	return plan, err
+}
+
+func (r *request) commandPlan() (*Plan, error) {
+	if r.settings.FromGemini.NoSandbox {
+		return unconfinedPlan(r.settings), nil
+	}
+	r.followWorkspace()
+	return r.plan()
 }
 
 func (r *request) plan() (*Plan, error) {
@@ -138,6 +157,7 @@ func describe(composed *compose.Plan) *Plan {
 		Capabilities: b.Capabilities, Warnings: listed(composed.Warnings),
 		Notes: listed(slices.Concat(composed.Warnings, b.Differences)), composed: composed,
 	}
+	plan.addSettings(composed.Settings)
 	access := map[bool]string{false: string(policy.Read), true: string(policy.Write)}
 	for _, rule := range p.Rules {
 		plan.Files = append(plan.Files, FileRule{rule.Path, access[rule.Writable], rule.Origin})

@@ -127,6 +127,9 @@ func (r *run) start() error {
 	if os.Getenv(compose.SandboxVariable) != "" {
 		return errNested
 	}
+	if err := r.prepareGemini(); err != nil {
+		return err
+	}
 	named := r.settings.Keep || r.settings.Stage
 	switch {
 	case r.cmd.in != nil:
@@ -149,9 +152,12 @@ func (r *run) start() error {
 			return r.setCurrent(r.startUnconfined("a command rule"))
 		}
 	}
-	switch {
+	switch r.followWorkspace(); {
 	case r.cmd.in != nil:
 		return r.setCurrent(r.startAttached(r.cmd.in))
+	case r.settings.FromGemini.NoSandbox:
+		r.cmd.warn(noSandboxWarning)
+		return r.setCurrent(r.startUnconfined("Gemini CLI's settings"))
 	case named:
 		return r.setCurrent(r.startNamed())
 	}

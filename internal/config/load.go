@@ -30,7 +30,7 @@ type Loaded struct {
 	// ShellReadOnly and ShellWritable say how a shell line that no rule covers
 	// starts, where Gemini CLI's --approval-mode has said. At most one is set.
 	ShellReadOnly, ShellWritable bool
-	FromGemini FromGemini
+	FromGemini                   FromGemini
 }
 
 // Load merges flags with the environment and the config files, strongest

@@ -1,0 +1,93 @@
+//go:build unix
+
+package conformance
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+func TestGeminiWorkspaceFilesWaitForTrust(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		testbed.Need(t, testbed.Bash)
+		f := target.New(t)
+		f.Write(".gemini/settings.json", `{"tools": {"sandbox": false}}`)
+		f.Write(".gemini/sandboxing.toml", "[sandbox]\nallowedPaths = ['"+f.Other+"']")
+		f.Write(".gemini/.env", "SANDBOX_ENV=FROM_FILE=1")
+		f.Write(".gemini/sandbox.bashrc", "export FROM_RC=2\nset -- clobbered\nreturn\nexit 9")
+		const script = `echo "started $FROM_FILE$FROM_RC"; touch "$OTHER/made" 2>/dev/null || :`
+		f.Run(script, "--gemini").WantExit(0, "started \n", "not trusted", "no sandbox", "cordon trust")
+		if f.Exists("$OTHER/made") {
+			t.Fatal("an untrusted file widened the policy")
+		}
+
+		f.Write(".gemini/settings.json", "{}")
+		f.Cordon("trust").WantExit(0)
+		f.Run(script, "--gemini").Want("started 12\n").WantQuiet()
+		f.WantFile("$OTHER/made", "")
+		f.Cordon("run", "--gemini", "--", "printf", "[%s]", "", "a  'b", "$(x)\n*", "\xff").Want("[][a  'b][$(x)\n*][\xff]")
+
+		// The folder is writable only when the workspace is.
+		f.Cordon("sh", "--gemini", `echo started; touch "$OTHER/line"`).WantExit(1, "started")
+		if f.Exists("$OTHER/line") {
+			t.Error("a read-only line wrote to an allowed path")
+		}
+
+		f.Write(".gemini/sandbox.bashrc", "\ufeffexport FROM_RC=3\r\n")
+		f.Run(script, "--gemini").WantExit(0, "started 1\n")
+		f.Cordon("trust").WantExit(0)
+		f.Run(script, "--gemini").Want("started 13\n").WantQuiet()
+	})
+}
+
+func TestGeminiCanTurnTheSandboxOffAloud(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Setenv("GEMINI_SANDBOX", " False ")
+		const script = `echo "in ${SANDBOX%%-*}"; touch "$OTHER/made" 2>/dev/null || :`
+		f.Run(script, "--gemini", "--profile", "workspace-write").WantExit(0, "in run\n", "it stays on")
+		if f.Exists("$OTHER/made") {
+			t.Fatal("Gemini's variable overruled Cordon's flag")
+		}
+		// A target may name its backend, which would keep the sandbox too.
+		f.Setenv("CORDON_BACKEND", "")
+		f.Run(script, "--gemini").WantExit(0, "in \n", "NO SANDBOX")
+		f.WantFile("$OTHER/made", "")
+		if log := f.Cordon("audit", "ls", "--json"); !strings.Contains(log.Stdout, "Gemini CLI's settings") {
+			t.Errorf("the record does not say who turned the sandbox off\n%s", log)
+		}
+	})
+}
+
+func TestGeminiIgnoreHidesAtOnce(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Write(".geminiignore", "*.key\n!public.key\n")
+		f.Write("deep/private.key", testbed.Secret)
+		f.Write("deep/public.key", "public")
+		r := f.Run("cat deep/public.key; cat deep/private.key 2>/dev/null || :", "--gemini")
+		if !f.Cordon("run", "--dry-run", "--json", "--", "true").Plan().Capabilities.HideInWorkspace {
+			r.WantExit(125, ".geminiignore", "respectGeminiIgnore")
+			return
+		}
+		if r.WantExit(0, "public"); strings.Contains(r.Stdout, testbed.Secret) {
+			t.Errorf("an ignored file was read\n%s", r)
+		}
+	})
+}
+
+func TestGeminiGrantsReachOnlyTheirCommand(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Write("$HOME/.gemini/policies/sandbox.toml", "[commands.touch]\nallowed_paths = ['"+f.Other+"']")
+		f.Cordon("run", "--gemini", "--", "touch", f.Other+"/run").WantExit(0)
+		f.Cordon("sh", "--gemini", "touch "+f.Other+"/line").WantExit(0)
+		before := f.Snapshot("$OTHER")
+		f.Cordon("run", "--gemini", "--", "mkdir", f.Other+"/no").WantExit(1, "mkdir")
+		f.Cordon("sh", "--gemini", "touch /dev/null; mkdir "+f.Other+"/no").WantExit(1, "mkdir")
+		f.Cordon("sh", "--gemini", "touch /dev/null > "+f.Other+"/no").WantExit(1)
+		f.WantSame("$OTHER", before)
+	})
+}
