@@ -4,11 +4,13 @@ package cordon
 
 import (
 	"errors"
+	"io"
 	"path/filepath"
 	"slices"
 
 	"github.com/cordon-sandbox/cordon/internal/checkpoint"
 	"github.com/cordon-sandbox/cordon/internal/kept"
+	"github.com/cordon-sandbox/cordon/internal/stage"
 	"github.com/cordon-sandbox/cordon/internal/tree"
 )
 
@@ -89,6 +91,29 @@ func (s *Sandbox) PreviewRewind(label string) (preview Rewinding, err error) {
 		return err
 	})
 	return preview, err
+}
+
+// WriteDiffSince writes how the workspace has changed since a checkpoint, or with
+// an empty label the newest, as a unified diff of the paths that show accepts.
+func (s *Sandbox) WriteDiffSince(w io.Writer, label string, show func(path string) bool) error {
+	return s.managed(func() error {
+		set := s.checkpoints()
+		_, changes, err := set.Preview(label)
+		if err != nil {
+			return err
+		}
+		var earlier []tree.Entry
+		for _, change := range changes {
+			if change.Root == workspaceRoot && show(change.Path) {
+				earlier = append(earlier, change.New)
+			}
+		}
+		store, err := set.Store()
+		if err != nil {
+			return err
+		}
+		return stage.WriteDiffFrom(w, set.Roots[workspaceRoot], earlier, store.Content)
+	})
 }
 
 // Rewind takes the workspace and the temp folder back to a checkpoint, or with

@@ -53,6 +53,9 @@ func (s Set) List() ([]Checkpoint, error) {
 	return list, nil
 }
 
+// Store returns the content of the checkpoints' files.
+func (s Set) Store() (*tree.Store, error) { return tree.OpenStore(s.storeDir()) }
+
 // snapshot is a manifest for each root, by name.
 type snapshot map[string]*tree.Manifest
 

@@ -1,0 +1,372 @@
+//go:build unix
+
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+	"github.com/cordon-sandbox/cordon/internal/testbed/mcpclient"
+)
+
+// A session is a client of `cordon mcp`, whose sandbox is the box.
+type session struct{ *mcpclient.Client }
+
+func (b box) serve(options *mcp.ClientOptions, more ...string) session {
+	b.t.Helper()
+	return session{mcpclient.Start(b.t, b.Fixture, options, append(flags("cordon mcp --name box"), more...)...)}
+}
+
+func quoted(text string) string {
+	encoded, _ := json.Marshal(text)
+	return string(encoded)
+}
+
+// shell runs a line. Each of more is a further member of the arguments.
+func (s session) shell(line string, more ...string) mcpclient.Result {
+	return s.Call("run_shell_command", "{"+strings.Join(append(more, `"command": `+quoted(line)), ",")+"}")
+}
+
+func (s session) write(path, content string) mcpclient.Result {
+	return s.Call("write_file", `{"file_path": `+quoted(path)+`, "content": `+quoted(content)+`}`)
+}
+
+func (s session) read(path string) mcpclient.Result {
+	return s.Call("read_file", `{"file_path": `+quoted(path)+`}`)
+}
+
+// wantGone waits until no process in the sandbox has the id in $TMPDIR/pid.
+func (s session) wantGone(t *testing.T) {
+	t.Helper()
+	eventually(t, "the process has ended", func() bool { return s.shell(`kill -0 "$(cat "$TMPDIR/pid")"`).IsError })
+}
+
+func TestMCPShell(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.Mkdir("sub")
+		b.Host(`ln -s "$OTHER" out`)
+		s, port := b.serve(nil, "--ask=never"), freePort(t)
+		s.shell("pwd; echo made > f", `"dir_path": "sub"`).Want(b.Path("sub"), "Exit code: 0")
+		b.WantFile("sub/f", "made\n")
+		r := s.shell("echo oops >&2; exit 3").WantError("oops", "Exit code: 3")
+		if got := testbed.Decode[struct {
+			Status, Output string
+			Code           int `json:"exit_code"`
+		}](t, r.JSON); got.Status != "exited" || got.Code != 3 || got.Output != "oops\n" {
+			t.Errorf("the structured result is %s", r.JSON)
+		}
+		s.shell(devServer(port)).Want()
+		s.shell(fetchFrom(port)).Want(served)
+		if r := s.shell("seq 200000").Want("1\n2\n", "bytes left out", "199999\n200000\n"); len(r.Text) > 33<<10 {
+			t.Errorf("the output has %d bytes", len(r.Text))
+		}
+		s.shell(`printf 'a\377b'; cat`).Want("a\uFFFDb")
+
+		for _, dir := range []string{"..", "$OTHER", "out"} {
+			s.shell("true", `"dir_path": "`+dir+`"`).WantError("outside the workspace")
+		}
+		s.shell("true", `"dir_path": "absent"`).WantError("absent")
+		s.Call("run_shell_command", `{}`).WantError("command")
+		s.shell("echo started; touch $OTHER/f", `"required_sandbox_paths": ["$OTHER"]`).WantError("started", "blocked: write", b.Other, "nobody was asked", "--")
+		if b.Exists("$OTHER/f") {
+			t.Error("the model's argument granted a write")
+		}
+
+		testbed.Check(t, s.Close())
+		b.wantState("absent")
+	})
+}
+
+func TestMCPTimeoutCancellationAndJobs(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		const lingering = `sleep 600 & echo $! > "$TMPDIR/pid"; echo started; touch started; wait`
+		s := b.serve(nil)
+		s.shell(lingering, `"timeout_seconds": 1`).WantError("started", "Timed out")
+		s.wantGone(t)
+
+		b.Host("rm started")
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() {
+			_, _ = s.CallTool(ctx, &mcp.CallToolParams{Name: "run_shell_command", Arguments: map[string]string{"command": lingering}})
+		}()
+		eventually(t, "the command has started", func() bool { return b.Exists("started") })
+		cancel()
+		s.wantGone(t)
+
+		b.Host("rm started")
+		s.shell(lingering, `"is_background": true`).Want("job_id 1")
+		s.shell("until test -e go; do sleep 0.01; done; echo late; exit 4", `"is_background": true`).Want("job_id 2")
+		b.Write("go", "")
+		s.Call("read_background_job", `{"job_id": 2, "wait_seconds": 60}`).WantError("late", "Exit code: 4")
+		s.Call("read_background_job", `{"job_id": 2}`).Without("late")
+		s.Call("read_background_job", `{"job_id": 9}`).WantError("[1]")
+		eventually(t, "the job has started", func() bool { return b.Exists("started") })
+		s.Call("end_background_job", `{"job_id": 1}`).Want("was ended")
+		s.wantGone(t)
+
+		s.shell("sleep 600", `"is_background": true`).Want("job_id 3")
+		testbed.Check(t, s.Server.Signal(syscall.SIGTERM))
+		_ = s.Wait()
+		b.wantState("absent")
+	})
+}
+
+func TestMCPFiles(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.Host("ln -s ~/.ssh/id_ed25519 key; seq 3000 > numbers; head -c 9 /dev/zero > binary")
+		s := b.serve(nil, "--ask=never")
+		for _, name := range []string{"a b/$(touch ran)'\"/new.txt", "-", "--help"} {
+			const content = "one\r\n$(touch ran) 'é'"
+			s.write(name, content).Want()
+			b.WantFile(name, content)
+			if got := s.read(name).Want().Text; got != content || b.Exists("ran") {
+				t.Errorf("%s reads as %q", name, got)
+			}
+		}
+		big := strings.Repeat("x", 1<<20)
+		s.write("big", big).Want()
+		b.WantFile("big", big)
+		s.read("big").Want("Line 1 is cut")
+		s.read("numbers").Want("\n2000\n[", "start_line 2001")
+		if got := s.Call("read_file", `{"file_path": "numbers", "start_line": 7, "end_line": 8}`).Want().Text; got != "7\n8\n" {
+			t.Errorf("lines 7 and 8 read as %q", got)
+		}
+		s.read("absent").WantError("No such file")
+		s.read("binary").WantError("binary")
+
+		s.Call("grep", `{"pattern": "^299[89]$"}`).Want("numbers:2998:2998\n", "numbers:2999:2999\n")
+		s.Call("grep", `{"pattern": "ONE", "ignore_case": true, "include": "*.txt"}`).Want("new.txt:1:one").Without("--help")
+		s.Call("grep", `{"pattern": "--version"}`).Want("No matches")
+		s.Call("grep", `{"pattern": ".", "path": "numbers"}`).Want("There is more")
+		s.Call("grep", `{"pattern": "("}`).WantError("grep")
+
+		for _, secret := range []string{"key", "~/.ssh/id_ed25519"} {
+			s.read(secret).WantError().Without(testbed.Secret)
+			s.Call("grep", `{"pattern": "dummy", "path": "`+secret+`"}`).Without(testbed.Secret)
+		}
+		for _, name := range []string{"$OTHER/f", ".mcp.json"} {
+			if s.write(name, "x").WantError("blocked: write", b.Path(name)); b.Exists(name) {
+				t.Errorf("%s was written", name)
+			}
+		}
+	})
+}
+
+// A person answers a client's questions with the next reply, and keeps what was asked.
+type person struct{ replies, asked chan string }
+
+func newPerson() person { return person{make(chan string, 8), make(chan string, 8)} }
+
+func (p person) options() *mcp.ClientOptions {
+	return &mcp.ClientOptions{ElicitationHandler: func(_ context.Context, q *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+		p.asked <- q.Params.Message
+		select {
+		case reply := <-p.replies:
+			action, answer, _ := strings.Cut(reply, " ")
+			if answer == "" {
+				return &mcp.ElicitResult{Action: action}, nil
+			}
+			return &mcp.ElicitResult{Action: action, Content: map[string]any{"answer": answer}}, nil
+		default:
+			return nil, fmt.Errorf("no reply to %q", q.Params.Message)
+		}
+	}}
+}
+
+func (p person) wantAsked(t *testing.T, phrases ...string) {
+	t.Helper()
+	if len(p.asked) != 1 {
+		t.Fatalf("want one question, got %d", len(p.asked))
+	}
+	if q := <-p.asked; slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(q, phrase) }) {
+		t.Fatalf("want %q in the question %q", phrases, q)
+	}
+}
+
+func TestMCPAsksByElicitation(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.Write("$HOME/.config/cordon/config.toml", "[[rules]]\nprefix = ['touch', 'asked']\ndecision = 'ask'\n[[rules]]\nprefix = ['touch', 'denied']\ndecision = 'deny'\n")
+		p := newPerson()
+		s := b.serve(p.options())
+		for reply, want := range map[string]string{"decline": "user refused", "accept deny": "user refused", "cancel": "nobody answered", "accept": "nobody answered"} {
+			p.replies <- reply
+			s.shell("echo started; touch $OTHER/f").WantError("started", b.Other+"/f", want)
+			if p.wantAsked(t, "touch wants to write "+b.Other+"/f"); b.Exists("$OTHER/f") {
+				t.Fatalf("%q allowed the write", reply)
+			}
+		}
+		p.replies <- "accept once"
+		s.shell("echo ran >> count; touch $OTHER/a $OTHER/b", `"required_sandbox_paths": ["../other"]`).Want()
+		p.wantAsked(t, "write "+b.Other+"\n")
+		b.WantFile("$OTHER/b", "")
+		b.WantFile("count", "ran\n")
+
+		s.shell("touch denied").WantError("not run", "nobody was asked")
+		p.replies <- "decline"
+		s.shell("touch asked").WantError("not run", "user refused")
+		if p.wantAsked(t, "run touch asked"); b.Exists("asked") || b.Exists("denied") {
+			t.Error("a refused line ran")
+		}
+		p.replies <- "accept once"
+		s.shell("touch asked").Want()
+		b.WantFile("asked", "")
+	})
+}
+
+func TestMCPAsksElsewhere(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		s := b.serve(nil)
+		s.shell("touch $OTHER/queued", `"is_background": true`).Want("job_id 1")
+		b.do("ask answer " + awaitQuestion(t, b.Fixture).ID + " once").WantExit(0)
+		s.Call("read_background_job", `{"job_id": 1, "wait_seconds": 60}`).Want("Exit code: 0")
+		b.WantFile("$OTHER/queued", "")
+		testbed.Check(t, s.Close())
+
+		s = b.serve(nil, "--ask-timeout=100ms")
+		s.write("$OTHER/f", "x").WantError("nobody answered")
+		testbed.Check(t, s.Close())
+
+		p := newPerson()
+		b.serve(p.options(), b.Answerer("echo deny")).write("$OTHER/f", "x").WantError("user refused")
+		if b.WantAsked("write $OTHER/f"); len(p.asked) > 0 || b.Exists("$OTHER/f") {
+			t.Error("the client was asked too, or the file was written")
+		}
+	})
+}
+
+func TestMCPCheckpointDiffAndRewind(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.Host("echo one > file; echo old > .envrc; echo gone > gone")
+		p := newPerson()
+		s := b.serve(p.options())
+		s.Call("diff", `{}`).WantError("no checkpoints")
+		s.Call("checkpoint", `{"label": "start"}`).Want("start")
+		s.Call("diff", `{}`).Want("No changes")
+		s.shell("echo two > file; rm gone; echo new > added; head -c 9 /dev/zero > binary").Want()
+		b.Write(".envrc", "edited\n")
+		s.Call("diff", `{}`).Want("--- a/file\n+++ b/file\n@@ -1 +1 @@\n-one\n+two\n", "-gone\n", "+new\n", "binary file changed")
+		s.Call("diff", `{"label": "start", "path": "added"}`).Want("+new").Without("+two")
+
+		s.Call("rewind", `{"label": "absent"}`).WantError("no checkpoint")
+		p.replies <- "decline"
+		s.Call("rewind", `{}`).WantError("user refused")
+		p.wantAsked(t, "rewind start", "protected or read-only paths (1): revert .envrc", "restore gone")
+		b.WantFile("file", "two\n")
+
+		s.shell("sleep 600", `"is_background": true`).Want()
+		p.replies <- "accept once"
+		s.Call("rewind", `{}`).Want("Back at the checkpoint start")
+		b.WantFile(".envrc", "old\n")
+		s.shell("cat file gone; ls").Want("one\ngone\n").Without("added")
+		s.Call("read_background_job", `{"job_id": 1, "wait_seconds": 60}`).Without("Running")
+	})
+}
+
+// eachMountingBox is eachBox for the tiers that can hide in a workspace, and stage it.
+func eachMountingBox(t *testing.T, test func(*testing.T, box)) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		if b := newBox(t, target); target.Backend.Tier == "landlock" {
+			b.do("mcp --stage --hide *.pem").WantExit(125)
+			b.wantState("absent")
+		} else {
+			test(t, b)
+		}
+	})
+}
+
+func TestMCPDiffKeepsHiddenFilesHidden(t *testing.T) {
+	eachMountingBox(t, func(_ *testing.T, b box) {
+		b.Host("echo one > key.pem; echo one > .env; echo one > file")
+		s := b.serve(nil, "--hide=*.pem", "--profile=restrictive-proxied")
+		s.Call("checkpoint", `{}`).Want()
+		b.Host("echo " + testbed.Secret + " | tee key.pem .env; echo two > file")
+		s.Call("diff", `{}`).Want("+two").Without(testbed.Secret, "key.pem")
+	})
+}
+
+func TestMCPStage(t *testing.T) {
+	eachMountingBox(t, func(t *testing.T, b box) {
+		b.Write("file", "one\n")
+		testbed.Check(t, b.serve(nil, "--stage").Close())
+		b.wantState("absent")
+
+		s := b.serve(nil, "--stage", "--ask=never")
+		s.shell("mkdir sub; echo two > file").Want()
+		s.Call("checkpoint", `{}`).Want()
+		s.shell("echo three > ../file", `"dir_path": "sub"`).Want()
+		s.Call("diff", `{"label": "1"}`).Want("-two\n+three\n")
+		s.Call("rewind", `{}`).Want()
+		s.Call("diff", `{}`).Want("-one\n+two\n")
+		if testbed.Check(t, s.Close()); !strings.Contains(s.Stderr(), "cordon apply box") {
+			t.Errorf("it said %q", s.Stderr())
+		}
+		b.wantState("stopped")
+
+		s = b.serve(nil, "--stage")
+		s.read("file").Want("two")
+		testbed.Check(t, s.Close())
+		b.WantFile("file", "one\n")
+		b.do("apply box").WantExit(0)
+		b.WantFile("file", "two\n")
+	})
+}
+
+func TestMCPLifetime(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		s := b.serve(nil, "--idle-timeout=300ms")
+		s.shell("sleep 600", `"is_background": true`).Want()
+		testbed.Check(t, s.Server.Kill())
+		eventually(t, "a killed server's sandbox is removed", func() bool { return !b.Exists(boxFolder) })
+
+		s = b.serve(nil, "--keep", "--write", b.Other)
+		s.shell(`sleep 600 & echo $! > "$TMPDIR/pid"`).Want()
+		testbed.Check(t, s.Close())
+		b.wantState("running")
+		b.serve(nil, "--keep", "--write", b.Other).shell(`kill -0 "$(cat "$TMPDIR/pid")"`).Want()
+
+		b.do("mcp --name box").WantExit(125, "already", "--keep")
+		b.do("mcp --keep").WantExit(125, "--name")
+		b.do("mcp --keep --name box -C $OTHER").WantExit(125, b.Workspace)
+		b.do("mcp --keep --name box --profile read-only").WantExit(125, "Profile")
+		b.wantState("running")
+	})
+}
+
+func TestMCPToolsOnOffer(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		if r := b.do("mcp --dry-run --profile read-only").WantExit(0); !strings.Contains(r.Stdout, "read-only") {
+			t.Errorf("want the plan\n%s", r)
+		}
+		for given, want := range map[string]string{
+			"": "checkpoint diff end_background_job grep read_background_job read_file rewind run_shell_command write_file",
+			"--exclude-tool WriteFile,run_shell_command --exclude-tool rewind": "checkpoint diff grep read_file",
+			"--only-tool grep,read_file":                                       "grep read_file",
+		} {
+			s := b.serve(nil, flags(given)...)
+			if got := s.ToolNames(); !slices.Equal(got, flags(want)) {
+				t.Errorf("with %q the tools are %q", given, got)
+			}
+			testbed.Check(t, s.Close())
+		}
+
+		s := b.serve(nil, "--only-tool=ShellTool(touch),ShellTool(sleep)", "--exclude-tool=run_shell_command(touch no)", "--timeout=500ms", "--checkpoints")
+		s.shell("touch yes").Want()
+		s.shell("touch no").WantError("excluded")
+		s.shell("touch yes && mkdir no").WantError("only")
+		s.shell("sleep 600", `"timeout_seconds": 900`).WantError("Timed out after 500ms")
+		if _, err := s.CallTool(t.Context(), &mcp.CallToolParams{Name: "write_file", Arguments: map[string]string{"file_path": "no", "content": ""}}); err == nil || b.Exists("no") {
+			t.Error("something excluded ran")
+		}
+		if b.do("rewind box 1").WantExit(0); b.Exists("yes") {
+			t.Error("the first checkpoint did not come before the first call")
+		}
+	})
+}
