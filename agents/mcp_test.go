@@ -12,6 +12,9 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/testbed/modelapi"
 )
 
+// untilNoSandbox is a script that fails if an agent's exit leaves a sandbox for good.
+const untilNoSandbox = `for i in $(seq 200); do test -z "$(cordon ls)" && exit; sleep 0.1; done; cordon ls; exit 1`
+
 func TestAgentRunsAShellCallThroughMCP(t *testing.T) {
 	setups := map[string]struct {
 		add, tool string
@@ -28,7 +31,7 @@ func TestAgentRunsAShellCallThroughMCP(t *testing.T) {
 			api := modelapi.Start(t, modelapi.Tool(setup.tool, f.Expand(`{"command": "echo inside | tee file; touch $OTHER/file"}`)))
 			f.UseAgent(agent, api.URL)
 			f.Host(setup.add)
-			f.Finally(`for i in $(seq 200); do test -z "$(cordon ls)" && exit; sleep 0.1; done; cordon ls; exit 1`)
+			f.Finally(untilNoSandbox)
 			r := f.Exec(append(agent.Command("go"), setup.args...)...).WantExit(0)
 			results := api.Results()
 			if len(results) != 1 || !strings.Contains(results[0], "The sandbox blocked: write") {
@@ -38,6 +41,19 @@ func TestAgentRunsAShellCallThroughMCP(t *testing.T) {
 				t.Error("the call wrote outside the workspace")
 			}
 		})
+	}
+}
+
+// Codex puts a server's tools in a namespace, in which the stand-in cannot call.
+func TestCodexOffersTheMCPTools(t *testing.T) {
+	t.Parallel()
+	f, api := newFixture(t), modelapi.Start(t)
+	f.UseAgent(testbed.Codex, api.URL)
+	f.Host("codex mcp add cordon -- cordon mcp")
+	f.Finally(untilNoSandbox)
+	f.Exec(testbed.Codex.Command("go")...).WantExit(0)
+	if !slices.Contains(api.Tools(), "mcp__cordon") {
+		t.Errorf("the model was offered %q", api.Tools())
 	}
 }
 

@@ -326,6 +326,15 @@ func TestMCPLifetime(t *testing.T) {
 		testbed.Check(t, s.Server.Kill())
 		eventually(t, "a killed server's sandbox is removed", func() bool { return !b.Exists(boxFolder) })
 
+		leaving := b.Start(flags("cordon mcp --name box")...)
+		leaving.Send(`{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}}
+{"jsonrpc": "2.0", "method": "notifications/initialized"}
+{"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "run_shell_command", "arguments": {"command": "touch started; sleep 600"}}}
+`)
+		eventually(t, "the command has started", func() bool { return b.Exists("started") })
+		leaving.Wait().WantExit(0).WantQuiet()
+		b.wantState("absent")
+
 		s = b.serve(nil, "--keep", "--write", b.Other)
 		s.shell(`sleep 600 & echo $! > "$TMPDIR/pid"`).Want()
 		testbed.Check(t, s.Close())
@@ -360,7 +369,7 @@ func TestMCPToolsOnOffer(t *testing.T) {
 		s := b.serve(nil, "--only-tool=ShellTool(touch),ShellTool(sleep)", "--exclude-tool=run_shell_command(touch no)", "--timeout=500ms", "--checkpoints")
 		s.shell("touch yes").Want()
 		s.shell("touch no").WantError("excluded")
-		s.shell("touch yes && mkdir no").WantError("only")
+		s.shell("touch yes && mkdir no").WantError("not among those allowed")
 		s.shell("sleep 600", `"timeout_seconds": 900`).WantError("Timed out after 500ms")
 		if _, err := s.CallTool(t.Context(), &mcp.CallToolParams{Name: "write_file", Arguments: map[string]string{"file_path": "no", "content": ""}}); err == nil || b.Exists("no") {
 			t.Error("something excluded ran")

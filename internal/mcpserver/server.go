@@ -17,6 +17,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/toolgate"
 )
 
 // Config is what the user has asked of a server.
@@ -31,6 +32,7 @@ type server struct {
 	Config
 	host     state.Host
 	settings *config.Loaded
+	lists    toolgate.Lists
 	sandbox  *cordon.Sandbox
 	// staged may be set without Options.Stage, for a sandbox that is reused.
 	staged bool
@@ -50,6 +52,9 @@ func Serve(ctx context.Context, c Config) (err error) {
 		return err
 	}
 	if s.settings, err = s.load(); err != nil {
+		return err
+	}
+	if s.lists, err = toolgate.ParseLists(s.settings.ExcludeTools, s.settings.OnlyTools); err != nil {
 		return err
 	}
 	if s.chosen, err = s.chosenAnswerer(); err != nil {

@@ -74,8 +74,8 @@ func (s *server) runShell(ctx context.Context, session *mcp.ServerSession, args 
 	case !paths.Within(dir, s.settings.Workspace):
 		return shellResult{}, fmt.Errorf("dir_path %q is outside the workspace, %s", clip(args.DirPath), s.settings.Workspace)
 	}
-	if err := s.admitLine(args.Command); err != nil {
-		return shellResult{}, err
+	if why, _ := s.lists.Check(shellTool, args.Command); why != "" {
+		return shellResult{}, errors.New("the user has limited this tool: " + why)
 	}
 	if err := s.checkpointBeforeCall(); err != nil {
 		return shellResult{}, err

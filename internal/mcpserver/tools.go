@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/cordon-sandbox/cordon/internal/toolgate"
 )
 
 const (
@@ -60,6 +62,15 @@ func (s *server) addTools(protocol *mcp.Server) {
 		Name: "diff", Title: "Show changes", Annotations: reads,
 		Description: "Show, as a unified diff, how the workspace has changed since a checkpoint, or the changes that are staged.",
 	})
+}
+
+// offers has the tools for background jobs come and go with the shell, unless they are excluded.
+func (s *server) offers(tool string) bool {
+	if tool == readJobTool || tool == endJobTool {
+		exclusions, _ := toolgate.ParseLists(s.settings.ExcludeTools, nil)
+		return s.lists.Offers(shellTool) && exclusions.Offers(tool)
+	}
+	return s.lists.Offers(tool)
 }
 
 type handler[Args, Result any] func(context.Context, *mcp.ServerSession, Args) (Result, error)
