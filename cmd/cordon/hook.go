@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/audit"
 	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/config"
@@ -162,9 +164,12 @@ func (h *hookArgs) answer() error {
 }
 
 func recordRefusal(host state.Host, call *hook.Call, reason string) error {
-	log, err := audit.Open(host.AuditDir(), compose.SecretValues(os.Environ()))
+	// A value such as "1" would be found everywhere.
+	const shortestSecret = 6
+	secrets := slices.DeleteFunc(compose.SecretValues(os.Environ()), func(value string) bool { return len(value) < shortestSecret })
+	log, err := audit.Open(host.AuditDir(), secrets)
 	if err != nil {
 		return err
 	}
-	return log.Append(audit.Record{Kind: audit.KindDenial, Sandbox: call.Sandbox, Op: "tool", Target: call.Line, Process: "sh", Rule: reason})
+	return log.Append(audit.Record{Kind: audit.KindDenial, Sandbox: call.Sandbox, Op: approval.OpTool, Target: call.Line, Process: "sh", Rule: reason})
 }

@@ -58,6 +58,7 @@ func (h *hookArgs) install() error {
 		outcome = "Added the hook to"
 	}
 	fmt.Printf("%s %s.\n%s\n", outcome, paths.ForShell(file, host.Home), h.agent.Advice)
+	fmt.Println("The agent's own command rules now see only Cordon's wrapper: move any that deny to Cordon's config.")
 	for _, obstacle := range h.agent.Obstacles(text) {
 		say(h.agent.Name + " will not run the hook until you mend " + paths.ForShell(file, host.Home) + ": " + obstacle)
 	}

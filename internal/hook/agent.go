@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/paths"
 )
 
 // Agent is one agent's dialect of hooks.
@@ -24,8 +25,10 @@ type Agent struct {
 	shellTools, refusedTools []string
 	// keepsFolder is whether a cd lasts until the next call.
 	keepsFolder bool
-	// projectVariable names the project where the event's cwd moves about.
-	projectVariable string
+	// project finds the project's folder, which the event's cwd need not be.
+	project func(cwd string) string
+	// quote makes the model's text one word for the agent's shell.
+	quote func(string) string
 	// The answers, each with a place for one JSON value.
 	denial, rewrite string
 
@@ -34,8 +37,8 @@ type Agent struct {
 	timeout                         int
 	onFailure                       string
 	// offSwitch is the setting that turns all hooks off, and offValue its value then.
-	offSwitch, offValue string
-	readsComments       bool
+	offSwitch, offValue      string
+	readsComments, readsMark bool
 }
 
 const preToolUseDenial = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":%s}}`
@@ -43,6 +46,7 @@ const preToolUseDenial = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","p
 func agents() []Agent {
 	return []Agent{{
 		Name: "gemini", event: "BeforeTool", shellTools: []string{"run_shell_command"},
+		project: func(cwd string) string { return cwd }, quote: paths.Quote,
 		denial:       `{"decision":"deny","reason":%s}`,
 		rewrite:      `{"hookSpecificOutput":{"hookEventName":"BeforeTool","tool_input":%s}}`,
 		homeVariable: "GEMINI_CLI_HOME", file: ".gemini/settings.json", timeout: 60_000,
@@ -50,15 +54,22 @@ func agents() []Agent {
 		Advice: "Restart Gemini CLI, with its own sandbox off. It runs hooks only in a folder that you have trusted.",
 	}, {
 		Name: "claude", event: "PreToolUse", shellTools: []string{"Bash", "Monitor"}, refusedTools: []string{"PowerShell"},
-		keepsFolder: true, projectVariable: "CLAUDE_PROJECT_DIR",
-		denial: preToolUseDenial,
+		project: func(cwd string) string { return cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), cwd) }, quote: paths.Quote,
+		keepsFolder: true,
+		denial:      preToolUseDenial,
 		// A decision of "allow" would skip the user's own prompt.
 		rewrite:      `{"hookSpecificOutput":{"hookEventName":"PreToolUse","updatedInput":%s}}`,
 		homeVariable: "CLAUDE_CONFIG_DIR", defaultHome: ".claude", file: "settings.json", timeout: 60, onFailure: "block",
-		offSwitch: "/disableAllHooks", offValue: "true",
+		offSwitch: "/disableAllHooks", offValue: "true", readsMark: true,
 		Advice: "Restart Claude Code, with its own sandbox off.",
 	}, {
 		Name: "codex", event: "PreToolUse", shellTools: []string{"Bash"},
+		// The event's cwd is the model's own workdir argument. The hook starts in the project.
+		project: func(string) string {
+			dir, _ := os.Getwd()
+			return dir
+		},
+		quote:  quoteForAnyShell,
 		denial: preToolUseDenial,
 		// Without "allow", Codex drops the rewrite and runs the original.
 		rewrite:      `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow","updatedInput":%s}}`,
@@ -66,6 +77,26 @@ func agents() []Agent {
 		Advice: "Start Codex and trust the hook under /hooks: until then Codex skips it, and says nothing.\n" +
 			"Then run Codex with `-s danger-full-access`, because Cordon cannot start inside Codex's own sandbox.",
 	}}
+}
+
+// quoteForAnyShell is for a model that may choose PowerShell, to which a
+// backslash is no escape and a curly quote is a quote. Runs of quotes go between
+// double quotes, and all else between single ones.
+func quoteForAnyShell(text string) string {
+	var word strings.Builder
+	open := ""
+	for _, r := range text {
+		quote := "'"
+		if strings.ContainsRune("'\u2018\u2019\u201a\u201b", r) {
+			quote = `"`
+		}
+		if quote != open {
+			word.WriteString(open + quote)
+			open = quote
+		}
+		word.WriteRune(r)
+	}
+	return cmp.Or(word.String()+open, "''")
 }
 
 // Names lists the agents that have hooks.

@@ -1,11 +1,9 @@
 package hook
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,7 +71,7 @@ func (a Agent) callOf(e event) (*Call, error) {
 		return nil, errors.New("its tool_input is not an object")
 	}
 	command, err := member(&input, "command")
-	project := cmp.Or(os.Getenv(a.projectVariable), e.Cwd)
+	project := a.project(e.Cwd)
 	switch {
 	case err != nil:
 		return nil, err
@@ -106,7 +104,7 @@ func (c *Call) Rewrite(program string) string {
 	if c.keepsFolder {
 		words = append(words, KeepFolderFlag)
 	}
-	command := strings.Join(append(words, c.Sandbox, paths.Quote(c.Line)), " ")
+	command := strings.Join(append(words, c.Sandbox, c.agent.quote(c.Line)), " ")
 	return fmt.Sprintf(c.agent.rewrite, c.before+string(hujson.String(command))+c.after)
 }
 

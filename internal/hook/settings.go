@@ -174,7 +174,7 @@ func (a Agent) Obstacles(text string) (obstacles []string) {
 	if a.offSwitch != "" && literal(s.root.Find(a.offSwitch)) == a.offValue {
 		obstacles = append(obstacles, strings.ReplaceAll(a.offSwitch[1:], "/", ".")+" is "+a.offValue)
 	}
-	if marked {
+	if marked && !a.readsMark {
 		obstacles = append(obstacles, "it starts with a byte order mark")
 	}
 	if !a.readsComments && !json.Valid([]byte(text)) {
