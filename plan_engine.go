@@ -40,6 +40,9 @@ func describeEngine(s *config.Loaded, backend string) EnginePlan {
 // addSettings adds what the policy itself does not hold.
 func (p *Plan) addSettings(s *config.Loaded) {
 	from := s.FromGemini
+	if from.NoSandbox {
+		from.Warnings = append([]string{noSandboxWarning}, from.Warnings...)
+	}
 	p.EnginePlan = describeEngine(s, p.Backend)
 	p.ExcludeTools, p.OnlyTools, p.GeminiFiles, p.Bashrc = s.ExcludeTools, s.OnlyTools, from.Files, from.Bashrc
 	p.Warnings = listed(slices.Concat(from.Warnings, p.Warnings))
