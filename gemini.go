@@ -12,9 +12,9 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
 	"github.com/cordon-sandbox/cordon/internal/config"
+	"github.com/cordon-sandbox/cordon/internal/gemini"
 	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/shellrules"
 )
 
 const noSandboxWarning = "NO SANDBOX: Gemini's settings turn it off, so the command can do all that you can; unset GEMINI_SANDBOX, or give gemini -s"
@@ -61,8 +61,10 @@ func (c *Cmd) runsOnly(name string) bool {
 	if c.line == nil {
 		return c.Args[0] == name
 	}
-	j, err := shellrules.Judge(*c.line, []Rule{{Prefix: []string{name}, Profile: shellrules.WorkspaceWrite}}, shellrules.ReadOnly)
-	return err == nil && j.Profile == shellrules.WorkspaceWrite && len(j.Redirections) == 0
+	// Operators, redirections and substitutions are no words, and a line end starts another command.
+	line := strings.TrimSpace(*c.line)
+	words, err := gemini.SplitWords(line, func(variable string) (string, bool) { return "$" + variable, true })
+	return err == nil && len(words) > 0 && words[0] == name && !strings.Contains(line, "\n")
 }
 
 // cannotIgnore is a tier that would show what .geminiignore names, and so must not start.

@@ -86,6 +86,8 @@ func TestGeminiGrantsReachOnlyTheirCommand(t *testing.T) {
 		f.Cordon("run", "--gemini", "--", "mkdir", f.Other+"/no").WantExit(1, "mkdir")
 		f.Cordon("sh", "--gemini", "touch /dev/null; mkdir "+f.Other+"/no").WantExit(1, "mkdir")
 		f.Cordon("sh", "--gemini", "touch /dev/null > "+f.Other+"/no").WantExit(1)
+		f.Cordon("sh", "--gemini", "touch /dev/null\nmkdir "+f.Other+"/no").WantExit(1, "mkdir")
+		f.Cordon("sh", "--gemini", "cd "+f.Other+" && touch no").WantExit(1, "touch")
 		f.WantSame("$OTHER", before)
 	})
 }

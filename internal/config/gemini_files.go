@@ -47,11 +47,9 @@ type geminiFile struct {
 func readGeminiFile(root, name string, inWorkspace bool) (*geminiFile, error) {
 	path := filepath.Join(root, name)
 	leadsOut := inWorkspace && LeadsOut(path, root)
-	if name == plainDotenv {
-		// That name also serves for virtualenvs, password managers' pipes and shared files.
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || leadsOut {
-			return nil, nil
-		}
+	// That name also serves for virtualenvs, password managers' pipes and shared files.
+	if name == plainDotenv && (leadsOut || !isRegular(path)) {
+		return nil, nil
 	}
 	if _, err := os.Lstat(path); err == nil && leadsOut {
 		return nil, hint.Wrap(fmt.Errorf("%s leads out of the workspace by a link, where it could name a secret", path), "put a copy in its place")
@@ -76,6 +74,11 @@ func readGeminiFile(root, name string, inWorkspace bool) (*geminiFile, error) {
 		f.content = fmt.Appendf(f.content, "%s=%q\n", v.Name, v.Value)
 	}
 	return f, nil
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // geminiFilesToTrust reads each of a workspace's files that could widen the policy.
