@@ -20,8 +20,14 @@ type event struct {
 	dropped bool
 }
 
-// weight is roughly the memory that the event takes.
-func (e *event) weight() int { return len(e.raw) + 128 }
+// values counts what the event takes in memory besides its bytes.
+func (e *event) values() int {
+	const own = 4
+	if e.root == nil {
+		return own
+	}
+	return own + e.root.doc.values
+}
 
 func (e *event) bytes() []byte {
 	switch {
@@ -78,9 +84,12 @@ func (r *reply) relayEvents() error {
 			return err
 		}
 		e.raw, r.taken = r.taken, nil
-		r.queue, r.held = append(r.queue, e), r.held+e.weight()
+		r.queue, r.held = append(r.queue, e), r.held+len(e.raw)
 		if err := r.interpret(e); err != nil {
 			return err
+		}
+		if r.heldValues += e.values(); r.heldValues > maxHeldValues {
+			return errTooLarge
 		}
 		if last {
 			if err := r.format.end(); err != nil {
@@ -120,7 +129,9 @@ func (r *reply) readEvent(e *event) (last bool, err error) {
 		field, content, _ := bytes.Cut(line, []byte(":"))
 		switch content = bytes.TrimPrefix(content, []byte(" ")); string(field) {
 		case "data":
-			e.data = append(e.data, content)
+			if e.data = append(e.data, content); len(e.data) > maxValues {
+				return false, errTooLarge
+			}
 		case "event":
 			e.name = string(content)
 		case "", "id", "retry":

@@ -12,13 +12,14 @@ import (
 
 // Bounds on what one reply can make the gate hold.
 const (
-	maxHeld  = 32 << 20
-	maxCalls = 1024
+	maxHeld       = 32 << 20
+	maxHeldValues = 4 * maxValues
+	maxCalls      = 1024
 )
 
 const byteOrderMark = "\xef\xbb\xbf"
 
-var errTooLarge = errors.New("more than 32 MiB of it would have to be held")
+var errTooLarge = errors.New("too much of it would have to be held")
 
 // A reply is one response on its way through the gate.
 type reply struct {
@@ -29,9 +30,9 @@ type reply struct {
 	format format
 	// taken has been read, and is neither sent nor in the queue.
 	taken []byte
-	// queue holds events in order, and held counts their bytes.
-	queue []*event
-	held  int
+	// queue holds events in order, and the rest count their bytes and JSON values.
+	queue            []*event
+	held, heldValues int
 	// broken is why the source failed. A cut reply is not an unreadable one.
 	broken            error
 	released, refused int
@@ -167,6 +168,6 @@ func (r *reply) flush() {
 }
 
 func (r *reply) send(e *event) {
-	r.held -= e.weight()
+	r.held, r.heldValues = r.held-len(e.raw), r.heldValues-e.values()
 	r.out.send(e.bytes())
 }
