@@ -78,6 +78,10 @@ func abandon(events []*event) {
 
 func (r *reply) relayEvents() error {
 	for last := false; !last && r.ctx.Err() == nil; {
+		// Gemini ends a stream that fails with a bare JSON error.
+		if next, _ := r.peek(); next == '{' && len(r.queue) == 0 {
+			return r.relayJSON(false)
+		}
 		e := &event{}
 		var err error
 		if last, err = r.readEvent(e); err != nil || r.broken != nil {

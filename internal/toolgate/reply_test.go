@@ -148,6 +148,13 @@ func TestAnUpstreamErrorEndsAHeldCall(t *testing.T) {
 	}
 }
 
+func TestGeminisBareErrorPasses(t *testing.T) {
+	text := data(geminiChunk(`{"text": "hello"}`)) + "{\n  \"error\": {\"code\": 503}\n}\n"
+	if o := relayText(t, Gemini, text); o.err != nil || o.sent != text {
+		t.Errorf("%+v", o)
+	}
+}
+
 func TestTextAndHeartbeatsFlowWhileACallIsHeld(t *testing.T) {
 	for name, s := range samples() {
 		answer := make(chan error)
