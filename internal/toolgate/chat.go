@@ -118,7 +118,7 @@ func (c *chat) event(e *event) error {
 		c.waiting = append(c.waiting, e)
 	}
 	if len(c.unfinished) > 0 || e.root.doc.doubt != nil {
-		return nil
+		return e.root.doc.doubt
 	}
 	return c.end()
 }
