@@ -89,6 +89,16 @@ func TestAModelsOwnHostIsGatedWithoutASecret(t *testing.T) {
 	})
 }
 
+func TestALocalModelIsGatedByARequestRule(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		testbed.Need(t, testbed.Curl)
+		s := siteConfig{handler: echoModel}.start(t)
+		url := s.expand("http://localhost:$PORT")
+		b.Run(callAt(url, "glob", "{}")+callAt(url, "replace", "{}"), "--exclude-tool", "Edit", "--allow-request", s.expand("* localhost:$PORT")).
+			Want("released\nrefused")
+	})
+}
+
 func TestToolLists(t *testing.T) {
 	eachGate(t, "", echoModel, func(_ *testing.T, b box, s *site) {
 		script := callAt("https://site.test:$PORT", "write_file", "{}") + shellCall("echo a") + shellCall("echo a; ls")

@@ -32,7 +32,10 @@ func (s *session) admit(r *http.Request) *refusal {
 		return &refusal{status: http.StatusBadRequest, why: "the request's target is not a path"}
 	}
 	if !s.base {
-		if named, err := hosts.ParseEndpoint(r.Host, s.endpoint.Port); err != nil || named != s.endpoint {
+		named, err := hosts.ParseEndpoint(r.Host, s.endpoint.Port)
+		// A client resolves localhost itself, so its connection shows only an address.
+		local := named.Host == "localhost" && s.endpoint.IsLocal() && named.Port == s.endpoint.Port
+		if err != nil || named != s.endpoint && !local {
 			return &refusal{status: http.StatusMisdirectedRequest, why: "the Host header does not name " + s.endpoint.String()}
 		}
 	}
