@@ -64,6 +64,9 @@ func (r *run) followNotes(ctx context.Context, channel *wire.Channel, following 
 			return
 		case note.Outcome != nil:
 			r.outcome = note.Outcome
+			for _, warning := range r.outcome.Warnings {
+				r.cmd.warn(warning)
+			}
 			return
 		case note.Question != nil:
 			asking, withdraw := context.WithCancel(ctx)

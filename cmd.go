@@ -46,6 +46,8 @@ type Cmd struct {
 	Hint func(message string)
 	// Progress, if set, is told how far the copy for Options.Stage has come.
 	Progress func(done, total int)
+	// EngineOutput, if set, is shown the progress of an image's pull or build.
+	EngineOutput io.Writer
 	// Debug, if set, takes the diagnostics of the sandbox's own processes.
 	Debug *os.File
 

@@ -6,13 +6,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/audit"
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/guess"
+	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/network"
+	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/supervisor"
 )
 
@@ -29,6 +33,22 @@ type booted struct {
 	plan    *compose.Plan
 	sandbox *supervisor.Sandbox
 	net     *network.Network
+	// lookout is nil where protected names are enforced.
+	lookout *compose.Lookout
+}
+
+// reportUnprotected tells of the protected paths that have changed since it last did.
+func (b *booted) reportUnprotected(desk *approval.Desk, warn func(string)) {
+	const shown = 10
+	changed := b.lookout.Changed()
+	for i, path := range changed {
+		_ = desk.Record(audit.Record{Kind: audit.KindDenial, Op: string(policy.Write), Target: path, Rule: "protected", Outcome: "not prevented"})
+		if i < shown {
+			warn("the protected " + path + " was made or changed during the run; read it before the host runs or trusts it")
+		} else if i == shown {
+			warn("and " + strconv.Itoa(len(changed)-shown) + " more protected paths; `cordon audit ls` lists them")
+		}
+	}
 }
 
 func (b *booted) close() error {
@@ -43,7 +63,7 @@ func (r *run) bootOn(tier backend.Backend, router supervisor.Network) (*booted, 
 	if err != nil {
 		return nil, err
 	}
-	guest, plan, err := r.boot(tier, c.Debug)
+	guest, plan, err := r.boot(tier, backend.Options{Context: c.ctx, Name: r.name, Progress: c.EngineOutput, Log: c.Debug})
 	if err != nil {
 		return nil, err
 	}
@@ -55,13 +75,15 @@ func (r *run) bootOn(tier backend.Backend, router supervisor.Network) (*booted, 
 	if router != nil {
 		services.Network, services.Orphans = router, r.desk.Blocked
 	}
+	lookout := make(chan *compose.Lookout, 1)
+	go func() { lookout <- plan.NewLookout() }()
 	sandbox, err := supervisor.Open(guest, plan.Setup, services)
 	if err != nil {
 		net.Close()
 		return nil, err
 	}
 	net.Publish(sandbox.Dial)
-	return &booted{plan, sandbox, net}, nil
+	return &booted{plan, sandbox, net, <-lookout}, nil
 }
 
 func (r *run) startOn(tier backend.Backend) (*attempt, error) {
@@ -92,8 +114,12 @@ func (r *run) startOn(tier backend.Backend) (*attempt, error) {
 		endQuestions()
 		cancelled, cause := !unwatch(), context.Cause(b.net.Context())
 		closeErr := b.close()
+		b.reportUnprotected(r.desk, c.warn)
 		if r.desk.Close(); err != nil && cancelled {
 			return cause
+		}
+		if _, explained := errors.AsType[*hint.Error](closeErr); explained {
+			return closeErr
 		}
 		return cmp.Or(err, closeErr)
 	})
@@ -103,7 +129,7 @@ func (r *run) startOn(tier backend.Backend) (*attempt, error) {
 func (r *run) launch(sandbox *supervisor.Sandbox, command supervisor.Command, finish func(error) error) (*attempt, error) {
 	c := r.cmd
 	command.Args, command.Dir, command.Timeout, command.Foreground = c.Args, r.dir, r.settings.Timeout, c.Foreground
-	command.Stdin, command.Stdout, command.Stderr = c.Stdin, c.Stdout, c.Stderr
+	command.Stdin, command.Stdout, command.Stderr, command.AnyShell = c.Stdin, c.Stdout, c.Stderr, c.line != nil
 	if r.settings.Gemini {
 		command.Args, command.Env = afterGeminiSetUp(r.settings.FromGemini, c.Args), withSandboxName(command.Env, r.name)
 	}

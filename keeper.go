@@ -149,7 +149,13 @@ func (k *keeper) start(ctx context.Context, name string) (listener *net.UnixList
 		return nil, nil, err
 	}
 	// Saved answers may be removed again, so they come by way of refresh.
-	k.mode.Granted, k.mode.GrantedHosts, k.mode.CanAsk = nil, nil, true
+	if k.tiers[0].Describe().Capabilities.HostFiles {
+		k.mode.Granted = nil
+	} else {
+		// An engine takes its mounts at the start.
+		k.mode.Granted = append(k.mode.Granted, unmoved(sandbox.record.Rules)...)
+	}
+	k.mode.GrantedHosts, k.mode.CanAsk = nil, true
 	if err := k.loadSecrets(); err != nil {
 		return nil, nil, err
 	}

@@ -74,6 +74,7 @@ func (v *visit) end(status int) (outcome kept.Outcome) {
 	k := v.keeper
 	v.endQuestions()
 	v.desk.Close()
+	k.reportUnprotected(v.desk, func(message string) { outcome.Warnings = append(outcome.Warnings, message) })
 	if v.id != 0 {
 		k.mu.Lock()
 		delete(k.visits, v.id)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
 	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/hint"
@@ -86,6 +87,11 @@ func (r *run) startIn(s *Sandbox, unlock func()) (*attempt, error) {
 		}
 	}
 	if r.settings.Keep {
+		if preparer, prepares := r.tiers[0].(backend.Preparer); prepares {
+			if err := preparer.Prepare(backend.Options{Context: r.cmd.ctx, Name: r.name, Progress: r.cmd.EngineOutput}); err != nil {
+				return nil, err
+			}
+		}
 		if err := s.start(); err != nil || len(r.cmd.Args) == 0 {
 			return nil, err
 		}

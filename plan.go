@@ -135,6 +135,9 @@ func (r *request) plan() (*Plan, error) {
 
 // probe builds an empty sandbox, and takes it down again.
 func probe(tier backend.Backend) error {
+	if !tier.Describe().QuickToTry {
+		return nil
+	}
 	guest, err := tier.Start(backend.Options{Net: policy.NetOff})
 	if err != nil {
 		return err
@@ -174,7 +177,7 @@ func describe(composed *compose.Plan) *Plan {
 	if timeout := composed.Settings.Timeout; timeout > 0 {
 		plan.Limits = append(plan.Limits, fmt.Sprintf("--timeout %v, by SIGTERM and then SIGKILL", timeout))
 	}
-	if !p.Watch {
+	if composed.Settings.NoWatch {
 		plan.Capabilities.Watch = false
 		plan.Notes = append(plan.Notes, "--no-watch: only protected paths that exist now, within two levels of a writable folder, "+
 			"are protected, and only until the host replaces them; git cannot update its config")

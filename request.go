@@ -71,10 +71,7 @@ func (r *request) complete(forcedTier string) (err error) {
 	}
 	rules, hosts := grantsOf(r.saved)
 	r.mode.Granted, r.mode.GrantedHosts = unmoved(rules), hosts
-	if name := r.settings.Backend; name != "" && name != native.Name {
-		return hint.Wrap(errors.New("this build has no "+name+" backend"), "use --backend native")
-	}
-	r.tiers, err = native.Tiers(forcedTier)
+	r.tiers, err = tiersOf(&r.settings.Settings, r.host, forcedTier)
 	return err
 }
 
@@ -123,12 +120,13 @@ func (r *request) firstAvailable(use func(backend.Backend) error) error {
 }
 
 // boot starts a guest on one tier, and works out its plan meanwhile.
-func (r *request) boot(tier backend.Backend, log *os.File) (backend.Guest, *compose.Plan, error) {
+func (r *request) boot(tier backend.Backend, options backend.Options) (backend.Guest, *compose.Plan, error) {
+	options.Net, options.ThrowAway = r.settings.EffectiveNet(), r.mode.ThrowAway
 	var guest backend.Guest
 	started := make(chan error, 1)
 	go func() {
 		var err error
-		guest, err = tier.Start(backend.Options{Net: r.settings.EffectiveNet(), ThrowAway: r.mode.ThrowAway, Log: log})
+		guest, err = tier.Start(options)
 		started <- err
 	}()
 	// The guest's start is the longer path, so it gets this thread first.

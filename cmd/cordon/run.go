@@ -79,7 +79,7 @@ func (f *runFlags) runWith(cmd *cordon.Cmd, start func() error) (err error) {
 	cmd.Options, cmd.Foreground, cmd.Warn = f.options(), true, say
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if !f.quiet {
-		cmd.Hint = say
+		cmd.Hint, cmd.EngineOutput = say, os.Stderr
 	}
 	if f.dryRun {
 		return showPlan(cmd, *f.asJSON)

@@ -95,7 +95,8 @@ func (d *Desk) askFile(b wire.Blocked, decision policy.Decision) bool {
 		}
 	}
 	unit := d.unitFor(b, decision)
-	if unit == "" || !d.mayOffer(b, decision, unit) {
+	mounted := decision.Rule.Writable || decision.Rule.Path == d.policy.Workspace
+	if unit == "" || d.policy.Fixed && !mounted || !d.mayOffer(b, decision, unit) {
 		return false
 	}
 	saved := Saved{Op: string(b.Op), Target: unit, Protected: decision.Cause == policy.Protected}

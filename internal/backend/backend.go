@@ -4,6 +4,7 @@
 package backend
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -23,8 +24,21 @@ type Backend interface {
 	Start(Options) (Guest, error)
 }
 
+// Preparer is a Backend that may have to fetch or build something first. Start
+// does that by itself, but a kept sandbox's supervisor has nowhere to show it.
+type Preparer interface {
+	Prepare(Options) error
+}
+
 // Options is what a backend has to know before the policy is complete.
 type Options struct {
+	// Context ends a start that is under way. It does not end a guest.
+	Context context.Context
+	// Name is the sandbox's.
+	Name string
+	// Progress, if set, is shown work that takes long, such as a pull.
+	Progress io.Writer
+
 	Net       policy.Net
 	ThrowAway bool
 	// Log takes the guest's own diagnostics. Nil discards them.
@@ -33,10 +47,11 @@ type Options struct {
 
 // Guest is a started guest.
 type Guest interface {
-	// Stream carries the wire protocol. Closing it ends the sandbox.
-	Stream() io.ReadWriteCloser
-	// Complete adds the backend's part to the set-up.
+	// Complete adds the backend's part to the set-up, or rewrites that for what
+	// its guest sees. It must not change the Policy that the set-up points to.
 	Complete(*wire.Setup) error
+	// Stream carries the wire protocol, after Complete. Closing it ends the sandbox.
+	Stream() io.ReadWriteCloser
 	// LimitHit names a limit that the backend enforces and that was reached.
 	LimitHit() string
 	// Wait returns once the sandbox is gone, with all that it made. The
@@ -62,6 +77,10 @@ type Description struct {
 	Differences []string
 	// LimitMeans says how each of the given limits would be enforced.
 	LimitMeans func(policy.Limits) []string
+	// QuickToTry has a plan start an empty sandbox, to learn whether the tier works here.
+	QuickToTry bool
+	// OwnHome leaves HOME and USER as the image has them.
+	OwnHome bool
 }
 
 // Capabilities are the ways in which backends differ. The conformance suite
@@ -90,6 +109,22 @@ type Capabilities struct {
 	ThrowAway bool `json:"throw_away"`
 	// Stage can show a copy in place of the workspace.
 	Stage bool `json:"stage"`
+	// HostFiles shows the host's files, less secrets. Without it commands see an
+	// image, and the paths that are granted.
+	HostFiles bool `json:"host_files"`
+	// SharedFiles shows a change on either side at once to the other.
+	SharedFiles bool `json:"shared_files"`
+	// HostSockets can pass the host's Unix sockets and devices in.
+	HostSockets bool `json:"host_sockets"`
+	// NamesProtected protects names at any depth even without Watch.
+	NamesProtected bool `json:"names_protected"`
+	// DirectNetwork makes an open network the host's own. Without it that is the
+	// gateway, which then allows every TCP connection.
+	DirectNetwork bool `json:"direct_network"`
+	// OwnKernel keeps commands from calling the host's kernel.
+	OwnKernel bool `json:"own_kernel"`
+	// MemoryRewind has checkpoints hold running processes too.
+	MemoryRewind bool `json:"memory_rewind"`
 }
 
 // Finding is one thing that a backend checked about this host.

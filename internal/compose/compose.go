@@ -71,7 +71,7 @@ type Mode struct {
 func New(settings *config.Loaded, host state.Host, description backend.Description, mode Mode) (*Plan, error) {
 	c := &composer{Plan: &Plan{Settings: settings, Backend: description, host: host}, can: description.Capabilities, mode: mode}
 	c.Policy = &policy.Policy{
-		Profile: settings.EffectiveProfile(), Net: settings.EffectiveNet(), Watch: !settings.NoWatch,
+		Profile: settings.EffectiveProfile(), Net: settings.EffectiveNet(), Watch: !settings.NoWatch && c.can.Watch, Fixed: !c.can.HostFiles,
 		Workspace: settings.Workspace, Home: c.links.Real(host.Home),
 		Limits: policy.Limits{Memory: settings.Memory, Pids: settings.Pids, CPUs: settings.CPUs},
 	}
@@ -91,6 +91,10 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 	if len(settings.Ignored) > 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not trusted, so these keys are ignored: %s; read it, then run: cordon trust",
 			config.WorkspaceFile, strings.Join(settings.Ignored, ", ")))
+	}
+	if !c.can.Watch && !c.can.NamesProtected && c.can.SharedFiles && !settings.NoWatch {
+		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+" tier of "+c.Backend.Name+
+			" protects only the paths that exist near the root; a change to any other protected name is reported at the end")
 	}
 	c.addProfile()
 	c.addSecrets()
@@ -115,7 +119,7 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 
 func (c *composer) cannot(what, fix string) error {
 	return hint.Wrap(fmt.Errorf("the %s tier of the %s backend cannot %s", c.Backend.Tier, c.Backend.Name, what),
-		fix+", or see `cordon doctor` for how to get the full tier")
+		fix+", or see `cordon doctor` for the tiers and backends that work here")
 }
 
 func (c *composer) add(rule policy.Rule) {
@@ -156,7 +160,9 @@ func (c *composer) addPrivateSpace() {
 	}
 	temp := "/tmp"
 	if c.can.PrivateTmp {
-		c.showTempNeighbours()
+		if c.can.HostFiles {
+			c.showTempNeighbours()
+		}
 		if c.Setup.Kept && !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Path == temp }) {
 			c.Setup.Temp = c.mode.Temp
 		}
@@ -184,8 +190,10 @@ func (c *composer) addPrivateSpace() {
 		Dir:  c.links.Real(c.host.WorkspaceCache(p.Workspace)),
 		Home: c.host.Home, Getenv: os.Getenv,
 	}
-	private(c.Caches.Dir, "private caches")
-	if p.Watch && !c.mode.ThrowAway {
+	if private(c.Caches.Dir, "private caches"); !c.can.HostFiles {
+		c.noHostCaches()
+	}
+	if p.Watch && c.can.HostFiles && !c.mode.ThrowAway {
 		c.Setup.LazyCaches = c.Caches.Lazy()
 	}
 	c.variables = slices.Concat(c.variables, c.Caches.Env(), []string{"TMPDIR=" + temp, "XDG_RUNTIME_DIR=" + temp})
@@ -218,6 +226,12 @@ func (p *Plan) Prepare() error {
 		}
 	}
 	return nil
+}
+
+// IsDirect reports whether commands use a network of the host's or the
+// container's own, and not the gateway.
+func (p *Plan) IsDirect() bool {
+	return p.Policy.Net == policy.NetOpen && p.Backend.Capabilities.DirectNetwork
 }
 
 // Repositories returns a fresh guard for deciding writes.

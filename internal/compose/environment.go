@@ -10,7 +10,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/cleancopy"
 	"github.com/cordon-sandbox/cordon/internal/config"
-	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
 // SandboxVariable is set inside every sandbox, to the backend's name.
@@ -20,7 +20,11 @@ const SandboxVariable = "CORDON_SANDBOX"
 // names that were dropped from inherited because they look secret. extra adds to --env.
 func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env, dropped []string) {
 	values := map[string]string{}
-	for _, variable := range inherited {
+	passed := inherited
+	if !p.Backend.Capabilities.HostFiles {
+		passed = p.forImage(inherited)
+	}
+	for _, variable := range passed {
 		switch name, value, _ := strings.Cut(variable, "="); {
 		case looksSecret(name, value):
 			dropped = append(dropped, name)
@@ -47,6 +51,7 @@ func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env
 		}
 		if hasValue {
 			values[name] = value
+			delete(values, wire.Appended(name))
 			dropped = slices.DeleteFunc(dropped, func(other string) bool { return other == name })
 		}
 	}
@@ -76,7 +81,7 @@ func (p *Plan) unreachable(name string) bool {
 	case "", "TMP", "TEMP", "DBUS_SESSION_BUS_ADDRESS", "NOTIFY_SOCKET", "GPG_TTY", "SSH_TTY":
 		return true
 	case "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY", "NO_PROXY":
-		return p.Policy.Net != policy.NetOpen
+		return !p.IsDirect()
 	}
 	return false
 }

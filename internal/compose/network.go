@@ -83,6 +83,7 @@ func (c *composer) addNetwork() (err error) {
 		return err
 	}
 	c.addProxyVariables()
+	c.addDoors()
 	c.copySSHIncludes()
 	return nil
 }
@@ -134,7 +135,7 @@ func (c *composer) addSecretVariables() error {
 // and in which it therefore learns a name only from a client that tells it.
 func (c *composer) addProxyVariables() {
 	net := c.Policy.Net
-	if net == policy.NetOff || net == policy.NetAllowlist && c.can.TransparentNetwork || net == policy.NetOpen && !c.Network.Brokered() {
+	if net == policy.NetOff || !c.IsDirect() && c.can.TransparentNetwork || c.IsDirect() && !c.Network.Brokered() {
 		return
 	}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"} {
@@ -144,10 +145,28 @@ func (c *composer) addProxyVariables() {
 	c.variables = append(c.variables, "NO_PROXY="+direct, "no_proxy="+direct, "NODE_USE_ENV_PROXY=1")
 }
 
+// addDoors lists where a guest with no deputy has to listen on the gateway's behalf.
+func (c *composer) addDoors() {
+	door := func(address netip.Addr, port uint16) {
+		if at := netip.AddrPortFrom(address, port).String(); !slices.Contains(c.Setup.Doors, at) {
+			c.Setup.Doors = append(c.Setup.Doors, at)
+		}
+	}
+	door(wire.ServiceAddress(), wire.ProxyPort)
+	for i := range c.Network.Secrets {
+		door(wire.ServiceAddress(), BasePort(i))
+	}
+	for _, text := range c.Settings.HostPorts {
+		if port, err := strconv.ParseUint(text, 10, 16); err == nil {
+			door(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(port))
+		}
+	}
+}
+
 // copySSHIncludes gives the user copies of the files that ssh's system config
 // includes. It refuses them as they are, since root looks like nobody inside.
 func (c *composer) copySSHIncludes() {
-	if !c.can.RemapMounts || os.Geteuid() == 0 {
+	if !c.can.RemapMounts || !c.can.HostFiles || os.Geteuid() == 0 {
 		return
 	}
 	includes, _ := filepath.Glob("/etc/ssh/ssh_config.d/*.conf")
@@ -163,7 +182,11 @@ func (c *composer) copySSHIncludes() {
 func (p *Plan) Trust(bundle []byte, systemPath string) {
 	const name = "cordon-ca.pem"
 	path := filepath.Join(p.Setup.Temp, name)
-	if p.Backend.Capabilities.RemapMounts {
+	can := p.Backend.Capabilities
+	if !can.HostFiles {
+		path = "/tmp/" + name
+	}
+	if can.RemapMounts && can.HostFiles {
 		path = "/dev/" + name
 		p.Policy.Rules = append(p.Policy.Rules, policy.Rule{Path: path, Origin: "the gateway's certificate"})
 		p.Policy.Copies = append(p.Policy.Copies, policy.Copy{Path: path, Content: bundle})

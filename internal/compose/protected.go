@@ -18,8 +18,11 @@ func (c *composer) addProtected() {
 	if self, err := os.Executable(); err == nil {
 		c.protect(c.links.Real(self))
 	}
-	if program := c.Settings.AskWith; program != "" {
-		c.protect(program)
+	s := c.Settings
+	for _, trusted := range []string{s.AskWith, s.Engine, s.Dockerfile, s.SeatbeltProfile} {
+		if trusted != "" {
+			c.protect(c.links.Real(trusted))
+		}
 	}
 	for _, path := range c.Settings.Protect {
 		folder, name := paths.Split(path)

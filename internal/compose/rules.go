@@ -29,6 +29,11 @@ func (c *composer) addProfile() {
 	if linked := gitrepo.Linked(p.Workspace); linked != "" {
 		c.add(policy.Rule{Path: linked, Writable: writable && c.mode.Stage == "", Origin: "the workspace's git folder"})
 	}
+	gitConfigs := append(c.Setup.GitConfigs, filepath.Join(c.host.ConfigHome, "git"))
+	if !c.can.HostFiles {
+		c.addReadable("git config", slices.DeleteFunc(slices.Clone(gitConfigs), func(path string) bool { return !paths.Within(path, c.host.Home) }))
+		return
+	}
 	if !p.Profile.Strict() {
 		c.add(policy.Rule{Path: "/", Origin: "profile " + string(p.Profile)})
 		return
@@ -39,7 +44,7 @@ func (c *composer) addProfile() {
 		c.addReadable("system folder", []string{"/proc", "/dev/shm"})
 	}
 	c.addReadable("toolchain on PATH", c.toolchains())
-	c.addReadable("git config", append(c.Setup.GitConfigs, filepath.Join(c.host.ConfigHome, "git")))
+	c.addReadable("git config", gitConfigs)
 	c.addReadable("host cache", cache.Set{Home: c.host.Home, Getenv: os.Getenv}.HostDirs())
 }
 
@@ -108,6 +113,9 @@ func (c *composer) addGrants() error {
 		sockets = append(slices.Clip(sockets), agent)
 		c.variables = append(c.variables, "SSH_AUTH_SOCK="+agent)
 	}
+	if len(sockets)+len(s.Devices) > 0 && !c.can.HostSockets {
+		return c.cannot("reach the host's sockets or devices", "leave out --socket, --ssh-agent and --device")
+	}
 	for _, socket := range sockets {
 		p.Sockets = append(p.Sockets, c.links.Real(socket))
 		c.add(policy.Rule{Path: socket, Source: policy.User, Origin: "--socket"})
@@ -123,7 +131,7 @@ func (c *composer) addGrants() error {
 func (c *composer) addMount(m policy.Mount) error {
 	p := c.Policy
 	m.From, m.To = c.links.Real(m.From), c.links.Real(m.To)
-	rule := policy.Rule{Path: m.From, Writable: m.Writable, Source: policy.User, Origin: "--mount"}
+	rule := policy.Rule{Path: m.From, Writable: m.Writable, Source: policy.User, Origin: policy.MountOrigin}
 	if m.From != m.To {
 		if !c.can.RemapMounts {
 			return c.cannot("--mount a path under another name", "use --read or --write on "+paths.ForShell(m.From, p.Home))

@@ -17,23 +17,44 @@ import (
 // number returns argument i as a C int.
 func (c *call) number(i int) int { return int(int32(c.Args[i])) }
 
-// transfer copies between buffer and the caller's memory.
-func (c *call) transfer(move func(int, []unix.Iovec, []unix.RemoteIovec, uint) (int, error), address uint64, buffer []byte) error {
+// transfer copies from the caller's memory to buffer, or the other way.
+func (c *call) transfer(toCaller bool, address uint64, buffer []byte) error {
 	if len(buffer) == 0 {
 		return nil
 	}
-	local := []unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}
-	size, err := move(int(c.Thread), local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(buffer)}}, 0)
-	if err == nil && size < len(buffer) {
+	size, err := c.moveMemory(toCaller, address, buffer)
+	if err == nil && size < len(buffer) || errors.Is(err, unix.EIO) {
 		return unix.EFAULT
 	}
 	return err
 }
 
+func (c *call) moveMemory(toCaller bool, address uint64, buffer []byte) (int, error) {
+	move, access, moveByFile := unix.ProcessVMReadv, unix.O_RDONLY, unix.Pread
+	if toCaller {
+		move, access, moveByFile = unix.ProcessVMWritev, unix.O_WRONLY, unix.Pwrite
+	}
+	local := []unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}
+	size, err := move(int(c.Thread), local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(buffer)}}, 0)
+	if !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.ENOSYS) {
+		return size, err
+	}
+	// Some versions of Docker's default filter refuse those calls.
+	memory, err := unix.Openat(c.proc, c.procPath("mem"), access|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer linux.Close(memory)
+	if !c.listener.Waiting(c.ID) {
+		return 0, unix.ESRCH
+	}
+	return moveByFile(memory, buffer, int64(address))
+}
+
 // read fills buffer from the caller's memory, or sets c.fault.
 func (c *call) read(address uint64, buffer []byte) {
 	if c.copied = true; c.fault == nil {
-		c.fault = c.transfer(unix.ProcessVMReadv, address, buffer)
+		c.fault = c.transfer(false, address, buffer)
 	}
 }
 

@@ -28,7 +28,7 @@ type Gateway interface {
 // sharesClosedNetwork reports whether the deputy alone keeps commands off the
 // host's network, as they have no network namespace.
 func (d *Deputy) sharesClosedNetwork() bool {
-	return !d.hasMounts() && d.setup.Policy.Net != policy.NetOpen
+	return d.sharesNetwork() && d.setup.Policy.Net != policy.NetOpen
 }
 
 // ip returns the part of an Internet address that holds the IP, or nil.

@@ -80,7 +80,7 @@ func (c *call) restartWith(arg int, text string) error {
 	// Below the stack pointer and its red zone, nothing is in use.
 	const redZone = 256
 	address := (stackPointer(&registers) - redZone - uint64(len(text)+1)) &^ 15
-	if c.transfer(unix.ProcessVMWritev, address, append([]byte(text), 0)) == nil {
+	if c.transfer(true, address, append([]byte(text), 0)) == nil {
 		*argument(&registers, arg) = address
 		_ = unix.PtraceSetRegs(thread, &registers)
 	}

@@ -163,7 +163,7 @@ func packetPair(c *call) action {
 			}
 			numbers = binary.NativeEndian.AppendUint32(numbers, uint32(number))
 		}
-		return c.transfer(unix.ProcessVMWritev, c.Args[3], numbers)
+		return c.transfer(true, c.Args[3], numbers)
 	}
 }
 

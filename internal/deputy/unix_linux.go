@@ -23,7 +23,7 @@ func unixAddress(path string) address {
 func (a address) unixPath() string { return unix.ByteSliceToString(a[2:]) }
 
 // sharesNetwork reports whether abstract sockets and ports are the host's.
-func (d *Deputy) sharesNetwork() bool { return !d.hasMounts() || d.setup.Policy.Net == policy.NetOpen }
+func (d *Deputy) sharesNetwork() bool { return !d.setup.OwnNetwork }
 
 func (c *call) connectUnix(socket int, to address) error {
 	path := to.unixPath()

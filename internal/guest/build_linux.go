@@ -18,6 +18,8 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
+var errNoDeputy = errors.New("the container has no Landlock or no seccomp notification")
+
 // build makes the sandbox. No command can start unless all of it succeeds.
 func (g *guest) build(setup *wire.Setup) (err error) {
 	g.mu.Lock()
@@ -36,6 +38,15 @@ func (g *guest) build(setup *wire.Setup) (err error) {
 			return fmt.Errorf("receiving the cgroup: %w", err)
 		}
 	}
+	if setup.Wall == wire.Engine {
+		if err = errors.Join(g.buildShared(), g.openDoors()); err == nil {
+			g.mediator = noDeputy{}
+		}
+		return err
+	}
+	if setup.Image && (landlock.ABI() == 0 || !seccomp.CanNotify()) {
+		return errNoDeputy
+	}
 	d := deputy.New(setup, g)
 	if g.filter, err = seccomp.Compile(slices.Concat(refusals(setup), d.Rules())); err != nil {
 		return err
@@ -45,14 +56,14 @@ func (g *guest) build(setup *wire.Setup) (err error) {
 	} else {
 		err = g.buildShared()
 	}
-	if err == nil && g.ownsNetwork() {
+	if err == nil && g.managesNetwork() {
 		err = raiseLoopback()
 	}
 	if err == nil {
 		err = d.Attach(g.view)
 	}
 	if err == nil {
-		g.deputy = d
+		g.deputy, g.mediator = d, d
 	}
 	return err
 }
@@ -76,12 +87,20 @@ func raiseLoopback() error {
 
 // buildShared prepares a sandbox that lives in the host's namespaces.
 func (g *guest) buildShared() error {
-	if g.setup.Marker == 0 {
+	if g.setup.Wall == wire.Engine && os.Getpid() == 1 {
+		// With no filter, a command could shed the marker.
+		g.setup.Marker = 0
+	} else if g.setup.Marker == 0 {
 		return errors.New("a sandbox without a PID namespace needs a marker")
 	}
 	// Orphans must stay descendants, for the deputy to read their memory.
-	if err := errors.Join(g.members().Join(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
-		return fmt.Errorf("marking the sandbox's processes: %w", err)
+	if g.setup.Marker != 0 {
+		if err := errors.Join(g.members().Join(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
+			return fmt.Errorf("marking the sandbox's processes: %w", err)
+		}
+	}
+	if g.setup.Image {
+		g.writeCopies()
 	}
 	if g.setup.Blanks != "" {
 		if err := landlock.MakeBlanks(g.setup.Blanks); err != nil {
@@ -91,7 +110,7 @@ func (g *guest) buildShared() error {
 	if g.setup.Temp == "" {
 		return nil
 	}
-	if err := os.Mkdir(g.setup.Temp, 0o700); err != nil && !g.setup.Kept {
+	if err := os.Mkdir(g.setup.Temp, 0o700); err != nil && !g.setup.Kept && !g.setup.Image {
 		g.setup.Temp = ""
 		return fmt.Errorf("making the private temp folder: %w", err)
 	}

@@ -36,9 +36,12 @@ func (e *events) send(event wire.Event) {
 // execute runs one command from start to end.
 func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	out := &events{channel: channel}
-	if <-g.built; g.deputy == nil || len(exec.Args) == 0 {
+	if <-g.built; g.mediator == nil || len(exec.Args) == 0 {
 		out.send(failure(errors.New("there is no sandbox, or no command")))
 		return
+	}
+	if g.newest.Store(exec.ID); g.setup.Image {
+		exec.Env = withImageEnvironment(exec.Env)
 	}
 	streams, err := g.connect(exec)
 	var j *job
@@ -69,7 +72,7 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	if exec.Last {
 		g.killAll()
 	} else {
-		g.deputy.EndGrants(exec.ID)
+		g.mediator.EndGrants(exec.ID)
 		g.trimmer.Used()
 	}
 	streams.finish()

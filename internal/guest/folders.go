@@ -9,7 +9,7 @@ import (
 
 // RemoveFolders removes the folders that a guest makes on the host.
 func RemoveFolders(setup *wire.Setup) (err error) {
-	if setup.Temp != "" && !setup.Kept {
+	if setup.Temp != "" && !setup.Kept && !setup.Image {
 		err = state.RemoveTree(setup.Temp)
 	}
 	if setup.Blanks != "" {

@@ -2,7 +2,9 @@ package guest
 
 import (
 	"errors"
+	"net"
 	"net/netip"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/dnsstub"
 	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/relay"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -45,8 +48,12 @@ func (g *guest) Connect(request wire.Connect, socket int, wanted func() bool) er
 	if err != nil {
 		return unix.ENETDOWN
 	}
-	finished := false
-	defer func() { g.returnChannel(channel, finished) }()
+	var finished, taken bool
+	defer func() {
+		if !taken {
+			g.returnChannel(channel, finished)
+		}
+	}()
 	reply, err := wire.Receive[wire.Reply](channel, wire.MaxToGuest)
 	switch {
 	case err != nil:
@@ -60,12 +67,30 @@ func (g *guest) Connect(request wire.Connect, socket int, wanted func() bool) er
 	if err != nil {
 		return err
 	}
+	if g.descriptors == nil {
+		taken = true
+		go carry(end, channel, wire.Call{Attached: true})
+		return nil
+	}
 	defer linux.Close(end)
 	if g.descriptors.SendNumbers(request.Tag, end) != nil || wire.Send(channel, wire.Call{Attached: true}) != nil {
 		return unix.ENETDOWN
 	}
 	finished = true
 	return nil
+}
+
+// carry takes a socket over, and after one last message joins it to channel.
+func carry[M wire.Call | wire.Event](socket int, channel *wire.Channel, last M) {
+	file := os.NewFile(uintptr(socket), "connection")
+	conn, err := net.FileConn(file)
+	if _ = file.Close(); err != nil {
+		_ = channel.Close()
+		return
+	}
+	// Join finds a channel that has failed.
+	_ = wire.Send(channel, last)
+	relay.Join(conn, channel)
 }
 
 func (g *guest) takeChannel() (*wire.Channel, error) {
@@ -107,7 +132,7 @@ func (g *guest) accept(socket int) (int, error) {
 	g.gateway.mu.Lock()
 	defer g.gateway.mu.Unlock()
 	address := linux.Loopback4()
-	if g.ownsNetwork() {
+	if g.managesNetwork() {
 		address = dnsstub.Range().Addr()
 	}
 	if only, _ := unix.GetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY); only == 1 {
@@ -167,7 +192,7 @@ func (g *guest) listenerAt(address netip.Addr) (listener, error) {
 	}
 	// Commands cannot bind a port this low, so none of theirs is taken.
 	var port uint16
-	if g.ownsNetwork() {
+	if g.managesNetwork() {
 		port = 1
 	}
 	fd, err := linux.Bind(netip.AddrPortFrom(address, port), unix.SOCK_STREAM)
@@ -187,7 +212,7 @@ func (g *guest) listenerAt(address netip.Addr) (listener, error) {
 }
 
 // passInbound connects to a server inside, for a client of a published port.
-func (g *guest) passInbound(inbound wire.Inbound) wire.Event {
+func (g *guest) passInbound(inbound wire.Inbound, channel *wire.Channel) {
 	<-g.built
 	for _, address := range []netip.Addr{linux.Loopback4(), netip.IPv6Loopback()} {
 		to := netip.AddrPortFrom(address, inbound.Port)
@@ -195,10 +220,16 @@ func (g *guest) passInbound(inbound wire.Inbound) wire.Event {
 		if err != nil {
 			continue
 		}
-		passed := g.deputy != nil && g.deputy.Serves(to) && connectNow(socket, to) == nil && g.descriptors.SendNumbers(inbound.Tag, socket) == nil
+		connected := g.mediator != nil && g.mediator.Serves(to) && connectNow(socket, to) == nil
+		if connected && g.descriptors == nil {
+			carry(socket, channel, wire.Event{Ready: true})
+			return
+		}
+		passed := connected && g.descriptors.SendNumbers(inbound.Tag, socket) == nil
 		if linux.Close(socket); passed {
-			return wire.Event{Ready: true}
+			_ = wire.Send(channel, wire.Event{Ready: true})
+			return
 		}
 	}
-	return wire.Event{}
+	_ = wire.Send(channel, wire.Event{})
 }

@@ -3,8 +3,10 @@ package guest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -25,25 +27,27 @@ func init() {
 	if len(os.Args) == 0 {
 		return
 	}
-	switch os.Args[0] {
-	case Name:
-		if err := run(); err != nil {
-			fmt.Fprintln(os.Stderr, "cordon: guest:", err)
-			os.Exit(wire.StatusFailed)
-		}
-		os.Exit(0)
-	case launcherName:
+	var err error
+	switch name := os.Args[0]; {
+	case name == Name:
+		err = serveSockets()
+	case filepath.Base(name) == StdioName:
+		err = serveStdio()
+	case name == launcherName:
 		os.Exit(launch(os.Args[1:]))
+	default:
+		return
 	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "cordon: guest:", err)
+		os.Exit(wire.StatusFailed)
+	}
+	os.Exit(0)
 }
 
-const (
-	streamFD      = 3
-	descriptorsFD = 4
-)
-
 type guest struct {
-	session     *wire.Session
+	session *wire.Session
+	// descriptors is nil where only the stream leads out.
 	descriptors *wire.Descriptors
 	streams     streamTable
 	children    reaper
@@ -56,33 +60,30 @@ type guest struct {
 	// standby reaches a thread that is confined already, while standingBy is set.
 	standby    chan func(assigner)
 	standingBy atomic.Bool
+	// newest is the command that started last.
+	newest atomic.Uint32
 	// watchdog is that of the newest command.
 	watchdog atomic.Pointer[watchdog]
 
 	// built is closed when the set-up has succeeded or failed.
 	built chan struct{}
 	// mu is held while the sandbox is built, and again to take it down.
-	mu      sync.Mutex
-	setup   *wire.Setup
-	view    *view.View
-	deputy  *deputy.Deputy
-	filter  seccomp.Filter
-	cgroups []int
+	mu    sync.Mutex
+	setup *wire.Setup
+	view  *view.View
+	// mediator is nil unless the set-up has succeeded. It is the deputy, if there is one.
+	mediator mediator
+	deputy   *deputy.Deputy
+	filter   seccomp.Filter
+	cgroups  []int
 }
 
-func run() error {
-	// Commands must not inherit what the supervisor's own parent left open.
-	if err := unix.CloseRange(streamFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fmt.Errorf("closing inherited descriptors: %w", err)
-	}
-	if err := unix.SetNonblock(streamFD, true); err != nil {
-		return err
-	}
-	session, err := wire.AsGuest(os.NewFile(streamFD, "stream"))
+func serveStream(stream io.ReadWriteCloser, descriptors *wire.Descriptors) error {
+	session, err := wire.AsGuest(stream)
 	if err != nil {
 		return err
 	}
-	g := &guest{session: session, built: make(chan struct{}), descriptors: wire.NewDescriptors(os.NewFile(descriptorsFD, "descriptors"))}
+	g := &guest{session: session, built: make(chan struct{}), descriptors: descriptors}
 	g.gateway.spare = make(chan *wire.Channel, 4)
 	g.standby = make(chan func(assigner))
 	defer g.takeDown()
@@ -105,16 +106,16 @@ func (g *guest) serve(channel *wire.Channel) {
 	case request.Setup != nil:
 		event := wire.Event{Ready: true}
 		if err := g.build(request.Setup); err != nil {
-			event = wire.Event{Failure: err.Error(), Unsupported: errors.Is(err, view.ErrUnsupported)}
+			event = wire.Event{Failure: err.Error(), Unsupported: errors.Is(err, view.ErrUnsupported) || errors.Is(err, errNoDeputy)}
 		}
 		_ = wire.Send(channel, event)
 	case request.Inbound != nil:
-		_ = wire.Send(channel, g.passInbound(*request.Inbound))
+		g.passInbound(*request.Inbound, channel)
 	case request.Grants != nil:
 		event := wire.Event{Ready: true}
-		if <-g.built; g.deputy == nil {
+		if <-g.built; g.mediator == nil {
 			return
-		} else if err := g.deputy.Grant(request.Grants.Rules); err != nil {
+		} else if err := g.mediator.Grant(request.Grants.Rules); err != nil {
 			event = failure(err)
 		}
 		_ = wire.Send(channel, event)
@@ -162,8 +163,8 @@ func (g *guest) takeDown() {
 	}
 	g.children.close()
 	g.killAll()
-	if g.deputy != nil {
-		g.deputy.Close()
+	if g.mediator != nil {
+		g.mediator.Close()
 	}
 	_ = RemoveFolders(g.setup)
 }

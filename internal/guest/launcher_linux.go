@@ -48,7 +48,7 @@ func launch(args []string) int {
 	}
 	_, err := fmt.Sscanf(args[0], planFormat, &plan.lead, &plan.terminal, &plan.cgroups, &plan.processCeiling)
 	if err == nil {
-		err = unix.CloseRange(launcherLineFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
+		err = closeOnExecFrom(launcherLineFD)
 	}
 	switch {
 	case err == nil && plan.lead:

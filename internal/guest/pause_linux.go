@@ -17,7 +17,7 @@ import (
 // pause holds every command still until the supervisor closes channel.
 func (g *guest) pause(channel *wire.Channel) {
 	<-g.built
-	if g.deputy == nil {
+	if g.mediator == nil {
 		return
 	}
 	g.starting.Lock()
@@ -33,7 +33,7 @@ func (g *guest) pause(channel *wire.Channel) {
 		_ = wire.Send(channel, failure(err))
 		return
 	}
-	g.deputy.Hold(func() {
+	g.mediator.Hold(func() {
 		if wire.Send(channel, wire.Event{Ready: true}) == nil {
 			_, _ = io.Copy(io.Discard, channel)
 		}

@@ -53,6 +53,9 @@ func refusals(setup *wire.Setup) []seccomp.Rule {
 	if setup.Wall == wire.Landlock {
 		rules = append(rules, sharedHostRefusals()...)
 	}
+	if setup.Wall == wire.Landlock && !setup.Image {
+		rules = append(rules, sharedIPCRefusals()...)
+	}
 	return rules
 }
 
@@ -73,7 +76,7 @@ func socketRefusals(setup *wire.Setup) []seccomp.Rule {
 		seccomp.On(unix.SYS_SOCKETPAIR, unsupported, isNot(unix.AF_UNIX)),
 		seccomp.On(unix.SYS_SOCKET, unsupported, seccomp.Equal(0, unix.AF_NETLINK), seccomp.Equal(2, unix.NETLINK_USERSOCK)),
 	}
-	if setup.Wall == wire.Mounts || setup.Policy.Net == policy.NetOpen {
+	if setup.OwnNetwork || setup.Policy.Net == policy.NetOpen {
 		return rules
 	}
 	// On the host's network only plain TCP is left, whose every connection the
@@ -96,13 +99,15 @@ const (
 	btrfsRequests     = 0x94 << 8
 )
 
-// sharedHostRefusals close what namespaces would have, where there are none.
-func sharedHostRefusals() []seccomp.Rule {
-	rules := refuse(absent,
+func sharedIPCRefusals() []seccomp.Rule {
+	return refuse(absent,
 		unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
 		unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)
-	rules = append(rules, refuseIoctls(unix.FS_IOC_SETFLAGS, setFileAttributes, setFileVersion,
-		unix.FS_IOC_ENABLE_VERITY, unix.FS_IOC_SET_ENCRYPTION_POLICY)...)
+}
+
+// sharedHostRefusals close what namespaces would have, where there are none.
+func sharedHostRefusals() []seccomp.Rule {
+	rules := refuseIoctls(unix.FS_IOC_SETFLAGS, setFileAttributes, setFileVersion, unix.FS_IOC_ENABLE_VERITY, unix.FS_IOC_SET_ENCRYPTION_POLICY)
 	rules = append(rules,
 		seccomp.On(unix.SYS_IOCTL, forbidden, seccomp.Masked(1, 0xff00, btrfsRequests),
 			seccomp.Equal(1, unix.FICLONE).Not(), seccomp.Equal(1, unix.FICLONERANGE).Not()),

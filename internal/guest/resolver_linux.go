@@ -14,14 +14,13 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
-func (g *guest) ownsNetwork() bool {
-	return g.setup.Wall == wire.Mounts && g.setup.Policy.Net != policy.NetOpen
-}
+// managesNetwork reports whether the guest may add addresses to its network.
+func (g *guest) managesNetwork() bool { return g.setup.OwnNetwork && g.setup.Wall == wire.Mounts }
 
 // Wake implements deputy.Gateway. A step that fails leaves names unresolved.
 func (g *guest) Wake() {
 	g.gateway.waking.Do(func() {
-		if !g.ownsNetwork() {
+		if !g.setup.OwnNetwork {
 			return
 		}
 		// The deputy's own threads have given up the right to do this.

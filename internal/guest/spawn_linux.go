@@ -22,7 +22,6 @@ import (
 func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 	g.starting.Lock()
 	defer g.starting.Unlock()
-	wall := g.deputy.Policy()
 	j := &job{processCeiling: g.processCeiling(exec)}
 	files := stdio[:]
 	plan := launchPlan{lead: exec.HasTerminal(), cgroups: len(g.cgroups), processCeiling: j.processCeiling}
@@ -40,25 +39,11 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 		j.leader = os.NewFile(uintptr(line[0]), "launcher")
 		files = slices.Concat(files, []int{line[1], self}, g.cgroups)
 	}
-	var ruleset *landlock.Ruleset
-	if g.view == nil {
-		var err error
-		if ruleset, err = g.newRuleset(wall, files[:min(len(files), launcherSelfFD+1)]); err != nil {
-			return nil, err
-		}
-		defer ruleset.Close()
-	}
-	if g.deputy.TrapsSpawn() {
-		// The forking thread cannot be stopped while it waits for the deputy, and
-		// a collection that began meanwhile would stop the deputy for good.
-		settleIn()
-		defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	}
-	if err := g.onConfinedThread(ruleset, func(assign assigner) (err error) {
-		assign(exec, wall)
+	start := func() (err error) {
 		j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
 		return err
-	}); err != nil {
+	}
+	if err := g.confined(exec, files[:min(len(files), launcherSelfFD+1)], start); err != nil {
 		return nil, err
 	}
 	if j.leader != nil && !plan.lead {
@@ -69,7 +54,45 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 	return j, nil
 }
 
+// confined runs start with all of a command's confinement. handed are the command's descriptors.
+func (g *guest) confined(exec *wire.Exec, handed []int, start func() error) (err error) {
+	if g.deputy == nil {
+		done := make(chan error)
+		linux.OnOwnThread(func() {
+			if err := pinToCores(g.setup.Watchdog.CPUs); err != nil {
+				done <- err
+				return
+			}
+			done <- start()
+		})
+		return <-done
+	}
+	wall := g.deputy.Policy()
+	var ruleset *landlock.Ruleset
+	if g.view == nil {
+		if ruleset, err = g.newRuleset(wall, handed); err != nil {
+			return err
+		}
+		defer ruleset.Close()
+	}
+	if g.deputy.TrapsSpawn() {
+		// The forking thread cannot be stopped while it waits for the deputy, and
+		// a collection that began meanwhile would stop the deputy for good.
+		settleIn()
+		defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	}
+	return g.onConfinedThread(ruleset, func(assign assigner) error {
+		assign(exec, wall)
+		return start()
+	})
+}
+
 func (g *guest) newRuleset(p *policy.Policy, handed []int) (*landlock.Ruleset, error) {
+	if g.setup.Image {
+		// Mounts do the hiding. Landlock would also close whatever is made beside it later.
+		p = p.With()
+		p.Secrets, p.Hidden = nil, nil
+	}
 	// The commands of a kept sandbox must be able to signal one another.
 	ruleset, err := landlock.New(p, !g.setup.Kept)
 	if err != nil {
@@ -114,6 +137,9 @@ func (g *guest) openSelf() (int, error) {
 }
 
 func fork(exec *wire.Exec, plan launchPlan, fds []int) (int, error) {
+	if exec.AnyShell && unix.Access(exec.Args[0], unix.X_OK) != nil {
+		exec.Args[0] = "/bin/sh"
+	}
 	program, err := findProgram(exec.Args[0], exec.Dir, exec.Env)
 	if err != nil {
 		return 0, err

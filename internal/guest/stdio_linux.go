@@ -84,7 +84,7 @@ func (g *guest) connect(exec *wire.Exec) (s *stdio, err error) {
 		if err != nil {
 			return s, fmt.Errorf("connecting %s: %w", [...]string{"stdin", "stdout", "stderr"}[number], err)
 		}
-		g.deputy.NoteStdio(s.fds[number])
+		g.mediator.NoteStdio(s.fds[number])
 	}
 	return s, nil
 }

@@ -3,6 +3,7 @@ package guest
 import (
 	"errors"
 	"io"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,16 +31,28 @@ func (g *guest) openTerminal(exec *wire.Exec, s *stdio) (int, error) {
 		linux.Close(master)
 		return -1, err
 	}
-	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
-	if errno != 0 {
+	peer, err := g.openPeer(master)
+	if err != nil {
 		linux.Close(master)
-		return -1, errno
+		return -1, err
 	}
 	s.terminal, s.modes = pollable(master), *modes
 	s.resize(exec.Size)
 	s.forward(s.terminal, channel)
 	go func() { _, _ = io.Copy(s.terminal, channel) }()
-	return int(peer), nil
+	return peer, nil
+}
+
+func (g *guest) openPeer(master int) (int, error) {
+	if peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC); errno == 0 {
+		return int(peer), nil
+	}
+	// gVisor has only the older way.
+	number, err := unix.IoctlGetUint32(master, unix.TIOCGPTN)
+	if err != nil {
+		return -1, err
+	}
+	return g.openDevice("/dev/pts/"+strconv.Itoa(int(number)), 0)
 }
 
 func (s *stdio) onTerminal(use func(fd int)) {

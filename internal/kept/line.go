@@ -85,8 +85,9 @@ type Note struct {
 
 // Outcome is the last Note.
 type Outcome struct {
-	Denials []approval.Denial
-	Grants  []approval.Grant
+	Denials  []approval.Denial
+	Grants   []approval.Grant
+	Warnings []string
 }
 
 const socket = "socket"

@@ -14,7 +14,6 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/gateway"
 	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/relay"
 )
 
@@ -24,7 +23,7 @@ type published struct {
 }
 
 func (n *Network) listen() error {
-	shared := !n.plan.Backend.Capabilities.PrivateNetwork || n.plan.Policy.Net == policy.NetOpen
+	shared := !n.plan.Backend.Capabilities.PrivateNetwork || n.plan.IsDirect() && n.plan.Backend.Capabilities.HostFiles
 	var seen []config.Published
 	for _, port := range n.plan.Network.Publish {
 		if shared && port.Host == port.Inside || slices.Contains(seen, port) {

@@ -93,6 +93,13 @@ func (p *Policy) MayWrite(t Target, repos Repositories) Decision {
 	if !d.Allowed() || d.Rule.Private {
 		return d
 	}
+	if d.Rule.Image {
+		// Moved with a folder above it, a mount would count as the image's own.
+		if t.Kind == Graft && p.GrantsBeneath(t.Path) {
+			d.Cause, d.Root = NotGranted, t.Path
+		}
+		return d
+	}
 	for _, root := range [...]string{p.protectedByName(t, d.Rule.Path), p.protectedByPath(t), repos.Protects(t)} {
 		if root != "" && len(root) > len(d.Root) && !p.named(Write, t.Path, root, Protected) {
 			d.Cause, d.Root = Protected, root
@@ -107,6 +114,9 @@ func (p *Policy) MayWrite(t Target, repos Repositories) Decision {
 	}
 	return d
 }
+
+// MountOrigin is the origin of the rule for the source of a mount.
+const MountOrigin = "--mount"
 
 // ReadOnlyMount is the origin given for a write into a mount that is not rw.
 const ReadOnlyMount = "read-only --mount"

@@ -55,7 +55,10 @@ type Rule struct {
 	// Private marks the sandbox's own space, such as its temp folder. The host
 	// trusts nothing there, so no name in it is protected.
 	Private bool
-	Source  Source
+	// Image marks a container's own files. No name is protected there either,
+	// but they hold the host's folders, so the deputy makes the writes.
+	Image  bool
+	Source Source
 	// Origin names the rule to users.
 	Origin string
 }
@@ -108,6 +111,8 @@ type Policy struct {
 	Limits Limits
 	// Watch is false when only mounts stand between a command and the files.
 	Watch bool
+	// Fixed says that the sandbox cannot be shown more of the host while it runs.
+	Fixed bool
 }
 
 // With returns a policy that also has rules. The receiver is unchanged.
@@ -126,7 +131,7 @@ func (p *Policy) With(rules ...Rule) *Policy {
 func (p *Policy) WithReadOnlyWorkspace() *Policy {
 	narrower := p.With()
 	for i, rule := range narrower.Rules {
-		if rule.Source == BuiltIn && !rule.Private {
+		if rule.Source == BuiltIn && !rule.Private && !rule.Image {
 			narrower.Rules[i].Writable = false
 		}
 	}

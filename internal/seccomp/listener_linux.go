@@ -145,3 +145,10 @@ func (l *Listener) Close() {
 	linux.Close(l.fd)
 	l.fd = -1
 }
+
+// CanNotify reports whether a filter here can pause calls.
+func CanNotify() bool {
+	action := uint32(unix.SECCOMP_RET_USER_NOTIF)
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action)))
+	return errno == 0
+}

@@ -20,7 +20,7 @@ type Network interface {
 	Listening(exec uint32, port uint16)
 }
 
-func (s *Sandbox) connect(request wire.Connect, channel *wire.Channel) {
+func (s *Sandbox) connect(request wire.Connect, channel *wire.Channel) (taken bool) {
 	failure := s.services.Network.Connect(request, func() (net.Conn, error) {
 		if err := wire.Send(channel, wire.Reply{}); err != nil {
 			return nil, err
@@ -28,11 +28,15 @@ func (s *Sandbox) connect(request wire.Connect, channel *wire.Channel) {
 		if _, err := wire.Receive[wire.Call](channel, wire.MaxFromGuest); err != nil {
 			return nil, err
 		}
+		if taken = !s.TakesFiles(); taken {
+			return channel, nil
+		}
 		return s.takeSocket(request.Tag)
 	})
 	if failure != wire.Connected {
 		_ = wire.Send(channel, wire.Reply{Failure: failure})
 	}
+	return taken
 }
 
 // inboundTags keeps the supervisor's tags apart from the guest's.
@@ -45,19 +49,18 @@ func (s *Sandbox) Dial(port uint16) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer channel.Close()
 	if event, err := wire.Receive[wire.Event](channel, wire.MaxFromGuest); err != nil || !event.Ready {
-		return nil, errors.Join(errors.New("nothing listens there"), err)
+		return nil, errors.Join(errors.New("nothing listens there"), err, channel.Close())
 	}
+	if !s.TakesFiles() {
+		return channel, nil
+	}
+	defer channel.Close()
 	return s.takeSocket(tag)
 }
 
 func (s *Sandbox) takeSocket(tag uint32) (net.Conn, error) {
-	passer, canPass := s.guest.(backend.FilePasser)
-	if !canPass {
-		return nil, errors.ErrUnsupported
-	}
-	fd, err := passer.TakeFile(tag)
+	fd, err := s.guest.(backend.FilePasser).TakeFile(tag)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,8 @@ type Command struct {
 	Foreground bool
 	// Last ends the sandbox's other processes with the command.
 	Last bool
+	// AnyShell has /bin/sh run Args where the shell that they name is missing.
+	AnyShell bool
 	// Observer, if set, is given a copy of all output, from several goroutines.
 	Observer io.Writer
 	// Detachable relays all output, so that what the command leaves running holds none of it open.
@@ -89,7 +91,7 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	if command.Foreground && direct {
 		signals = p.catchSignals()
 	}
-	exec := &wire.Exec{ID: p.id, Args: command.Args, Env: command.Env, Dir: command.Dir, Last: command.Last}
+	exec := &wire.Exec{ID: p.id, Args: command.Args, Env: command.Env, Dir: command.Dir, Last: command.Last, AnyShell: command.AnyShell}
 	var err error
 	if command.Prepare != nil {
 		err = command.Prepare(exec)

@@ -46,6 +46,9 @@ type Services struct {
 
 // Open has guest begin to build a sandbox, and ends it if that fails.
 func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, error) {
+	if err := guest.Complete(setup); err != nil {
+		return nil, errors.Join(err, Abandon(guest))
+	}
 	session, err := wire.AsSupervisor(guest.Stream())
 	if err != nil {
 		return nil, errors.Join(err, Abandon(guest))
@@ -75,9 +78,6 @@ func Abandon(guest backend.Guest) error {
 }
 
 func (s *Sandbox) build() error {
-	if err := s.guest.Complete(s.setup); err != nil {
-		return err
-	}
 	channel, err := wire.Open(s.session, wire.Request{Setup: s.setup})
 	if err != nil {
 		return guestLost(err)
@@ -116,20 +116,28 @@ func (s *Sandbox) serveCalls() {
 		}
 		go func() {
 			defer func() { <-slots }()
-			defer channel.Close()
-			for {
-				call, err := wire.Receive[wire.Call](channel, wire.MaxFromGuest)
-				if err != nil {
-					return
-				}
-				if call.Connect == nil || s.services.Network == nil {
-					_ = wire.Send(channel, s.answer(call))
-					return
-				}
-				// The guest uses such a channel again.
-				s.connect(*call.Connect, channel)
+			if !s.serve(channel) {
+				_ = channel.Close()
 			}
 		}()
+	}
+}
+
+// serve reports whether the channel has become a connection, which outlives it.
+func (s *Sandbox) serve(channel *wire.Channel) (taken bool) {
+	for {
+		call, err := wire.Receive[wire.Call](channel, wire.MaxFromGuest)
+		if err != nil {
+			return false
+		}
+		if call.Connect == nil || s.services.Network == nil {
+			_ = wire.Send(channel, s.answer(call))
+			return false
+		}
+		// Otherwise the guest uses such a channel again.
+		if s.connect(*call.Connect, channel) {
+			return true
+		}
 	}
 }
 

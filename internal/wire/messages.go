@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/cordon-sandbox/cordon/internal/policy"
+import (
+	"math/rand/v2"
+
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
 
 // Request opens a channel from the supervisor. One field is set.
 type Request struct {
@@ -32,12 +36,21 @@ const (
 	Mounts Wall = "namespaces"
 	// Landlock leaves commands in the guest's namespaces, under a ruleset.
 	Landlock Wall = "landlock"
+	// Engine is none: the backend has confined the guest itself, and there is no deputy.
+	Engine Wall = "engine"
 )
 
 // Setup tells the guest what sandbox to build.
 type Setup struct {
 	Policy *policy.Policy
 	Wall   Wall
+	// Image says that the guest has a file system and variables of its own.
+	Image bool
+	// OwnNetwork says that it has a loopback of its own, and nothing more.
+	OwnNetwork bool
+	// Doors are the addresses at which the guest listens for the gateway, where
+	// no deputy can send a connect there.
+	Doors []string
 	// Temp is a folder for the guest to make, and to remove when it ends.
 	Temp string
 	// Blanks is like Temp, for the spare inodes that grants need under Landlock.
@@ -64,6 +77,12 @@ type Setup struct {
 	// Cgroups counts the cgroup.procs files that come as descriptors.
 	Cgroups int
 }
+
+// NewMarker returns a value for Setup.Marker that no real limit has.
+func NewMarker() uint64 { return rand.Uint64()>>2 | 1<<62 }
+
+// Appended is the name under which a variable's value goes after the image's own.
+func Appended(name string) string { return name + "+" }
 
 // Stdio says how one of a command's standard streams is connected.
 type Stdio uint8
@@ -95,6 +114,8 @@ type Exec struct {
 	WatchModes bool
 	// Last ends every other process of the sandbox with this command.
 	Last bool
+	// AnyShell has /bin/sh run Args where the shell that they name is missing.
+	AnyShell bool
 	// ReadOnly takes the writable workspace from this command alone.
 	ReadOnly bool
 }

@@ -9,6 +9,8 @@ import "net/netip"
 //	  |<------------------- Reply{Failure}-|
 //	  |== the gateway's end, as Tag ======>|
 //	  |-- Call{Attached} ----------------->|  relays from then on
+//
+// Where no descriptor can be passed, the channel itself then carries the bytes.
 type Connect struct {
 	Exec    uint32
 	Tag     uint32
@@ -19,7 +21,8 @@ type Connect struct {
 	Patient bool
 }
 
-// Inbound asks the guest to connect to a server inside, and to pass the socket as Tag.
+// Inbound asks the guest to connect to a server inside, and to pass the socket
+// as Tag, or else to carry its bytes on the channel.
 type Inbound struct {
 	Tag  uint32
 	Port uint16

@@ -1,8 +1,6 @@
 package native
 
 import (
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -107,11 +105,10 @@ func (p *process) TakeFile(tag uint32) (int, error) {
 
 func (p *process) Complete(setup *wire.Setup) (err error) {
 	if setup.Wall = p.wall; p.wall == wire.Landlock {
-		var random [8]byte
-		_, _ = rand.Read(random[:])
-		setup.Marker = binary.NativeEndian.Uint64(random[:])>>2 | 1<<62
+		setup.Marker = wire.NewMarker()
 		p.members, p.setup = linux.Members(setup.Marker), setup
 	}
+	setup.OwnNetwork = p.wall == wire.Mounts && setup.Policy.Net != policy.NetOpen
 	var byCgroup policy.Limits
 	if byCgroup, setup.Watchdog = split(setup.Policy.Limits); byCgroup == (policy.Limits{}) {
 		return nil

@@ -30,7 +30,7 @@ func HeadStart() {
 func (t tier) Start(options backend.Options) (backend.Guest, error) {
 	if result := ahead.Swap(nil); result != nil {
 		early := <-*result
-		if t.wall == wire.Mounts && options.Net != policy.NetOpen && options == (backend.Options{Net: options.Net}) {
+		if t.wall == wire.Mounts && options.Net != policy.NetOpen && !options.ThrowAway && options.Log == nil {
 			return early.guest, early.err
 		}
 		if early.err == nil {

@@ -1,0 +1,26 @@
+//go:build unix
+
+package cordon
+
+import (
+	"errors"
+
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/backend/container"
+	"github.com/cordon-sandbox/cordon/internal/backend/native"
+	"github.com/cordon-sandbox/cordon/internal/config"
+	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/state"
+)
+
+// tiersOf returns the tiers of the backend that settings name, best first.
+func tiersOf(settings *config.Settings, host state.Host, forcedTier string) ([]backend.Backend, error) {
+	switch settings.Backend {
+	case "", native.Name:
+		return native.Tiers(forcedTier)
+
+	case container.Docker, container.Podman, container.GVisor:
+		return container.Tiers(settings, host), nil
+	}
+	return nil, hint.Wrap(errors.New("this build has no "+settings.Backend+" backend"), "use --backend native")
+}

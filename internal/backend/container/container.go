@@ -1,0 +1,109 @@
+//go:build unix
+
+// Package container runs the guest under Docker, Podman or a command like
+// theirs, with the usual runtime or with gVisor.
+package container
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/config"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// The backends of this package.
+const (
+	Docker = "docker"
+	Podman = "podman"
+	GVisor = "runsc"
+)
+
+// DefaultImage is used when no image or Dockerfile is given.
+const DefaultImage = "docker.io/library/debian:stable-slim"
+
+// tier implements backend.Backend for one engine and one wall inside the container.
+type tier struct {
+	settings *config.Settings
+	host     state.Host
+	wall     wire.Wall
+}
+
+// Tiers returns the tiers of the backend that settings name, best first.
+func Tiers(settings *config.Settings, host state.Host) []backend.Backend {
+	mounts := tier{settings, host, wire.Engine}
+	if settings.Backend == GVisor || settings.NoWatch {
+		return []backend.Backend{mounts}
+	}
+	return []backend.Backend{tier{settings, host, wire.Landlock}, mounts}
+}
+
+func (t tier) Describe() backend.Description {
+	watch := t.wall == wire.Landlock
+	d := backend.Description{
+		Name: t.settings.Backend, Tier: "mounts", LimitMeans: limitMeans, OwnHome: t.settings.ImageUser,
+		Capabilities: backend.Capabilities{
+			ProcessIsolation: true, PrivateTmp: true, PrivateNetwork: true, TransparentNetwork: watch, HideInWorkspace: true,
+			RemapMounts: true, Watch: watch, OptionalWatch: true, Stage: true, SharedFiles: true,
+			HostSockets: t.settings.Backend != GVisor, OwnKernel: t.settings.Backend == GVisor,
+		},
+		Differences: []string{
+			"commands see the image " + t.imageName() + ", and of the host only the paths above; another path takes a flag and a new start",
+			"an open network goes through the gateway too, so it carries TCP only",
+			"if the host replaces a hidden file inside a mount, the sandbox is ended",
+		},
+	}
+	if watch {
+		d.Tier = "deputy"
+	}
+	return d
+}
+
+func limitMeans(limits policy.Limits) (means []string) {
+	if limits.Memory > 0 {
+		means = append(means, fmt.Sprintf("--memory %d bytes, by a watchdog inside, with the engine's cgroup behind it", limits.Memory))
+	}
+	if limits.Pids > 0 {
+		means = append(means, fmt.Sprintf("--pids %d, by a watchdog inside, with the engine's cgroup behind it", limits.Pids))
+	}
+	if limits.CPUs > 0 {
+		means = append(means, fmt.Sprintf("--cpus %g, by the engine's cgroup and CPU affinity", limits.CPUs))
+	}
+	return means
+}
+
+func (t tier) Start(options backend.Options) (backend.Guest, error) {
+	cli, err := t.find()
+	if err != nil {
+		return nil, err
+	}
+	return engine.Deferred(func(setup *wire.Setup) (engine.Running, error) { return cli.launch(setup, options) }), nil
+}
+
+// client is a tier whose engine has been found.
+type client struct {
+	tier
+	engine.Program
+	isPodman bool
+}
+
+func (t tier) find() (client, error) {
+	s := t.settings
+	name := Docker
+	if s.Backend == Podman {
+		name = Podman
+	}
+	program, err := engine.Find(cmp.Or(s.Engine, name), s.Workspace, "install "+name+", or choose another --backend")
+	if err != nil && s.Backend == GVisor {
+		if podman, podmanErr := engine.Find(Podman, s.Workspace, ""); podmanErr == nil {
+			program, err = podman, nil
+		}
+	}
+	return client{t, program, strings.HasPrefix(filepath.Base(program.Path), Podman) || s.Backend == Podman}, err
+}

@@ -1,0 +1,79 @@
+//go:build unix
+
+package container
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
+)
+
+func (t tier) imageName() string {
+	if t.settings.Dockerfile != "" {
+		return "built from " + t.settings.Dockerfile
+	}
+	return cmp.Or(t.settings.Image, DefaultImage)
+}
+
+// image names a Dockerfile's image by its content, so that a change is a missing image.
+func (t tier) image() (string, error) {
+	s := t.settings
+	if s.Dockerfile == "" && filepath.IsAbs(s.Image) {
+		return "", hint.Wrap(fmt.Errorf("--image %s is a path, and this backend takes an image's name", s.Image), "load it into the engine, and give its name")
+	} else if s.Dockerfile == "" {
+		return t.imageName(), nil
+	}
+	content, err := os.ReadFile(s.Dockerfile)
+	if err != nil {
+		return "", hint.Wrap(err, "name a readable Dockerfile")
+	}
+	return "localhost/cordon-build:" + state.Key(s.Workspace+"\x00"+string(content)), nil
+}
+
+func lacksImage(failure *engine.Failure) bool {
+	return failure.Mentions("no such image", "image not known", "image not available")
+}
+
+// Prepare implements backend.Preparer.
+func (t tier) Prepare(options backend.Options) error {
+	c, err := t.find()
+	if err != nil {
+		return err
+	}
+	image, err := c.image()
+	if err == nil {
+		_, err = c.Output("image", "inspect", "--format={{.Id}}", image)
+	}
+	if failure, failed := errors.AsType[*engine.Failure](err); failed && lacksImage(failure) {
+		err = c.fetchImage(options.Context, options.Progress)
+	}
+	return c.explain(err)
+}
+
+func (c client) fetchImage(ctx context.Context, progress io.Writer) error {
+	image, err := c.image()
+	if err != nil {
+		return err
+	}
+	doing, fix, args := "pulling "+image, "check the image's name and your login to its registry, or name another with --image", []string{"pull", image}
+	if file := c.settings.Dockerfile; file != "" {
+		doing, fix, args = "building "+file, "mend the Dockerfile", []string{"build", "--tag", image, "--file", file, c.settings.Workspace}
+	}
+	if progress != nil {
+		terminal.Say(progress, doing)
+	}
+	if err := engine.Run(c.Command(ctx, args...), progress); err != nil {
+		return hint.Wrap(fmt.Errorf("%s: %w", doing, err), fix)
+	}
+	return nil
+}

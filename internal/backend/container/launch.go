@@ -1,0 +1,106 @@
+//go:build unix
+
+package container
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// grace is how long the engine has to remove a container whose guest has ended.
+const grace = 20 * time.Second
+
+func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Running, error) {
+	layout, err := engine.Lay(setup)
+	if err != nil {
+		return engine.Running{}, err
+	}
+	name := engine.UniqueName()
+	args, err := c.runArguments(name, options.Name, setup.Policy, layout)
+	if err != nil {
+		return engine.Running{}, err
+	}
+	covers := layout.NoteCovers()
+	layout.Translate(c.wall)
+
+	kind := filepath.Base(c.Path)
+	engine.Sweep(c.host, kind, c.remove)
+	lease, err := engine.NewLease(c.host, kind, name)
+	if err != nil {
+		return engine.Running{}, err
+	}
+	connect := func() (*engine.Link, error) {
+		return engine.Connect(c.Command(context.Background(), args...), options.Log, engine.Patience)
+	}
+	// Asking first whether the image is there would slow every start.
+	link, err := connect()
+	if failure, failed := errors.AsType[*engine.Failure](err); failed && lacksImage(failure) {
+		if err = c.fetchImage(options.Context, options.Progress); err == nil {
+			link, err = connect()
+		}
+	}
+	if err != nil {
+		return engine.Running{}, errors.Join(c.explain(err), lease.End(isUnreachable(err) || c.remove(name)))
+	}
+	go covers.Watch(func() { _ = link.Close() })
+	return engine.Running{Stream: link, End: func() error {
+		return errors.Join(covers.Stop(), lease.End(link.Wait(grace) || c.remove(name)))
+	}}, nil
+}
+
+// remove reports whether the container is gone.
+func (c client) remove(name string) bool {
+	_, err := c.Output("rm", "--force", "--volumes", name)
+	failure, failed := errors.AsType[*engine.Failure](err)
+	return err == nil || failed && failure.Mentions("no such container", "already in progress")
+}
+
+func isUnreachable(err error) bool {
+	failure, failed := errors.AsType[*engine.Failure](err)
+	return failed && failure.Mentions("cannot connect to", "failed to connect to", "while trying to connect", "is the docker daemon running")
+}
+
+// explain adds the fix to what the engine said.
+func (c client) explain(err error) error {
+	failure, failed := errors.AsType[*engine.Failure](err)
+	if _, hinted := errors.AsType[*hint.Error](err); hinted || !failed {
+		return err
+	}
+	fix := "see whether `" + failure.Engine + " run` works by itself; `cordon doctor` tries each engine"
+	switch {
+	case isUnreachable(err) && failure.Mentions("permission denied"):
+		fix = "get access to the engine's socket, as by joining the docker group, or use --backend podman"
+	case isUnreachable(err):
+		fix = "start the engine's daemon, or point DOCKER_HOST at one that runs"
+	case failure.Mentions("unknown runtime", "invalid runtime", `runtime "runsc"`):
+		fix = "install gVisor and register it: sudo runsc install && sudo systemctl restart docker"
+	case failure.Mentions("exec format error"):
+		fix = "use an image for this machine's architecture, or name a guest for the image's in $" + engine.GuestVariable
+	case failure.Mentions("mount"):
+		fix = "check each --read, --write and --mount; the engine must run on this machine and be able to reach them"
+	case len(c.settings.EngineFlags) > 0:
+		fix = "check the extra engine flags, from --engine-flag or SANDBOX_FLAGS"
+	}
+	return hint.Wrap(err, fix)
+}
+
+// isRootless reports whether the caller is root in the engine's user namespace.
+func (c client) isRootless() bool {
+	if os.Geteuid() == 0 || c.isPodman {
+		return os.Geteuid() != 0
+	}
+	// Asking takes time, so a rootless daemon's socket has to be there first.
+	if _, err := os.Stat(filepath.Join(os.Getenv("XDG_RUNTIME_DIR"), "docker.sock")); err != nil {
+		return false
+	}
+	said, _ := c.Output("info", "--format", "{{.SecurityOptions}}")
+	return (&engine.Failure{Said: said}).Mentions("rootless")
+}

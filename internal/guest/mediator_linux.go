@@ -1,0 +1,27 @@
+package guest
+
+import (
+	"net/netip"
+
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// mediator is what the guest needs of a deputy while commands run.
+type mediator interface {
+	Grant([]policy.Rule) error
+	EndGrants(exec uint32)
+	Hold(work func())
+	NoteStdio(fd int)
+	Serves(netip.AddrPort) bool
+	Close()
+}
+
+// noDeputy stands where the engine is the only wall, and nothing inside pauses a call.
+type noDeputy struct{}
+
+func (noDeputy) Grant([]policy.Rule) error  { return nil }
+func (noDeputy) EndGrants(uint32)           {}
+func (noDeputy) Hold(work func())           { work() }
+func (noDeputy) NoteStdio(int)              {}
+func (noDeputy) Serves(netip.AddrPort) bool { return true }
+func (noDeputy) Close()                     {}

@@ -1,0 +1,62 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+const (
+	streamFD      = 3
+	descriptorsFD = 4
+)
+
+// closeOnExecFrom keeps commands from inheriting the descriptors from first on.
+func closeOnExecFrom(first int) error {
+	if unix.CloseRange(uint(first), ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC) == nil {
+		return nil
+	}
+	// gVisor and some engines' filters lack that call.
+	names := linux.Names("/proc/self/fd")
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd >= first {
+			unix.CloseOnExec(fd)
+		}
+	}
+	if len(names) == 0 {
+		return errors.New("inherited descriptors can be neither listed nor closed")
+	}
+	return nil
+}
+
+// serveSockets serves the supervisor that is this process's parent.
+func serveSockets() error {
+	if err := errors.Join(closeOnExecFrom(streamFD), unix.SetNonblock(streamFD, true)); err != nil {
+		return err
+	}
+	return serveStream(os.NewFile(streamFD, "stream"), wire.NewDescriptors(os.NewFile(descriptorsFD, "descriptors")))
+}
+
+// serveStdio serves a supervisor at the other end of an engine.
+func serveStdio() error {
+	if err := closeOnExecFrom(streamFD); err != nil {
+		return err
+	}
+	outlastSignals()
+	if _, err := io.WriteString(os.Stdout, wire.Greeting); err != nil {
+		return fmt.Errorf("greeting the supervisor: %w", err)
+	}
+	return serveStream(stdioStream{os.Stdin, os.Stdout}, nil)
+}
+
+type stdioStream struct {
+	io.Reader
+	io.WriteCloser
+}
