@@ -37,7 +37,7 @@ type Failure struct {
 	Said string
 }
 
-func (f *Failure) Error() string { return f.Engine + ": " + f.Said }
+func (f *Failure) Error() string { return f.Engine + ": " + strings.TrimPrefix(f.Said, f.Engine+": ") }
 
 // Mentions reports whether the engine said any of the lower-case phrases.
 func (f *Failure) Mentions(phrases ...string) bool {
