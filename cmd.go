@@ -35,6 +35,8 @@ type Cmd struct {
 	// Approve, if set, answers each question while the blocked call waits. It may
 	// be called concurrently. A panic, or the end of its context, is a no.
 	Approve func(context.Context, Question) Answer
+	// Approver says in the audit log who is behind Approve. The default is "callback".
+	Approver string
 	// Foreground makes the command stand in for this process while it runs:
 	// this process's signals go to it, and Ctrl-Z stops both.
 	Foreground bool

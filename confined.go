@@ -130,7 +130,7 @@ func (r *run) launch(sandbox *supervisor.Sandbox, command supervisor.Command, fi
 	c := r.cmd
 	command.Args, command.Dir, command.Timeout, command.Foreground = c.Args, r.dir, r.settings.Timeout, c.Foreground
 	command.Stdin, command.Stdout, command.Stderr, command.AnyShell = c.Stdin, c.Stdout, c.Stderr, c.line != nil
-	if r.settings.Gemini {
+	if r.settings.Gemini && !r.attached {
 		command.Args, command.Env = afterGeminiSetUp(r.settings.FromGemini, c.Args), withSandboxName(command.Env, r.name)
 	}
 	end := func(err error) error {

@@ -116,11 +116,6 @@ if [ -n "$cordon_text" ]; then . <(printf %s "$cordon_text"); else . "$0"; fi
 exec -- "${cordon_command[@]}"`
 		args = append([]string{"bash", "--norc", "-c", script, from.Bashrc, from.BashrcText}, args...)
 	}
-	for _, variable := range from.SearchPaths {
-		name, folders, _ := strings.Cut(variable, "=")
-		script := strings.ReplaceAll(`export NAME="${NAME:+$NAME:}$1"; shift; exec "$@"`, "NAME", name)
-		args = append([]string{"/bin/sh", "-c", script, "sh", folders}, args...)
-	}
 	return args
 }
 

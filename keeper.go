@@ -109,7 +109,7 @@ func keep(name string, report *os.File) {
 }
 
 // retire ends a sandbox that has been idle for long enough, and removes it
-// unless it is staged.
+// unless it holds staged changes.
 func (k *keeper) retire(listener *net.UnixListener) bool {
 	if !k.usage.IdleFor(k.settings.IdleTimeout) {
 		return false
@@ -121,9 +121,13 @@ func (k *keeper) retire(listener *net.UnixListener) bool {
 	}
 	defer release()
 	_, _ = listener.Close(), k.close()
-	if !k.settings.Stage {
-		_ = k.home.Remove()
+	s := &Sandbox{host: k.host, home: k.home, record: k.allowed}
+	if k.settings.Stage {
+		if changes, err := s.changes(nil); err != nil || len(changes) > 0 {
+			return true
+		}
 	}
+	_ = k.home.Remove()
 	return true
 }
 

@@ -67,7 +67,11 @@ func (v *visit) prepare(exec *wire.Exec) error {
 	}
 	v.desk.Open(v.questions, allowed, k.plan.Repositories())
 	k.mu.Unlock()
-	return v.desk.Record(audit.Record{Kind: audit.KindRun, Workspace: k.settings.Workspace, Command: exec.Args})
+	record := audit.Record{Kind: audit.KindRun, Workspace: k.settings.Workspace, Command: exec.Args}
+	if k.settings.Gemini {
+		exec.Args, exec.Env = afterGeminiSetUp(k.settings.FromGemini, exec.Args), withSandboxName(exec.Env, k.name)
+	}
+	return v.desk.Record(record)
 }
 
 func (v *visit) end(status int) (outcome kept.Outcome) {
@@ -91,9 +95,7 @@ func (v *visit) end(status int) (outcome kept.Outcome) {
 // recorderFor returns a record that also hides the secrets in a client's environment.
 func (k *keeper) recorderFor(env []string) func(...audit.Record) error {
 	known := k.unloggable()
-	more := slices.DeleteFunc(compose.SecretValues(env), func(value string) bool {
-		return len(value) < shortestSecret || slices.Contains(known, value)
-	})
+	more := slices.DeleteFunc(compose.SecretValues(env), func(value string) bool { return slices.Contains(known, value) })
 	if len(more) == 0 {
 		return k.record
 	}

@@ -116,6 +116,9 @@ func (r *request) commandPlan() (*Plan, error) {
 	if r.settings.FromGemini.NoSandbox {
 		return unconfinedPlan(r.settings), nil
 	}
+	if _, err := r.toolCalls(); err != nil {
+		return nil, err
+	}
 	r.followWorkspace()
 	return r.plan()
 }

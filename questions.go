@@ -60,7 +60,7 @@ func (c *Cmd) answerer(settings *config.Loaded, host state.Host) (approval.Answe
 	onTerminal := stdin != nil && term.IsTerminal(int(stdin.Fd()))
 	switch {
 	case c.Approve != nil:
-		return approval.Answerer{Name: "callback", Ask: func(ctx context.Context, q Question) (Answer, error) {
+		return approval.Answerer{Name: cmp.Or(c.Approver, "callback"), Ask: func(ctx context.Context, q Question) (Answer, error) {
 			return c.Approve(ctx, q), nil
 		}}, timeout, nil
 	case settings.Ask == config.AskNever:

@@ -37,7 +37,7 @@ func (r *run) withoutSecrets(env []string) []string {
 	return slices.DeleteFunc(env, func(variable string) bool {
 		_, held, _ := strings.Cut(variable, "=")
 		for _, value := range r.secrets {
-			if held == value || len(value) >= shortestSecret && strings.Contains(held, value) {
+			if held == value || len(value) >= compose.ShortestSecret && strings.Contains(held, value) {
 				return true
 			}
 		}
@@ -45,14 +45,11 @@ func (r *run) withoutSecrets(env []string) []string {
 	})
 }
 
-// shortestSecret keeps a value such as "1" from being found everywhere.
-const shortestSecret = 6
-
 // unloggable lists the values that must not reach the audit log.
 func (r *run) unloggable() []string {
 	values := compose.SecretValues(slices.Concat(r.cmd.environ(), r.settings.Env))
 	for _, value := range r.secrets {
 		values = append(values, value)
 	}
-	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })
+	return slices.DeleteFunc(values, func(value string) bool { return len(value) < compose.ShortestSecret })
 }

@@ -40,7 +40,7 @@ func (s *Sandbox) Shell(ctx context.Context, line string) *Cmd {
 // and last those of an untrusted workspace, which only narrow.
 func (r *request) judge(line string, profileGiven bool) (shellrules.Judgement, error) {
 	fallback := shellrules.ReadOnly
-	if profileGiven {
+	if (profileGiven || r.settings.ShellWritable) && !r.settings.ShellReadOnly {
 		fallback = shellrules.WorkspaceWrite
 	}
 	configured, err := shellrules.Judge(line, r.settings.Rules, fallback)

@@ -10,6 +10,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
 )
 
 // group makes a command that only holds others, and refuses an unknown one.
@@ -42,9 +43,9 @@ func newAsk() *cobra.Command {
 		if *asJSON {
 			return printJSON(questions)
 		}
-		t := newTable(os.Stdout)
+		t := terminal.NewTable(os.Stdout)
 		for _, q := range questions {
-			t.row(q.ID, q.Op, q.Target, q.Reason)
+			t.Row(q.ID, q.Op, q.Target, q.Reason)
 		}
 		return t.Flush()
 	})

@@ -129,12 +129,12 @@ func parseAuditTime(flag, text string, now time.Time) (first, last time.Time, er
 }
 
 func printAuditRecords(records []audit.Record) error {
-	t := newTable(os.Stdout)
+	t := terminal.NewTable(os.Stdout)
 	if len(records) > 0 {
-		t.row("SEQ", "TIME", "SANDBOX", "KIND", "DETAIL")
+		t.Row("SEQ", "TIME", "SANDBOX", "KIND", "DETAIL")
 	}
 	for _, r := range records {
-		t.row(strconv.FormatUint(r.Seq, 10), r.Time.Local().Format(time.DateTime), cmp.Or(r.Sandbox, "-"), string(r.Kind), auditDetail(r))
+		t.Row(strconv.FormatUint(r.Seq, 10), r.Time.Local().Format(time.DateTime), cmp.Or(r.Sandbox, "-"), string(r.Kind), auditDetail(r))
 	}
 	return t.Flush()
 }

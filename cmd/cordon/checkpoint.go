@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
 )
 
 func newCheckpoint() *cobra.Command {
@@ -43,9 +44,9 @@ func newCheckpoints() *cobra.Command {
 		if *asJSON {
 			return printJSON(all)
 		}
-		t := newTable(os.Stdout)
+		t := terminal.NewTable(os.Stdout)
 		for _, c := range all {
-			t.row(c.Label, c.Created.Local().Format(time.DateTime), fmt.Sprintf("%d files", c.Files), fmt.Sprintf("%.1f MB", float64(c.Bytes)/1e6))
+			t.Row(c.Label, c.Created.Local().Format(time.DateTime), fmt.Sprintf("%d files", c.Files), fmt.Sprintf("%.1f MB", float64(c.Bytes)/1e6))
 		}
 		return t.Flush()
 	})
@@ -73,9 +74,9 @@ A checkpoint is taken first, so that this can be undone. The sandbox's processes
 		if *asJSON {
 			return printJSON(done)
 		}
-		t := newTable(os.Stdout)
+		t := terminal.NewTable(os.Stdout)
 		for _, change := range done.Changes {
-			t.row(change.Action, change.Path)
+			t.Row(change.Action, change.Path)
 		}
 		if err := t.Flush(); err != nil || done.Undo == nil {
 			return err

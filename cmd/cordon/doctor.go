@@ -5,17 +5,19 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
 )
 
 func newDoctor() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "doctor",
 		Short:   "Check this host, and say how to mend it",
-		Long:    "Check this host by running a command on each tier.\n\nThe exit status is 0 if one of them works, and 1 if none does.",
+		Long:    "Check this host by running a command on each tier, and by trying each engine.\n\nThe exit status is 0 if a tier of the default backend works, and 1 if none does.",
 		Example: "  cordon doctor\n  cordon doctor --json",
 		Args:    cobra.NoArgs,
 	}
@@ -39,13 +41,13 @@ func newDoctor() *cobra.Command {
 }
 
 func printDiagnosis(diagnosis *cordon.Diagnosis) {
-	t := newTable(os.Stdout)
-	for _, finding := range diagnosis.Findings {
+	t := terminal.NewTable(os.Stdout)
+	for _, finding := range slices.Concat(diagnosis.Findings, diagnosis.Backends) {
 		if finding.OK {
-			t.row("ok", finding.Name, finding.Detail)
+			t.Row("ok", finding.Name, finding.Detail)
 		} else {
-			t.row("no", finding.Name, finding.Detail)
-			t.row("", "", "hint: "+finding.Fix)
+			t.Row("no", finding.Name, finding.Detail)
+			t.Row("", "", "hint: "+finding.Fix)
 		}
 	}
 	_ = t.Flush()

@@ -12,6 +12,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
 )
 
 func newGrants() *cobra.Command {
@@ -32,12 +33,12 @@ func newGrants() *cobra.Command {
 		if *asJSON {
 			return printJSON(all)
 		}
-		t := newTable(os.Stdout)
+		t := terminal.NewTable(os.Stdout)
 		for _, saved := range all {
 			if saved.Profile != "" {
 				saved.Target += " (" + string(saved.Profile) + ")"
 			}
-			t.row(saved.ID, saved.Op, saved.Target, "in "+saved.Workspace)
+			t.Row(saved.ID, saved.Op, saved.Target, "in "+saved.Workspace)
 		}
 		return t.Flush()
 	})

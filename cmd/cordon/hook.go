@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -164,10 +163,7 @@ func (h *hookArgs) answer() error {
 }
 
 func recordRefusal(host state.Host, call *hook.Call, reason string) error {
-	// A value such as "1" would be found everywhere.
-	const shortestSecret = 6
-	secrets := slices.DeleteFunc(compose.SecretValues(os.Environ()), func(value string) bool { return len(value) < shortestSecret })
-	log, err := audit.Open(host.AuditDir(), secrets)
+	log, err := audit.Open(host.AuditDir(), compose.SecretValues(os.Environ()))
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/terminal"
 )
 
 func openSandbox(name string) (*cordon.Sandbox, error) {
@@ -72,12 +73,12 @@ func newList() *cobra.Command {
 		if *asJSON {
 			return printJSON(all)
 		}
-		t := newTable(os.Stdout)
+		t := terminal.NewTable(os.Stdout)
 		for _, info := range all {
 			if info.Staged {
 				info.Profile += ", staged"
 			}
-			t.row(info.Name, info.State, info.Profile, info.Workspace)
+			t.Row(info.Name, info.State, info.Profile, info.Workspace)
 		}
 		return t.Flush()
 	}

@@ -3,29 +3,15 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
 )
-
-// table lines up rows of untrusted text.
-type table struct{ *tabwriter.Writer }
-
-func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
-
-func (t table) row(cells ...string) {
-	for i, cell := range cells {
-		cells[i] = terminal.Clean(cell)
-	}
-	fmt.Fprintln(t, strings.Join(cells, "\t"))
-}
 
 func showPlan(cmd *cordon.Cmd, asJSON bool) error {
 	plan, err := cmd.Plan()
@@ -40,10 +26,10 @@ func showPlan(cmd *cordon.Cmd, asJSON bool) error {
 }
 
 func printPlan(w io.Writer, plan *cordon.Plan) {
-	t := newTable(w)
+	t := terminal.NewTable(w)
 	rows := func(label string, values ...string) {
 		for _, value := range values {
-			t.row(label, value)
+			t.Row(label, value)
 		}
 	}
 	if plan.Backend == "none" {
@@ -85,13 +71,13 @@ func printPlan(w io.Writer, plan *cordon.Plan) {
 	_ = t.Flush()
 }
 
-func printEngine(t table, plan *cordon.Plan) {
+func printEngine(t terminal.Table, plan *cordon.Plan) {
 	row := func(label, key, value string) {
 		if slices.Contains(plan.NotApplied, key) {
 			value += "  (does not apply to the " + plan.Backend + " backend)"
 		}
 		if value != "" {
-			t.row(label, value)
+			t.Row(label, value)
 		}
 	}
 	var flags []string

@@ -30,6 +30,13 @@ type Preparer interface {
 	Prepare(Options) error
 }
 
+// Rehearser is a Backend that `cordon doctor` must not simply start, since that
+// would fetch an image or make something elsewhere.
+type Rehearser interface {
+	// Rehearse checks the engine. It returns a local image to start, if there can be one.
+	Rehearse() (image string, err error)
+}
+
 // Options is what a backend has to know before the policy is complete.
 type Options struct {
 	// Context ends a start that is under way. It does not end a guest.

@@ -108,11 +108,14 @@ func looksSecret(name, value string) bool {
 		len(value) >= shortestToken && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
 }
 
-// SecretValues returns the values in env that look secret.
+// ShortestSecret keeps a value such as "1" from being found everywhere.
+const ShortestSecret = 6
+
+// SecretValues returns the values in env that look secret, and are long enough to be looked for.
 func SecretValues(env []string) []string {
 	var values []string
 	for _, variable := range env {
-		if name, value, _ := strings.Cut(variable, "="); looksSecret(name, value) {
+		if name, value, _ := strings.Cut(variable, "="); len(value) >= ShortestSecret && looksSecret(name, value) {
 			values = append(values, value)
 		}
 	}

@@ -95,7 +95,11 @@ func (c *composer) addGrants() error {
 		c.add(rule)
 	}
 	for _, path := range s.Write {
-		c.add(policy.Rule{Path: path, Writable: true, Source: policy.User, Origin: "--write"})
+		origin := "--write"
+		if slices.Contains(s.FromGemini.Shared, path) {
+			origin = policy.WithWorkspaceOrigin
+		}
+		c.add(policy.Rule{Path: path, Writable: true, Source: policy.User, Origin: origin})
 	}
 	for _, path := range s.Create {
 		c.add(policy.Rule{Path: path, Writable: true, Source: policy.User, Origin: "--create"})

@@ -24,8 +24,6 @@ type FromGemini struct {
 	// Bashrc is sourced before the command. If a shell could not read it as it
 	// was saved, BashrcText is sourced in its place.
 	Bashrc, BashrcText string
-	// SearchPaths holds NAME=FOLDERS, to append to each variable inside an image.
-	SearchPaths []string
 	// Venv says that GeminiVenv is mounted, and has to exist.
 	Venv bool
 	// Ignores says that .geminiignore has added to Hide.

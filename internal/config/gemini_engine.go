@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/gemini"
 	"github.com/cordon-sandbox/cordon/internal/hint"
@@ -130,21 +129,7 @@ func (g *geminiLoader) addDebugger() error {
 
 // addImagePaths brings the workspace's tools into an image, whose variables are not the host's.
 func (g *geminiLoader) addImagePaths() {
-	if !HasImage(g.backend()) {
-		return
-	}
 	workspace := g.at.Workspace
-	for _, name := range []string{"PATH", "PYTHONPATH"} {
-		var inside []string
-		for _, folder := range filepath.SplitList(os.Getenv(name)) {
-			if filepath.IsAbs(folder) && paths.Within(paths.Real(folder), workspace) {
-				inside = append(inside, paths.Real(folder))
-			}
-		}
-		if len(inside) > 0 {
-			g.FromGemini.SearchPaths = append(g.FromGemini.SearchPaths, name+"="+strings.Join(inside, ":"))
-		}
-	}
 	venv, own := os.Getenv("VIRTUAL_ENV"), filepath.Join(workspace, GeminiVenv)
 	if !IsContainer(g.backend()) || !filepath.IsAbs(venv) || !paths.Beneath(paths.Real(venv), workspace) {
 		return

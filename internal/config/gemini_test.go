@@ -150,7 +150,7 @@ func TestEachGeminiSetting(t *testing.T) {
 		{u: u{env: "VIRTUAL_ENV=~/project/v;PYTHONPATH=~/project/p"}},
 		{
 			u:    u{env: "GEMINI_SANDBOX=docker;VIRTUAL_ENV=~/project/v;PATH=/bin:~/project/v/bin;PYTHONPATH=~/project/p:/q"},
-			want: "Backend=docker Mounts=[~/project/.gemini/sandbox.venv:~/project/v:rw] Env=[VIRTUAL_ENV=~/project/v] SearchPaths=[PATH=~/project/v/bin,PYTHONPATH=~/project/p] Venv=true",
+			want: "Backend=docker Mounts=[~/project/.gemini/sandbox.venv:~/project/v:rw] Env=[VIRTUAL_ENV=~/project/v] Venv=true",
 		},
 		{u: u{env: "DEBUG=1"}, want: "Publish=[9229] Env=[DEBUG] Debug=true"},
 		{u: u{files: files{geminiDotenv: "DEBUG=true\nDEBUG_PORT=9300"}}, want: "Publish=[9300] Env=[DEBUG=true,DEBUG_PORT=9300] Debug=true"},

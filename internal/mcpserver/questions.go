@@ -54,7 +54,7 @@ func (s *server) answerer(session *mcp.ServerSession) approval.Answerer {
 	if hello := session.InitializeParams(); hello != nil && hello.Capabilities != nil {
 		// A client that names no mode has forms.
 		if modes := hello.Capabilities.Elicitation; modes != nil && (modes.Form != nil || modes.URL == nil) {
-			return approval.Answerer{Ask: func(ctx context.Context, q cordon.Question) (cordon.Answer, error) { return elicit(ctx, session, q) }}
+			return approval.Answerer{Name: "elicitation", Ask: func(ctx context.Context, q cordon.Question) (cordon.Answer, error) { return elicit(ctx, session, q) }}
 		}
 	}
 	return s.queue()
@@ -182,7 +182,7 @@ func (s *server) prepare(cmd *cordon.Cmd, session *mcp.ServerSession) *asker {
 	cmd.Dir, cmd.Warn = s.settings.Workspace, s.Warn
 	cmd.Options = cordon.Options{Env: s.Options.Env, AskTimeout: s.settings.AskTimeout, Require: slices.Clone(s.settings.Require), Timeout: s.timeout(0)}
 	if a.answerer.Ask != nil {
-		cmd.Approve = a.approve
+		cmd.Approve, cmd.Approver = a.approve, a.answerer.Name
 	} else {
 		cmd.Options.Ask = config.AskNever
 	}

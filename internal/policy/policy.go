@@ -127,11 +127,14 @@ func (p *Policy) With(rules ...Rule) *Policy {
 	return &wider
 }
 
+// WithWorkspaceOrigin is the origin of a folder that is writable only while the workspace is.
+const WithWorkspaceOrigin = "shares the workspace's access"
+
 // WithReadOnlyWorkspace returns the policy as a read-only start would have it.
 func (p *Policy) WithReadOnlyWorkspace() *Policy {
 	narrower := p.With()
 	for i, rule := range narrower.Rules {
-		if rule.Source == BuiltIn && !rule.Private && !rule.Image {
+		if rule.Source == BuiltIn && !rule.Private && !rule.Image || rule.Origin == WithWorkspaceOrigin {
 			narrower.Rules[i].Writable = false
 		}
 	}

@@ -3,6 +3,7 @@
 package container
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -76,4 +77,22 @@ func (c client) fetchImage(ctx context.Context, progress io.Writer) error {
 		return hint.Wrap(fmt.Errorf("%s: %w", doing, err), fix)
 	}
 	return nil
+}
+
+// Rehearse implements backend.Rehearser, with an image that has no file at all.
+func (t tier) Rehearse() (string, error) {
+	const image, emptyArchive = "localhost/cordon-empty:1", 1024
+	c, err := t.find()
+	if err != nil {
+		return "", err
+	}
+	_, err = c.Output("image", "inspect", "--format={{.Id}}", image)
+	if failure, failed := errors.AsType[*engine.Failure](err); failed && lacksImage(failure) {
+		ctx, cancel := context.WithTimeout(context.Background(), engine.Patience)
+		defer cancel()
+		load := c.Command(ctx, "import", "-", image)
+		load.Stdin = bytes.NewReader(make([]byte, emptyArchive))
+		err = engine.Run(load, nil)
+	}
+	return image, c.explain(err)
 }
