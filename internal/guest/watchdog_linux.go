@@ -22,11 +22,11 @@ type watchdog struct {
 
 const watchdogEvery = 10 * time.Millisecond
 
-// startWatchdog watches the whole sandbox, until a newer command's takes over.
-func (g *guest) startWatchdog(j *job) *watchdog {
+// watchLimits watches the whole sandbox, until a newer command's watchdog takes over.
+func (g *guest) watchLimits(j *job) (verdict func() string) {
 	dog := &watchdog{guest: g, job: j}
 	if limits := g.setup.Watchdog; limits.Memory == 0 && limits.Pids == 0 {
-		return dog
+		return dog.verdict
 	}
 	g.watchdog.Store(dog)
 	go func() {
@@ -36,7 +36,7 @@ func (g *guest) startWatchdog(j *job) *watchdog {
 			}
 		}
 	}()
-	return dog
+	return dog.verdict
 }
 
 // look records a limit that is hit, counting gone tasks that have just ended,

@@ -30,15 +30,6 @@ func Open(dir int, name string, flags int, mode uint32) (int, error) {
 	}
 }
 
-// Close closes descriptors that were only read or never used, skipping negatives.
-func Close(fds ...int) {
-	for _, fd := range fds {
-		if fd >= 0 {
-			_ = unix.Close(fd)
-		}
-	}
-}
-
 // FDPath is the magic link that leads to an open descriptor.
 func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
@@ -65,24 +56,6 @@ func IDOf(stat *unix.Stat_t) FileID { return FileID{stat.Dev, stat.Ino} }
 
 // Is reports whether a stat is of one type, such as unix.S_IFDIR.
 func Is(stat *unix.Stat_t, fileType uint32) bool { return stat.Mode&unix.S_IFMT == fileType }
-
-// Names lists a folder. One that cannot be read is empty.
-func Names(folder string) []string {
-	fd, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	defer Close(fd)
-	var names []string
-	var buffer [8 << 10]byte
-	for {
-		size, err := unix.ReadDirent(fd, buffer[:])
-		if err != nil || size == 0 {
-			return names
-		}
-		_, _, names = unix.ParseDirent(buffer[:size], -1, names)
-	}
-}
 
 // ProcFile reads one of a process's files under /proc. It is empty if the
 // process is gone.

@@ -222,7 +222,7 @@ func (p *Process) expire() {
 		if signal == syscall.SIGKILL && p.endsWithin(killGrace) {
 			return
 		}
-		_ = p.control(wire.Control{Signal: int(signal), ToGroup: true})
+		_ = p.control(wire.Control{Signal: wire.SignalNumber(signal), ToGroup: true})
 	}
 	if !p.endsWithin(killGrace) {
 		_ = p.sandbox.Close()
@@ -257,7 +257,7 @@ func (p *Process) control(control wire.Control) error {
 
 // Signal sends a signal to the command.
 func (p *Process) Signal(signal syscall.Signal) error {
-	return p.control(wire.Control{Signal: int(signal)})
+	return p.control(wire.Control{Signal: wire.SignalNumber(signal)})
 }
 
 // Abort kills the command's whole job, unless the command has ended.
@@ -265,7 +265,7 @@ func (p *Process) Abort() {
 	select {
 	case <-p.done:
 	default:
-		_ = p.control(wire.Control{Signal: int(syscall.SIGKILL), ToGroup: true})
+		_ = p.control(wire.Control{Signal: wire.SignalNumber(syscall.SIGKILL), ToGroup: true})
 	}
 }
 

@@ -69,7 +69,7 @@ func (p *Process) forward(caught syscall.Signal) {
 func (p *Process) Relay(caught syscall.Signal) {
 	// A terminal sends these to the whole job, and the command has left that.
 	toJob := []syscall.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP, syscall.SIGTSTP, syscall.SIGCONT}
-	_ = p.control(wire.Control{Signal: int(caught), ToGroup: slices.Contains(toJob, caught)})
+	_ = p.control(wire.Control{Signal: wire.SignalNumber(caught), ToGroup: slices.Contains(toJob, caught)})
 }
 
 // suspend follows the command into a stop, and brings it back out.

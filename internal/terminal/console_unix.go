@@ -62,11 +62,11 @@ func (c *Console) Size() wire.WindowSize {
 // Modes returns the modes for the command's terminal, or nil for the defaults.
 // In the background, the present ones are those of the shell's line editor.
 func (c *Console) Modes() *wire.TerminalModes {
-	modes, err := unix.IoctlGetTermios(c.fd, getModes)
+	modes, err := unix.IoctlGetTermios(c.fd, wire.GetModes)
 	if err != nil || !c.inForeground() {
 		return nil
 	}
-	return portable(modes)
+	return wire.ModesOf(modes)
 }
 
 // inForeground is also true of a terminal that is not this process's own.
@@ -95,11 +95,11 @@ func (c *Console) take() {
 	if !c.wanted || c.closed || c.saved != nil || !c.inForeground() {
 		return
 	}
-	modes, err := unix.IoctlGetTermios(c.fd, getModes)
+	modes, err := unix.IoctlGetTermios(c.fd, wire.GetModes)
 	if err != nil {
 		return
 	}
-	if unix.IoctlSetTermios(c.fd, setModes, rawModes(*modes, c.shared)) == nil {
+	if unix.IoctlSetTermios(c.fd, wire.SetModes, rawModes(*modes, c.shared)) == nil {
 		c.saved = modes
 	}
 }
@@ -124,7 +124,7 @@ func (c *Console) Release() bool {
 func (c *Console) release() bool {
 	wasRaw := c.saved != nil
 	if wasRaw && c.inForeground() {
-		_ = unix.IoctlSetTermios(c.fd, setModes, c.saved)
+		_ = unix.IoctlSetTermios(c.fd, wire.SetModes, c.saved)
 	}
 	c.saved = nil
 	return wasRaw

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
 // A process has one terminal to ask on, and one command that is using it.
@@ -46,13 +48,13 @@ func Ask(ctx context.Context, tty *os.File, prompt Prompt) (int, error) {
 	time.Sleep(20 * time.Millisecond)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	modes, err := unix.IoctlGetTermios(c.fd, getModes)
+	modes, err := unix.IoctlGetTermios(c.fd, wire.GetModes)
 	if err == nil {
-		err = errors.Join(ctx.Err(), unix.IoctlSetTermios(c.fd, setModes, rawModes(*modes, false)))
+		err = errors.Join(ctx.Err(), unix.IoctlSetTermios(c.fd, wire.SetModes, rawModes(*modes, false)))
 	}
 	defer func() {
 		if modes != nil && c.inForeground() {
-			_ = unix.IoctlSetTermios(c.fd, setModes, modes)
+			_ = unix.IoctlSetTermios(c.fd, wire.SetModes, modes)
 		}
 	}()
 	if err != nil {

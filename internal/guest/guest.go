@@ -1,7 +1,8 @@
+//go:build unix
+
 package guest
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,11 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/deputy"
 	"github.com/cordon-sandbox/cordon/internal/idle"
-	"github.com/cordon-sandbox/cordon/internal/linux"
-	"github.com/cordon-sandbox/cordon/internal/seccomp"
-	"github.com/cordon-sandbox/cordon/internal/view"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -51,30 +48,22 @@ type guest struct {
 	descriptors *wire.Descriptors
 	streams     streamTable
 	children    reaper
-	gateway     gateway
+	system
 
 	trimmer idle.Trimmer
 
 	// starting is held while a command starts, and throughout a pause.
 	starting sync.Mutex
-	// standby reaches a thread that is confined already, while standingBy is set.
-	standby    chan func(assigner)
-	standingBy atomic.Bool
 	// newest is the command that started last.
 	newest atomic.Uint32
-	// watchdog is that of the newest command.
-	watchdog atomic.Pointer[watchdog]
 
 	// built is closed when the set-up has succeeded or failed.
 	built chan struct{}
 	// mu is held while the sandbox is built, and again to take it down.
 	mu    sync.Mutex
 	setup *wire.Setup
-	view  *view.View
 	// mediator is nil unless the set-up has succeeded. It is the deputy, if there is one.
 	mediator mediator
-	deputy   *deputy.Deputy
-	filter   seccomp.Filter
 	cgroups  []int
 }
 
@@ -84,8 +73,6 @@ func serveStream(stream io.ReadWriteCloser, descriptors *wire.Descriptors) error
 		return err
 	}
 	g := &guest{session: session, built: make(chan struct{}), descriptors: descriptors}
-	g.gateway.spare = make(chan *wire.Channel, 4)
-	g.standby = make(chan func(assigner))
 	defer g.takeDown()
 	for {
 		channel, err := session.AcceptStream()
@@ -106,7 +93,7 @@ func (g *guest) serve(channel *wire.Channel) {
 	case request.Setup != nil:
 		event := wire.Event{Ready: true}
 		if err := g.build(request.Setup); err != nil {
-			event = wire.Event{Failure: err.Error(), Unsupported: errors.Is(err, view.ErrUnsupported) || errors.Is(err, errNoDeputy)}
+			event = wire.Event{Failure: err.Error(), Unsupported: isUnsupported(err)}
 		}
 		_ = wire.Send(channel, event)
 	case request.Inbound != nil:
@@ -139,21 +126,6 @@ func (g *guest) Call(call wire.Call) wire.Reply {
 		return wire.Reply{}
 	}
 	return reply
-}
-
-func (g *guest) members() linux.Members { return linux.Members(g.setup.Marker) }
-
-// killAll ends every command, and waits until they are gone.
-func (g *guest) killAll() {
-	if g.setup.Marker != 0 {
-		if g.children.any() {
-			g.members().Kill()
-		}
-	} else if os.Getpid() == 1 {
-		// As the first of a PID namespace, this reaches that namespace alone.
-		_ = unix.Kill(-1, unix.SIGKILL)
-	}
-	g.children.awaitNone()
 }
 
 func (g *guest) takeDown() {

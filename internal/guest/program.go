@@ -1,3 +1,5 @@
+//go:build unix
+
 package guest
 
 import (
@@ -9,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -50,7 +51,7 @@ func findProgram(name, dir string, env []string) (string, error) {
 			folder = filepath.Join(dir, folder)
 		}
 		var stat unix.Stat_t
-		if path := folder + "/" + name; unix.Stat(path, &stat) == nil && linux.Is(&stat, unix.S_IFREG) {
+		if path := folder + "/" + name; unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
 			if stat.Mode&0o111 != 0 {
 				return path, nil
 			}

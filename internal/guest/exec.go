@@ -1,3 +1,5 @@
+//go:build unix
+
 package guest
 
 import (
@@ -66,9 +68,9 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	if exec.WatchModes {
 		go streams.watchModes(done, func() { out.send(wire.Event{WantsKeys: true}) })
 	}
-	dog := g.startWatchdog(j)
+	verdict := g.watchLimits(j)
 	last := j.wait(out)
-	last.Limit = dog.verdict()
+	last.Limit = verdict()
 	if exec.Last {
 		g.killAll()
 	} else {
@@ -119,8 +121,8 @@ func (j *job) obey(channel *wire.Channel, streams *stdio) {
 			_ = wire.Send(j.leader, control)
 		default:
 			// The kernel drops a polite stop that no terminal stands behind.
-			if control.Signal == int(unix.SIGTSTP) {
-				control.Signal = int(unix.SIGSTOP)
+			if control.Signal == wire.SignalNumber(unix.SIGTSTP) {
+				control.Signal = wire.SignalNumber(unix.SIGSTOP)
 			}
 			deliver(j.pid, control)
 		}
@@ -132,5 +134,5 @@ func deliver(pid int, control wire.Control) {
 	if control.ToGroup {
 		pid = -pid
 	}
-	_ = unix.Kill(pid, unix.Signal(control.Signal))
+	_ = unix.Kill(pid, wire.LocalSignal(control.Signal))
 }

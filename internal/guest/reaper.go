@@ -1,3 +1,5 @@
+//go:build unix
+
 package guest
 
 import (
@@ -39,7 +41,7 @@ func (r *reaper) start(fork func() (int, error)) (int, <-chan int, error) {
 func (r *reaper) reap() {
 	for {
 		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
+		pid, err := unix.Wait4(-1, &status, everyChild, nil)
 		r.mu.Lock()
 		if waiter := r.waiting[pid]; err == nil && waiter != nil {
 			waiter <- exitStatus(status)
@@ -60,12 +62,6 @@ func exitStatus(status unix.WaitStatus) int {
 		return 128 + int(status.Signal())
 	}
 	return status.ExitStatus()
-}
-
-// any reports whether the guest has a child.
-func (r *reaper) any() bool {
-	var info unix.Siginfo
-	return unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) != unix.ECHILD
 }
 
 func (r *reaper) awaitNone() {

@@ -1,16 +1,15 @@
+//go:build unix
+
 package guest
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -69,19 +68,7 @@ func (g *guest) stopAll() (stopped []int, err error) {
 func depth(pid int) (ancestors int) {
 	const deepest = 1000
 	for ; pid > 1 && ancestors < deepest; ancestors++ {
-		pid = int(linux.Field(linux.ProcFile(pid, "status"), "PPid", 10))
+		pid = parentOf(pid)
 	}
 	return ancestors
-}
-
-// isStill reports whether no thread of pid runs. One that has been signalled
-// and sleeps in the kernel, as on a question, will stop before it does.
-func isStill(pid int, signalled bool) bool {
-	for _, thread := range linux.Names("/proc/" + strconv.Itoa(pid) + "/task") {
-		_, state, found := bytes.Cut(linux.ProcFile(pid, "task/"+thread+"/status"), []byte("\nState:\t"))
-		if found && !bytes.ContainsAny(state[:1], "TtZX") && (!signalled || state[0] == 'R') {
-			return false
-		}
-	}
-	return true
 }

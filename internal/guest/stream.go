@@ -1,3 +1,5 @@
+//go:build unix
+
 package guest
 
 import (
@@ -20,11 +22,10 @@ const (
 
 // closeOnExecFrom keeps commands from inheriting the descriptors from first on.
 func closeOnExecFrom(first int) error {
-	if unix.CloseRange(uint(first), ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC) == nil {
+	if closeRangeOnExec(first) {
 		return nil
 	}
-	// gVisor and some engines' filters lack that call.
-	names := linux.Names("/proc/self/fd")
+	names := linux.Names(ownDescriptors)
 	for _, name := range names {
 		if fd, err := strconv.Atoi(name); err == nil && fd >= first {
 			unix.CloseOnExec(fd)

@@ -1,3 +1,5 @@
+//go:build unix
+
 package guest
 
 import (
@@ -39,6 +41,8 @@ func (t *streamTable) take(stream wire.Stream) *wire.Channel {
 	delete(t.slots, stream)
 	return channel
 }
+
+const deviceFlags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 
 // stdio is the guest's side of a command's standard streams.
 type stdio struct {
@@ -89,46 +93,10 @@ func (g *guest) connect(exec *wire.Exec) (s *stdio, err error) {
 	return s, nil
 }
 
-// openDevice opens a device as commands see it.
-func (g *guest) openDevice(path string, flags int) (int, error) {
-	flags |= unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	if g.view == nil {
-		return unix.Open(path, flags, 0)
-	}
-	return unix.Openat(g.view.Root(), "."+path, flags, 0)
-}
-
-// disarm returns a descriptor like fd that gives no more than it was opened
-// for. Behind mounts, /proc/self/fd would lead to the host's writable ones.
-func (g *guest) disarm(fd int, s *stdio) (int, error) {
-	var stat unix.Stat_t
-	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	if err = errors.Join(err, unix.Fstat(fd, &stat)); err != nil || g.view == nil {
-		return fd, err
-	}
-	readFile := linux.Is(&stat, unix.S_IFREG) && flags&unix.O_ACCMODE == unix.O_RDONLY && stat.Nlink > 0
-	if !readFile && !linux.Is(&stat, unix.S_IFDIR) && !linux.Is(&stat, unix.S_IFCHR) && !linux.Is(&stat, unix.S_IFBLK) {
-		return fd, nil
-	}
-	reopened, err := g.view.ReadOnly(fd, flags&(unix.O_ACCMODE|unix.O_NONBLOCK))
-	if err != nil && readFile {
-		return feed(os.NewFile(uintptr(fd), "input"))
-	}
-	if offset, seekErr := unix.Seek(fd, 0, io.SeekCurrent); err == nil && readFile && seekErr == nil {
-		_, err = unix.Seek(reopened, offset, io.SeekStart)
-		if twin, dupErr := unix.FcntlInt(uintptr(reopened), unix.F_DUPFD_CLOEXEC, 0); dupErr == nil {
-			s.twins = append(s.twins, [2]int{fd, twin})
-			return reopened, err
-		}
-	}
-	linux.Close(fd)
-	return reopened, err
-}
-
 // feed returns a pipe that yields all of source.
 func feed(source io.ReadCloser) (int, error) {
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+	ends, err := newPipe()
+	if err != nil {
 		return -1, err
 	}
 	go func() {
@@ -148,8 +116,8 @@ func (s *stdio) relay(number int, channel *wire.Channel) (int, error) {
 	if number == 0 {
 		return feed(channel)
 	}
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+	ends, err := newPipe()
+	if err != nil {
 		return -1, err
 	}
 	s.forward(pollable(ends[0]), channel)

@@ -5,18 +5,7 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/cordon-sandbox/cordon/internal/wire"
 )
-
-const (
-	getModes = unix.TCGETS
-	setModes = unix.TCSETS
-)
-
-func portable(modes *unix.Termios) *wire.TerminalModes {
-	return &wire.TerminalModes{Input: modes.Iflag, Output: modes.Oflag, Local: modes.Lflag, Characters: modes.Cc[:]}
-}
 
 // Suspend stops this process as Ctrl-Z would, and returns when it is continued.
 // With wholeJob it also stops the rest of its process group, which a raw

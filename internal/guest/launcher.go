@@ -1,3 +1,5 @@
+//go:build unix
+
 package guest
 
 import (
@@ -89,7 +91,7 @@ func (p launchPlan) leadSession(program string, args []string) int {
 		for fd := launcherLineFD; fd < launcherCgroupFD+p.cgroups; fd++ {
 			attributes.Files = append(attributes.Files, uintptr(fd))
 		}
-		program, args = linux.FDPath(launcherSelfFD), p.args(program, args)
+		program, args = launcherPath(), p.args(program, args)
 	}
 	pid, err := startProgram(program, args, func(path string, args []string) (int, error) {
 		return syscall.ForkExec(path, args, attributes)

@@ -3,10 +3,7 @@ package guest
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
-	"slices"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -16,45 +13,8 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
-// spawn starts a command from a thread that first confines itself, and ends
-// afterwards. Go can run no code between fork and exec, but a child inherits
-// all that its thread has.
-func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
-	g.starting.Lock()
-	defer g.starting.Unlock()
-	j := &job{processCeiling: g.processCeiling(exec)}
-	files := stdio[:]
-	plan := launchPlan{lead: exec.HasTerminal(), cgroups: len(g.cgroups), processCeiling: j.processCeiling}
-	if plan.needed() {
-		self, err := g.openSelf()
-		if err != nil {
-			return nil, fmt.Errorf("opening Cordon's own program: %w", err)
-		}
-		line, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-		defer linux.Close(self)
-		if err != nil {
-			return nil, err
-		}
-		defer linux.Close(line[1])
-		j.leader = os.NewFile(uintptr(line[0]), "launcher")
-		files = slices.Concat(files, []int{line[1], self}, g.cgroups)
-	}
-	start := func() (err error) {
-		j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
-		return err
-	}
-	if err := g.confined(exec, files[:min(len(files), launcherSelfFD+1)], start); err != nil {
-		return nil, err
-	}
-	if j.leader != nil && !plan.lead {
-		// The launcher has become the command, and needs no more talking to.
-		_ = j.leader.Close()
-		j.leader = nil
-	}
-	return j, nil
-}
-
 // confined runs start with all of a command's confinement. handed are the command's descriptors.
+// Go can run no code between fork and exec, but a child inherits all that its thread has.
 func (g *guest) confined(exec *wire.Exec, handed []int, start func() error) (err error) {
 	if g.deputy == nil {
 		done := make(chan error)
@@ -136,30 +96,4 @@ func (g *guest) openSelf() (int, error) {
 	return unix.Open(linux.FDPath(memory), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }
 
-func fork(exec *wire.Exec, plan launchPlan, fds []int) (int, error) {
-	if exec.AnyShell && unix.Access(exec.Args[0], unix.X_OK) != nil {
-		exec.Args[0] = "/bin/sh"
-	}
-	program, err := findProgram(exec.Args[0], exec.Dir, exec.Env)
-	if err != nil {
-		return 0, err
-	}
-	attributes := &syscall.ProcAttr{Dir: exec.Dir, Env: exec.Env, Sys: &syscall.SysProcAttr{Setsid: true}}
-	for _, fd := range fds {
-		attributes.Files = append(attributes.Files, uintptr(fd))
-	}
-	if !plan.needed() {
-		return startProgram(program, exec.Args, func(path string, args []string) (int, error) {
-			return syscall.ForkExec(path, args, attributes)
-		})
-	}
-	if plan.lead {
-		plan.terminal = slices.Index(exec.Stdio[:], wire.Terminal)
-		attributes.Sys.Setctty, attributes.Sys.Ctty = true, plan.terminal
-	}
-	pid, err := syscall.ForkExec(linux.FDPath(launcherSelfFD), plan.args(program, exec.Args), attributes)
-	if err != nil {
-		return 0, errors.Join(errors.New("starting the launcher"), err)
-	}
-	return pid, nil
-}
+func launcherPath() string { return linux.FDPath(launcherSelfFD) }

@@ -1,9 +1,9 @@
+//go:build unix
+
 package guest
 
 import (
-	"errors"
 	"io"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,20 +20,18 @@ func (g *guest) openTerminal(exec *wire.Exec, s *stdio) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	err = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0)
-	modes, modesErr := unix.IoctlGetTermios(master, unix.TCGETS)
-	if err = errors.Join(err, modesErr); err == nil && exec.Modes != nil {
-		modes.Iflag, modes.Oflag, modes.Lflag = exec.Modes.Input, exec.Modes.Output, exec.Modes.Local
-		copy(modes.Cc[:], exec.Modes.Characters)
-		err = unix.IoctlSetTermios(master, unix.TCSETS, modes)
-	}
+	peer, err := g.openPeer(master)
 	if err != nil {
 		linux.Close(master)
 		return -1, err
 	}
-	peer, err := g.openPeer(master)
+	modes, err := unix.IoctlGetTermios(peer, wire.GetModes)
+	if err == nil && exec.Modes != nil {
+		exec.Modes.Apply(modes)
+		err = unix.IoctlSetTermios(peer, wire.SetModes, modes)
+	}
 	if err != nil {
-		linux.Close(master)
+		linux.Close(master, peer)
 		return -1, err
 	}
 	s.terminal, s.modes = pollable(master), *modes
@@ -41,18 +39,6 @@ func (g *guest) openTerminal(exec *wire.Exec, s *stdio) (int, error) {
 	s.forward(s.terminal, channel)
 	go func() { _, _ = io.Copy(s.terminal, channel) }()
 	return peer, nil
-}
-
-func (g *guest) openPeer(master int) (int, error) {
-	if peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC); errno == 0 {
-		return int(peer), nil
-	}
-	// gVisor has only the older way.
-	number, err := unix.IoctlGetUint32(master, unix.TIOCGPTN)
-	if err != nil {
-		return -1, err
-	}
-	return g.openDevice("/dev/pts/"+strconv.Itoa(int(number)), 0)
 }
 
 func (s *stdio) onTerminal(use func(fd int)) {
@@ -81,7 +67,7 @@ func (s *stdio) watchModes(done <-chan struct{}, changed func()) {
 			return
 		case <-tick.C:
 			s.onTerminal(func(fd int) {
-				now, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+				now, err := unix.IoctlGetTermios(fd, wire.GetModes)
 				differs = err == nil && now.Lflag != s.modes.Lflag
 			})
 		}

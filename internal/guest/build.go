@@ -1,0 +1,58 @@
+//go:build unix
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// build makes the sandbox. No command can start unless all of it succeeds.
+func (g *guest) build(setup *wire.Setup) (err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.setup != nil || setup.Policy == nil {
+		return errors.New("a sandbox is set up once, with a policy")
+	}
+	g.setup = setup
+	defer close(g.built)
+	if err := g.prepare(); err != nil {
+		return err
+	}
+	if setup.Wall == wire.Engine {
+		if err = errors.Join(g.buildShared(), g.openDoors()); err == nil {
+			g.mediator = noDeputy{}
+		}
+		return err
+	}
+	return g.buildWall(setup)
+}
+
+// buildShared prepares a sandbox that lives in the host's namespaces.
+func (g *guest) buildShared() error {
+	if err := g.markMembers(); err != nil {
+		return err
+	}
+	if g.setup.Image {
+		g.writeCopies()
+	}
+	if g.setup.Temp == "" {
+		return nil
+	}
+	if err := os.Mkdir(g.setup.Temp, 0o700); err != nil && !g.setup.Kept && !g.setup.Image {
+		g.setup.Temp = ""
+		return fmt.Errorf("making the private temp folder: %w", err)
+	}
+	for _, file := range g.setup.TempFiles {
+		// This replaces a link that an earlier command may have left there.
+		if err := state.WriteFile(filepath.Join(g.setup.Temp, file.Path), file.Content); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+//go:build unix
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// spawn starts a command, through the launcher if it needs one.
+func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
+	g.starting.Lock()
+	defer g.starting.Unlock()
+	j := &job{processCeiling: g.processCeiling(exec)}
+	files := stdio[:]
+	plan := launchPlan{lead: exec.HasTerminal(), cgroups: len(g.cgroups), processCeiling: j.processCeiling}
+	if plan.needed() {
+		self, err := g.openSelf()
+		if err != nil {
+			return nil, fmt.Errorf("opening Cordon's own program: %w", err)
+		}
+		line, err := socketPair()
+		defer linux.Close(self)
+		if err != nil {
+			return nil, err
+		}
+		defer linux.Close(line[1])
+		j.leader = os.NewFile(uintptr(line[0]), "launcher")
+		files = slices.Concat(files, []int{line[1], self}, g.cgroups)
+	}
+	start := func() (err error) {
+		j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
+		return err
+	}
+	if err := g.confined(exec, files[:min(len(files), launcherSelfFD+1)], start); err != nil {
+		return nil, err
+	}
+	if j.leader != nil && !plan.lead {
+		// The launcher has become the command, and needs no more talking to.
+		_ = j.leader.Close()
+		j.leader = nil
+	}
+	return j, nil
+}
+
+func fork(exec *wire.Exec, plan launchPlan, fds []int) (int, error) {
+	if exec.AnyShell && unix.Access(exec.Args[0], unix.X_OK) != nil {
+		exec.Args[0] = "/bin/sh"
+	}
+	program, err := findProgram(exec.Args[0], exec.Dir, exec.Env)
+	if err != nil {
+		return 0, err
+	}
+	attributes := &syscall.ProcAttr{Dir: exec.Dir, Env: exec.Env, Sys: &syscall.SysProcAttr{Setsid: true}}
+	for _, fd := range fds {
+		attributes.Files = append(attributes.Files, uintptr(fd))
+	}
+	if !plan.needed() {
+		return startProgram(program, exec.Args, func(path string, args []string) (int, error) {
+			return syscall.ForkExec(path, args, attributes)
+		})
+	}
+	if plan.lead {
+		plan.terminal = slices.Index(exec.Stdio[:], wire.Terminal)
+		attributes.Sys.Setctty, attributes.Sys.Ctty = true, plan.terminal
+	}
+	pid, err := syscall.ForkExec(launcherPath(), plan.args(program, exec.Args), attributes)
+	if err != nil {
+		return 0, errors.Join(errors.New("starting the launcher"), err)
+	}
+	return pid, nil
+}

@@ -1,0 +1,96 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/deputy"
+	"github.com/cordon-sandbox/cordon/internal/landlock"
+	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/seccomp"
+	"github.com/cordon-sandbox/cordon/internal/view"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+var errNoDeputy = errors.New("the container has no Landlock or no seccomp notification")
+
+// system is what a guest has on Linux alone.
+type system struct {
+	gateway gateway
+	// standby reaches a thread that is confined already, while standingBy is set.
+	standby    chan func(assigner)
+	standingBy atomic.Bool
+	// watchdog is that of the newest command.
+	watchdog atomic.Pointer[watchdog]
+
+	view   *view.View
+	deputy *deputy.Deputy
+	filter seccomp.Filter
+}
+
+func isUnsupported(err error) bool {
+	return errors.Is(err, view.ErrUnsupported) || errors.Is(err, errNoDeputy)
+}
+
+// prepare comes before any wall.
+func (g *guest) prepare() (err error) {
+	g.gateway.spare = make(chan *wire.Channel, 4)
+	g.standby = make(chan func(assigner))
+	// Commands run as the same user, and must not reach in through /proc.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	if g.setup.Cgroups > 0 {
+		if g.cgroups, err = g.descriptors.Receive(0); err != nil {
+			return fmt.Errorf("receiving the cgroup: %w", err)
+		}
+	}
+	return nil
+}
+
+// buildWall builds one of the walls that have a deputy.
+func (g *guest) buildWall(setup *wire.Setup) (err error) {
+	if setup.Image && (landlock.ABI() == 0 || !seccomp.CanNotify()) {
+		return errNoDeputy
+	}
+	d := deputy.New(setup, g)
+	if g.filter, err = seccomp.Compile(slices.Concat(refusals(setup), d.Rules())); err != nil {
+		return err
+	}
+	if setup.Wall == wire.Mounts {
+		g.view, err = view.Build(setup.Policy, view.Options{ThrowAway: setup.ThrowAway, Temp: setup.Temp, Stage: setup.Stage})
+	} else if err = g.buildShared(); err == nil && setup.Blanks != "" {
+		err = landlock.MakeBlanks(setup.Blanks)
+	}
+	if err == nil && g.managesNetwork() {
+		err = raiseLoopback()
+	}
+	if err == nil {
+		err = d.Attach(g.view)
+	}
+	if err == nil {
+		g.deputy, g.mediator = d, d
+	}
+	return err
+}
+
+func raiseLoopback() error {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer linux.Close(socket)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request); err != nil {
+		return fmt.Errorf("bringing up loopback: %w", err)
+	}
+	return nil
+}

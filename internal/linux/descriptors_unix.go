@@ -1,0 +1,32 @@
+//go:build unix
+
+package linux
+
+import "golang.org/x/sys/unix"
+
+// Close closes descriptors that were only read or never used, skipping negatives.
+func Close(fds ...int) {
+	for _, fd := range fds {
+		if fd >= 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}
+
+// Names lists a folder. One that cannot be read is empty.
+func Names(folder string) []string {
+	fd, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer Close(fd)
+	var names []string
+	var buffer [8 << 10]byte
+	for {
+		size, err := unix.ReadDirent(fd, buffer[:])
+		if err != nil || size == 0 {
+			return names
+		}
+		_, _, names = unix.ParseDirent(buffer[:size], -1, names)
+	}
+}
