@@ -30,9 +30,9 @@ func describeEngine(s *config.Loaded, backend string) EnginePlan {
 	hasImage := config.HasImage(backend)
 	check("image", s.Image != "", hasImage)
 	check("dockerfile", s.Dockerfile != "", hasImage && backend != "lxc")
-	check("engine", s.Engine != "", config.IsContainer(backend))
+	check("engine", s.Engine != "", config.IsContainer(backend) || backend == "lxc")
 	check("engine_flags", len(s.EngineFlags) > 0, hasImage)
-	check("image_user", s.ImageUser, hasImage)
+	check("image_user", s.ImageUser, hasImage && backend != "lxc")
 	check("seatbelt_profile", s.SeatbeltProfile != "", backend == "seatbelt")
 	return plan
 }

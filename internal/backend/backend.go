@@ -130,6 +130,9 @@ type Capabilities struct {
 	DirectNetwork bool `json:"direct_network"`
 	// OwnKernel keeps commands from calling the host's kernel.
 	OwnKernel bool `json:"own_kernel"`
+	// Privileged makes commands root in a container that outlasts them. They can
+	// unmount what protects a path, and the container holds one sandbox at a time.
+	Privileged bool `json:"privileged"`
 	// MemoryRewind has checkpoints hold running processes too.
 	MemoryRewind bool `json:"memory_rewind"`
 }

@@ -92,7 +92,10 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not trusted, so these keys are ignored: %s; read it, then run: cordon trust",
 			config.WorkspaceFile, strings.Join(settings.Ignored, ", ")))
 	}
-	if !c.can.Watch && !c.can.NamesProtected && c.can.SharedFiles && !settings.NoWatch {
+	if c.can.Privileged && !settings.NoWatch {
+		c.Warnings = append(c.Warnings, "commands are root under "+c.Backend.Name+
+			" and can unmount what protects a path; a change to any protected name is reported at the end")
+	} else if !c.can.Watch && !c.can.NamesProtected && c.can.SharedFiles && !settings.NoWatch {
 		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+" tier of "+c.Backend.Name+
 			" protects only the paths that exist near the root; a change to any other protected name is reported at the end")
 	}

@@ -183,7 +183,7 @@ func (p *Plan) Trust(bundle []byte, systemPath string) {
 	const name = "cordon-ca.pem"
 	path := filepath.Join(p.Setup.Temp, name)
 	can := p.Backend.Capabilities
-	if !can.HostFiles {
+	if !can.HostFiles && can.PrivateTmp {
 		path = "/tmp/" + name
 	}
 	if can.RemapMounts && can.HostFiles {

@@ -16,7 +16,7 @@ func engineKeys() []Key {
 			func(s *Settings) *string { return &s.Image }, Place.image),
 		text(Key{Name: "dockerfile", Flag: "dockerfile", Help: "build the image from `FILE`, again whenever that changes"},
 			func(s *Settings) *string { return &s.Dockerfile }, Place.writable),
-		text(Key{Name: "engine", Flag: "engine", Help: "a Docker-compatible `COMMAND` for the docker and runsc backends"},
+		text(Key{Name: "engine", Flag: "engine", Help: "a Docker-compatible `COMMAND` for the docker and runsc backends; for lxc, its client"},
 			func(s *Settings) *string { return &s.Engine }, Place.program),
 		list(Key{Name: "engine_flags", Flag: "engine-flag", Help: "pass one more `ARGUMENT` to the engine's run command", separator: "\n"},
 			func(s *Settings) *[]string { return &s.EngineFlags }, func(_ Place, flag string) (string, error) { return flag, nil }),

@@ -24,6 +24,9 @@ func (g *guest) build(setup *wire.Setup) (err error) {
 	if err := g.prepare(); err != nil {
 		return err
 	}
+	if err := settleAtDock(setup); err != nil {
+		return err
+	}
 	if setup.Wall == wire.Engine {
 		if err = errors.Join(g.buildShared(), g.openDoors()); err == nil {
 			g.mediator = noDeputy{}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -47,6 +49,12 @@ func serveSockets() error {
 
 // serveStdio serves a supervisor at the other end of an engine.
 func serveStdio() error {
+	if filepath.Dir(os.Args[0]) == wire.Dock {
+		defer leaveDock()
+		if slices.Contains(os.Args, wire.TidyArgument) {
+			return nil
+		}
+	}
 	if err := closeOnExecFrom(streamFD); err != nil {
 		return err
 	}

@@ -51,6 +51,8 @@ type Setup struct {
 	// Doors are the addresses at which the guest listens for the gateway, where
 	// no deputy can send a connect there.
 	Doors []string
+	// Binds are for the guest to make, parents first, and to undo when it ends.
+	Binds []Bind
 	// Temp is a folder for the guest to make, and to remove when it ends.
 	Temp string
 	// Blanks is like Temp, for the spare inodes that grants need under Landlock.

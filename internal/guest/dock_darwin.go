@@ -1,0 +1,8 @@
+package guest
+
+import "github.com/cordon-sandbox/cordon/internal/wire"
+
+// Only a Linux container has a dock.
+
+func settleAtDock(*wire.Setup) error { return nil }
+func leaveDock()                     {}
