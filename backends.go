@@ -7,6 +7,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/container"
+	"github.com/cordon-sandbox/cordon/internal/backend/lxc"
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
 	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/hint"
@@ -21,6 +22,9 @@ func tiersOf(settings *config.Settings, host state.Host, forcedTier string) ([]b
 
 	case container.Docker, container.Podman, container.GVisor:
 		return container.Tiers(settings, host), nil
+
+	case lxc.Name:
+		return lxc.Tiers(settings, host), nil
 	}
 	return nil, hint.Wrap(errors.New("this build has no "+settings.Backend+" backend"), "use --backend native")
 }
