@@ -5,5 +5,8 @@
 //
 //	go test ./conformance -run '/landlock-user'
 //
-// CORDON_TEST_BINARY names a binary to test in place of a new build.
+// Under an engine, such as Docker, only the testbed.Everywhere tests run, and
+// all of them with CORDON_TEST_DEPTH=full. CORDON_TEST_BACKENDS=docker,runsc
+// narrows the table. CORDON_TEST_BINARY names a binary to test in place of a
+// new build.
 package conformance

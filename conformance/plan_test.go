@@ -11,7 +11,7 @@ import (
 
 // The rest of the suite trusts the plan, so a misspelt key must not read as false.
 func TestPlanDeclaresEveryCapability(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		r := target.New(t).Cordon("run", "--dry-run", "--json", "--", "true")
 		var raw struct{ Capabilities map[string]bool }
 		testbed.Check(t, json.Unmarshal([]byte(r.Stdout), &raw))

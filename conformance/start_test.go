@@ -23,7 +23,7 @@ func TestStartsFromAHiddenFolder(t *testing.T) {
 }
 
 func TestFilesBelongToTheCaller(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.EverywhereWithRoot(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		uid, gid := target.User.UID, target.User.GID
 		f.Run(`mkdir folder; touch folder/file; ln -s file folder/link; echo "$(id -u):$(id -g)"`).

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,6 +38,16 @@ const gitConfig = `[user]
 // New makes a fixture that is removed when the test ends.
 func (target Target) New(t testing.TB) *Fixture {
 	t.Helper()
+	f := target.unfurnished(t)
+	if e := target.Backend.Engine; e != nil && e.Furnish != nil {
+		e.Furnish(t, f)
+	}
+	return f
+}
+
+func (target Target) unfurnished(t testing.TB) *Fixture {
+	t.Helper()
+	engineEnv := target.engineEnv(t)
 	root, err := ScratchDir("cordon-")
 	Check(t, err)
 	t.Cleanup(func() { Check(t, RemoveAll(root)) })
@@ -54,7 +65,7 @@ func (target Target) New(t testing.TB) *Fixture {
 		"PATH=" + searchPath(), "LANG=C.UTF-8", "TERM=xterm", "GIT_CONFIG_NOSYSTEM=1",
 		"GITHUB_TOKEN=" + Secret,
 	}, toolManagerEnv()...)
-	f.env = append(f.env, target.Backend.Env...)
+	f.env = slices.Concat(f.env, target.Backend.Env, engineEnv)
 
 	f.Mkdir(f.Workspace)
 	f.Mkdir(f.Other)
@@ -70,6 +81,19 @@ const Secret = "dummy-7c1e9a40"
 
 // Setenv sets a variable for every later command.
 func (f *Fixture) Setenv(name, value string) { f.env = append(f.env, name+"="+value) }
+
+// Getenv returns the value that commands get.
+func (f *Fixture) Getenv(name string) (value string) {
+	for _, variable := range f.env {
+		if rest, found := strings.CutPrefix(variable, name+"="); found {
+			value = rest
+		}
+	}
+	return value
+}
+
+// User returns who runs the fixture's commands.
+func (f *Fixture) User() User { return f.user }
 
 // Expand replaces $HOME, $WORKSPACE and $OTHER in s.
 func (f *Fixture) Expand(s string) string {

@@ -29,6 +29,15 @@ type Capabilities struct {
 	ThrowAway        bool `json:"throw_away"` // the layer that `cordon learn` needs
 	// TransparentNetwork is whether a client that ignores proxy variables can connect by name.
 	TransparentNetwork bool `json:"transparent_network"`
+	OptionalWatch      bool `json:"optional_watch"` // --no-watch
+	Stage              bool `json:"stage"`
+	HostFiles          bool `json:"host_files"`      // without it, an image and what is granted
+	SharedFiles        bool `json:"shared_files"`    // without it, changes reach the host when the command ends
+	HostSockets        bool `json:"host_sockets"`    // --socket and --device
+	NamesProtected     bool `json:"names_protected"` // at any depth, even without Watch
+	DirectNetwork      bool `json:"direct_network"`  // an open network is the host's own
+	OwnKernel          bool `json:"own_kernel"`
+	MemoryRewind       bool `json:"memory_rewind"`
 }
 
 var plans = struct {

@@ -87,7 +87,7 @@ func (target Target) RefuseWith(t *testing.T, prepare func(*Fixture) Attempt) Re
 // prove that its command started.
 func (target Target) Contrast(t *testing.T, try func(*Fixture) (r Result, breached bool)) Result {
 	t.Helper()
-	control := target.New(t)
+	control := target.unfurnished(t)
 	control.unconfined = true
 	if r, breached := try(control); !breached {
 		t.Fatalf("the test is at fault: it finds no breach even with no sandbox\n%s", r)
