@@ -3,6 +3,7 @@
 package lxc
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -67,14 +68,15 @@ func (d dock) devices(run, program string) map[string]device {
 
 // checkEnforceable refuses the user's rules that only a mount within a device
 // would hold. Root can unmount that, whereas the kernel keeps a device read-only.
-func (t tier) checkEnforceable(p *policy.Policy, layout *engine.Layout) error {
+func (t tier) checkEnforceable(setup *wire.Setup, layout *engine.Layout) error {
+	p := setup.Policy
 	refuse := func(what string) error {
 		return hint.Wrap(errors.New("the lxc backend cannot "+what+", since commands are root in the container and can unmount what is in a shared folder"),
 			"grant only folders that do not hold it, or use --backend docker or podman")
 	}
 	for _, path := range layout.Covered {
 		// The plan warns of the secrets in a workspace.
-		inWorkspace := paths.Within(path, p.Workspace) || t.settings.Stage && !slices.Contains(p.Secrets, path) && !slices.Contains(p.Hidden, path)
+		inWorkspace := paths.Within(path, cmp.Or(setup.Stage, p.Workspace))
 		if _, err := os.Lstat(path); !inWorkspace && (err == nil || slices.Contains(p.Hidden, path)) {
 			return refuse("hide " + path)
 		}
@@ -84,13 +86,9 @@ func (t tier) checkEnforceable(p *policy.Policy, layout *engine.Layout) error {
 		readOnly = append(readOnly, paths.Real(path))
 	}
 	for _, rule := range p.Rules {
-		if deciding, _ := p.RuleFor(rule.Path); !deciding.Writable && rule.Origin != policy.MountOrigin && (rule.Source == policy.User || rule.Path == p.Workspace) {
+		moved := rule.Origin == policy.MountOrigin && slices.ContainsFunc(p.Mounts, func(m policy.Mount) bool { return m.From == rule.Path })
+		if deciding, _ := p.RuleFor(rule.Path); !deciding.Writable && !moved && (rule.Source == policy.User || rule.Path == p.Workspace) {
 			readOnly = append(readOnly, rule.Path)
-		}
-	}
-	for _, m := range p.Mounts {
-		if !m.Writable && m.From == m.To {
-			readOnly = append(readOnly, m.From)
 		}
 	}
 	for _, path := range readOnly {

@@ -79,7 +79,7 @@ func (t tier) lay(setup *wire.Setup, run string) (map[string]device, *engine.Cov
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := t.checkEnforceable(setup.Policy, layout); err != nil {
+	if err := t.checkEnforceable(setup, layout); err != nil {
 		return nil, nil, err
 	}
 	dock, binds := newDock(layout.Mounts)
