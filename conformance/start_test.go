@@ -26,8 +26,11 @@ func TestFilesBelongToTheCaller(t *testing.T) {
 	testbed.EverywhereWithRoot(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		uid, gid := target.User.UID, target.User.GID
-		f.Run(`mkdir folder; touch folder/file; ln -s file folder/link; echo "$(id -u):$(id -g)"`).
-			Want(fmt.Sprintf("%d:%d", uid, gid))
+		inside := fmt.Sprintf("%d:%d", uid, gid)
+		if target.Can(t).Privileged {
+			inside = "0:0"
+		}
+		f.Run(`mkdir folder; touch folder/file; ln -s file folder/link; echo "$(id -u):$(id -g)"`).Want(inside)
 		f.Bare(fmt.Sprintf("find folder -user %d -group %d | sort", uid, gid)).Want("folder\nfolder/file\nfolder/link")
 	})
 }

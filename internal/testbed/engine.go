@@ -22,6 +22,8 @@ type Engine struct {
 	Prepare func(testing.TB, *Fixture) []string
 	// Furnish, if set, is called for each fixture that may start a sandbox.
 	Furnish func(testing.TB, *Fixture)
+	// OrdinaryOnly leaves root out.
+	OrdinaryOnly bool
 }
 
 // readiness is what is known of one target's engine.

@@ -30,6 +30,8 @@ func backends() []Backend {
 		dockerRow(),
 		podmanRow(),
 		gvisorRow(),
+
+		lxcRow(),
 	}
 }
 
@@ -97,7 +99,7 @@ func inParallel(t *testing.T, wanted func(Target) bool, test func(*testing.T, Ta
 func each(t *testing.T, wanted func(Target) bool, test func(*testing.T, Target)) {
 	for _, backend := range chosenBackends(t) {
 		for _, user := range Users() {
-			if target := (Target{backend, user}); wanted(target) {
+			if target := (Target{backend, user}); wanted(target) && (backend.Engine == nil || !backend.Engine.OrdinaryOnly || target.isOrdinary()) {
 				t.Run(target.String(), func(t *testing.T) {
 					if tier := target.Plan(t).Tier; backend.Tier != "" && tier != backend.Tier {
 						Missing(t, "this host gives the "+tier+" tier, not "+backend.Tier, "see `cordon doctor`")

@@ -26,6 +26,7 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	status := m.Run()
+	deleteContainers()
 	if err := programs.Remove(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
