@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -108,6 +109,20 @@ func SecretSetting(items []string, name string) string {
 // BasePort is the port of the base URL of secret number index.
 func BasePort(index int) uint16 { return uint16(wire.FirstBasePort + index) }
 
+// BaseURL returns the local URL that leads to the first of secrets with this
+// name. It keeps the path of a secret that is given as NAME@URL.
+func BaseURL(secrets []string, name string) string {
+	for i, text := range secrets {
+		if host, found := strings.CutPrefix(text, name+"@"); found {
+			if upstream, err := url.Parse(host); err == nil && upstream.Host != "" {
+				return serviceURL(BasePort(i)) + strings.TrimRight(upstream.EscapedPath(), "/")
+			}
+			return serviceURL(BasePort(i))
+		}
+	}
+	return ""
+}
+
 func serviceURL(port uint16) string {
 	return "http://" + netip.AddrPortFrom(wire.ServiceAddress(), port).String()
 }
@@ -126,7 +141,7 @@ func (c *composer) addSecretVariables() error {
 	for i, secret := range slices.Backward(secrets) {
 		secrets[i].Header = SecretSetting(s.SecretHeaders, secret.Name)
 		c.placeholders = append(c.placeholders, secret.Name+"="+broker.Placeholder(secret.Name))
-		c.variables = append(c.variables, secret.Name+"_BASE_URL="+serviceURL(BasePort(i)))
+		c.variables = append(c.variables, secret.Name+"_BASE_URL="+BaseURL(s.Secrets, secret.Name))
 	}
 	return nil
 }
