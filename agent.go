@@ -59,6 +59,11 @@ func (a *AgentCmd) resolve() (*agentRun, error) {
 		return nil, err
 	}
 	settings := r.request.settings
+	if settings.FromGemini.NoSandbox {
+		// There is no broker then, so the agent runs as it would without Cordon.
+		r.Session, r.cmd.Args = k.Unconfined(), slices.Concat([]string{k.Program}, a.Args[1:])
+		return r, nil
+	}
 	stdin, isFile := a.Stdin.(*os.File)
 	r.Session, err = k.Open(kit.Situation{
 		Host: r.request.host, Settings: settings, Env: a.environ(), Terminal: isFile && term.IsTerminal(int(stdin.Fd())),
@@ -102,6 +107,10 @@ func (r *agentRun) start(a *AgentCmd) error {
 	if r.NoLogin != nil {
 		return r.NoLogin
 	}
+	if r.request.settings.FromGemini.NoSandbox {
+		a.Cmd = r.cmd
+		return a.Cmd.Start()
+	}
 	if err := r.Prepare(); err != nil {
 		return err
 	}
@@ -116,10 +125,12 @@ func (r *agentRun) start(a *AgentCmd) error {
 		}
 		return err
 	}
-	// Only the sandbox can say which programs it has.
-	err := attempt()
-	if ExitCode(err) != ExitNotFound || r.Kit.Package == "" || r.cmd.Args[0] != r.Kit.Program {
-		return err
+	canInstall := r.Kit.Package != "" && r.cmd.Args[0] == r.Kit.Program
+	// Only the sandbox can say whether it has a program of the host's or of an image's.
+	if !canInstall || r.onHost() || r.image() != "" {
+		if err := attempt(); ExitCode(err) != ExitNotFound || !canInstall {
+			return err
+		}
 	}
 	if err := r.install(); err != nil {
 		return err
@@ -197,7 +208,7 @@ func (a *AgentCmd) Plan() (*AgentPlan, error) {
 		plan.Notes = append(plan.Notes, "this run would stop: "+cause)
 	}
 	install := "never"
-	if r.Kit.Package != "" {
+	if r.Kit.Package != "" && r.Home != "" {
 		install = r.Kit.Package + " from npm into " + r.programFolder() + ", if the sandbox has no " + r.Kit.Program
 	}
 	return &AgentPlan{

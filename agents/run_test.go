@@ -30,10 +30,10 @@ echo the work is done`)
 	f.UseKey(agent, api.URL+prefix)
 
 	r := f.Exec(append(variables, agentRun(agent, "--report", f.Path("$HOME/report"))...)...).WantExit(0)
-	f.WantFile("file", "edited\n")
 	if results := api.Results(); len(results) != 1 || !strings.Contains(results[0], "the work is done") || !strings.Contains(r.Stdout, modelapi.FinalText) {
 		t.Errorf("the model got the results %q\n%s", results, r)
 	}
+	f.WantFile("file", "edited\n")
 	if f.Exists("$OTHER/file") {
 		t.Error("the agent wrote outside its workspace")
 	}

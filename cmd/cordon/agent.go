@@ -130,13 +130,13 @@ func newAgentList() *cobra.Command {
 		if *asJSON {
 			return printJSON(kits)
 		}
-		t := newTable(os.Stdout)
-		t.row("KIT", "AGENT", "KEY", "SOURCE")
+		t := terminal.NewTable(os.Stdout)
+		t.Row("KIT", "AGENT", "KEY", "SOURCE")
 		for _, kit := range kits {
 			if kit.Problem != "" {
 				say(kit.Problem)
 			}
-			t.row(kit.Name, cmp.Or(kit.Description, kit.Program, "(cannot be used)"), cmp.Or(append(kit.Keys, "-")...), kit.Source)
+			t.Row(kit.Name, cmp.Or(kit.Description, kit.Program, "(cannot be used)"), cmp.Or(append(kit.Keys, "-")...), kit.Source)
 		}
 		return t.Flush()
 	}

@@ -80,7 +80,7 @@ func (c *composer) addNetwork() (err error) {
 	for _, rule := range n.Rules.Allow {
 		p.Hosts = append(p.Hosts, rule.String())
 	}
-	if err = cmp.Or(err, c.checkOpenNetwork(), c.addSecretVariables()); err != nil {
+	if err = cmp.Or(err, c.checkOwnFolders(), c.checkOpenNetwork(), c.addSecretVariables()); err != nil {
 		return err
 	}
 	c.addProxyVariables()

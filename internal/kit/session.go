@@ -92,6 +92,9 @@ func (k *Kit) Open(in Situation) (*Session, error) {
 	return s, nil
 }
 
+// Unconfined is the run with no sandbox, to which the kit adds nothing.
+func (k *Kit) Unconfined() *Session { return &Session{Kit: k, Login: "your own, as without Cordon"} }
+
 // locate finds the private home and the user's own.
 func (s *Session) locate() {
 	h, host := s.Kit.Home, s.in.Host

@@ -57,7 +57,7 @@ var (
 		Name: "codex", Tool: CodexCLI, KeyVariable: "OPENAI_API_KEY", URLVariable: "OPENAI_BASE_URL",
 		Settings:  "$HOME/.codex/config.toml",
 		urlSuffix: "/v1",
-		headless:  []string{"exec", "--skip-git-repo-check"},
+		headless:  []string{"exec", "--skip-git-repo-check", "-m", "stand-in"},
 		settings: func(baseURL string) string {
 			return `model = "stand-in"
 model_provider = "stand-in"

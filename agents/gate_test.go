@@ -1,0 +1,58 @@
+//go:build unix
+
+package agents
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+	"github.com/cordon-sandbox/cordon/internal/testbed/modelapi"
+)
+
+func TestRulesHoldToolCalls(t *testing.T) {
+	eachAgent(t, func(t *testing.T, agent testbed.Agent) {
+		f := newFixture(t)
+		f.Write("$HOME/.config/cordon/config.toml", `rules = [{prefix = ["touch"], decision = "ask"}, {prefix = ["mkdir"], decision = "deny"}]`)
+		api := modelapi.Start(t, modelapi.Shell("touch asked"), modelapi.Shell("mkdir denied"))
+		f.UseAgent(agent, api.URL)
+		// The pause gives a call that was not held the time to run.
+		answerer := f.Answerer("sleep 1; test -e " + f.Path("asked") + " || echo once")
+
+		r := f.Exec(agentRun(agent, answerer)...).WantExit(0)
+		questions := f.Questions()
+		if len(questions) != 1 || questions[0].Op != "tool" || !strings.Contains(questions[0].Target, "touch asked") {
+			t.Errorf("want one question, about the call; got %+v\n%s", questions, r)
+		}
+		if !f.Exists("asked") || f.Exists("denied") {
+			t.Errorf("want the approved call run and the denied one not\n%s", r)
+		}
+		if log := f.Cordon("audit", "ls", "--kind", "tool").WantExit(0).Stdout; !strings.Contains(log, "touch asked") || !strings.Contains(log, "mkdir denied") {
+			t.Errorf("want both calls in the audit log, got:\n%s", log)
+		}
+		if answers := f.Cordon("audit", "ls", "--kind", "answer").Stdout; !strings.Contains(answers, "once") {
+			t.Errorf("the call ran before its answer:\n%s", answers)
+		}
+	})
+}
+
+func TestRewindToBeforeACall(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.UseKey(testbed.Claude, modelapi.Start(t, modelapi.Shell("echo one > file"), modelapi.Shell("echo two > file")).URL)
+	f.Exec(agentRun(testbed.Claude, "--checkpoints")...).WantExit(0, "cordon rewind claude-")
+	f.WantFile("file", "two\n")
+
+	sandboxes := testbed.Decode[[]struct{ Name, State string }](t, f.Cordon("ls", "--json").Stdout)
+	if len(sandboxes) != 1 || sandboxes[0].State != "stopped" {
+		t.Fatalf("want one stopped sandbox, got %+v", sandboxes)
+	}
+	name := sandboxes[0].Name
+	steps := testbed.Decode[[]struct{ Label string }](t, f.Cordon("checkpoints", "--json", name).Stdout)
+	if len(steps) != 2 {
+		t.Fatalf("want a checkpoint for each call, got %+v", steps)
+	}
+	f.Cordon("rewind", name, steps[1].Label).WantExit(0)
+	f.WantFile("file", "one\n")
+	f.Cordon("rm", name).WantExit(0)
+}
