@@ -17,15 +17,20 @@ import (
 
 const keptName, editedFiles = "bench", "10,000/*/0/0/0"
 
-// keptSandbox measures exec, an idle sandbox, and checkpoints in a growing workspace.
-func keptSandbox(r *rig) (err error) {
+// whileKept runs work while the rig has a kept sandbox.
+func (r *rig) whileKept(work func() error) error {
 	if _, err := r.time([]string{r.cordon, "run", "--keep", "--name", keptName, "--", "true"}); err != nil {
 		return err
 	}
-	defer func() {
-		_, removeErr := r.time([]string{r.cordon, "rm", "--force", keptName})
-		err = errors.Join(err, removeErr)
-	}()
+	err := work()
+	_, removeErr := r.time([]string{r.cordon, "rm", "--force", keptName})
+	return errors.Join(err, removeErr)
+}
+
+// keptSandbox measures exec, an idle sandbox, and checkpoints in a growing workspace.
+func keptSandbox(r *rig) error { return r.whileKept(r.kept) }
+
+func (r *rig) kept() error {
 	if err := r.compare(comparison{
 		label: "exec", subject: []string{r.cordon, "exec", keptName, "--", "true"}, baseline: bubblewrap, rounds: 200, target: 1,
 	}); err != nil {

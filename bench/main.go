@@ -33,38 +33,36 @@ var cases = []benchCase{
 	{"unpack", unpack, false},
 	{"kept", keptSandbox, false},
 	{"network", network, false},
+	{"engines", engines, false},
 }
 
 func main() {
-	if err := run(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
+	os.Exit(testbed.WithPrograms(func() int {
+		if err := run(os.Args[1:]); err != nil {
+			fmt.Fprintln(os.Stderr, "bench:", err)
+			return 1
+		}
+		return 0
+	}))
 }
 
-func run(names []string) (err error) {
+func run(names []string) error {
 	chosen, err := choose(names)
 	if err != nil {
 		return err
 	}
-	programs, err := testbed.Build()
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, programs.Remove()) }()
-
 	report := newReport(os.Stdout)
 	for _, c := range chosen {
 		for i, user := range testbed.Users() {
 			if i > 0 && !c.rootToo {
 				break
 			}
-			if err := withRig(c, user, programs.Cordon(), report); err != nil {
-				return fmt.Errorf("%s as %s: %w", c.name, user.Name, err)
+			if failure := withRig(c, user, testbed.Binary(), report); failure != nil {
+				err = errors.Join(err, fmt.Errorf("%s as %s: %w", c.name, user.Name, failure))
 			}
 		}
 	}
-	return report.verdict()
+	return errors.Join(err, report.verdict())
 }
 
 func choose(names []string) ([]benchCase, error) {

@@ -21,6 +21,7 @@ import (
 type rig struct {
 	cordon          string // the binary under test
 	home, workspace string
+	env             []string
 
 	name   string
 	user   testbed.User
@@ -33,7 +34,8 @@ func withRig(c benchCase, user testbed.User, cordon string, report *report) (err
 		return err
 	}
 	defer func() { err = errors.Join(err, testbed.RemoveAll(root)) }()
-	r := &rig{cordon, filepath.Join(root, "home"), filepath.Join(root, "workspace"), c.name, user, report}
+	home := filepath.Join(root, "home")
+	r := &rig{cordon, home, filepath.Join(root, "workspace"), []string{"HOME=" + home, "PATH=/usr/local/bin:/usr/bin:/bin"}, c.name, user, report}
 	// A home with secrets in it, since hiding them is part of every real start.
 	for _, dir := range []string{r.workspace, r.home, r.home + "/.ssh", r.home + "/.aws", r.home + "/.config", r.home + "/.config/gh"} {
 		if err := r.mkdir(dir); err != nil {
@@ -113,7 +115,7 @@ func alternate(lines [2][]string, warmUps, rounds int, measure func([]string) (t
 func (r *rig) command(line []string) *exec.Cmd {
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Dir = r.workspace
-	cmd.Env = []string{"HOME=" + r.home, "PATH=/usr/local/bin:/usr/bin:/bin"}
+	cmd.Env = r.env
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: r.user.Credential()}
 	return cmd
 }

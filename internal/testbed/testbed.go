@@ -19,13 +19,16 @@ import (
 var programs Programs
 
 // Main builds the programs under test, runs the tests and returns their exit status.
-func Main(m *testing.M) int {
+func Main(m *testing.M) int { return WithPrograms(m.Run) }
+
+// WithPrograms is [Main] for any work.
+func WithPrograms(run func() int) int {
 	var err error
 	if programs, err = Build(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
-	status := m.Run()
+	status := run()
 	deleteContainers()
 	if err := programs.Remove(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
