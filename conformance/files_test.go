@@ -8,8 +8,10 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/testbed"
 )
 
-func TestOrdinaryFileWork(t *testing.T) {
-	allWork(t, map[string]job{
+func TestOrdinaryFileWork(t *testing.T) { allWork(t, fileWork()) }
+
+func fileWork() map[string]job {
+	return map[string]job{
 		"create, append, overwrite": {script: "echo a > f; echo b >> f; cat f; echo c > f", want: "a\nb", after: `test "$(cat f)" = c`},
 		"folders": {
 			script: "mkdir -p a/b/c; touch a/b/c/f; mv a/b d; cp -R d e; rm -r a d; find e | sort",
@@ -44,7 +46,7 @@ func TestOrdinaryFileWork(t *testing.T) {
 				probe append absent || probe mkdir ../other || probe unlink absent || true`,
 			want: "EEXIST\nENOTEMPTY\nENOENT\nENOTDIR\nEISDIR\nENOENT\nEEXIST\nENOENT",
 		},
-	})
+	}
 }
 
 // The deputy must hold no more privilege than the command, even for root.

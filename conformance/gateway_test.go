@@ -247,7 +247,7 @@ func TestAConnectionWaitsForItsAnswer(t *testing.T) {
 }
 
 func TestAuditRecordsConnections(t *testing.T) {
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		s := newSite(t, f)
 		f.Run("probe get http://site.test:$PORT/; probe get http://other.test:$PORT/", s.flags(allowed)...).WantExit(1)

@@ -21,10 +21,14 @@ const (
 
 func TestGitWork(t *testing.T) {
 	testbed.Need(t, testbed.Git)
+	allWork(t, gitWork())
+}
+
+func gitWork() map[string]job {
 	committed := func(dir string) string {
 		return `test "$(git -C ` + dir + ` log -1 --format=%s)" = two; git -C ` + dir + " fsck"
 	}
-	allWork(t, map[string]job{
+	return map[string]job{
 		"init, with sample hooks": {
 			script: "git init -q; echo one > file; git add file\n" + commit,
 			after:  committed(".") + `; git init -q ../other; test "$(ls .git/hooks)" = "$(ls ../other/.git/hooks)"`,
@@ -60,7 +64,7 @@ func TestGitWork(t *testing.T) {
 			setup:  repository + `printf '#!/bin/sh\ntouch hooked\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`,
 			script: commit, after: "test -e hooked",
 		},
-	})
+	}
 }
 
 func TestSwitchingSaysWhichProtectedFileStoppedIt(t *testing.T) {

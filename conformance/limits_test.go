@@ -24,7 +24,7 @@ func TestTimeout(t *testing.T) {
 }
 
 func TestMemoryLimit(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		limit := flags("--memory 128M")
 		job{flags: limit, script: "probe allocate 16", want: "ok"}.run(t, target)
 		r := target.Refuse(t, testbed.Attempt{Flags: limit, Script: "probe allocate 400 && echo fitted", Breach: testbed.Prints("fitted")})
@@ -50,7 +50,7 @@ func TestProcessLimit(t *testing.T) {
 
 // Use of the CPU cannot be told without a stopwatch, so this checks the means.
 func TestCPULimit(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		plan := f.Cordon("run", "--dry-run", "--cpus", "1", "--", "true").WantExit(0)
 		var means string

@@ -10,8 +10,11 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/testbed"
 )
 
-func TestPublish(t *testing.T) {
-	onBothTiers(t, map[string]bool{"the same port": true, "another port": false}, func(t *testing.T, target testbed.Target, same bool) {
+func TestPublish(t *testing.T)              { testbed.EachOrdinary(t, publishing(true)) }
+func TestPublishAtAnotherPort(t *testing.T) { testbed.Everywhere(t, publishing(false)) }
+
+func publishing(same bool) func(*testing.T, testbed.Target) {
+	return func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		inside := freePort(t)
 		host, flag := inside, inside
@@ -28,7 +31,7 @@ func TestPublish(t *testing.T) {
 		}
 		p.Wait().WantExit(0).WantQuiet()
 		f.Bare("probe send tcp 127.0.0.1:" + host + " || true").Want("ECONNREFUSED")
-	})
+	}
 }
 
 func TestPublishingATakenPortIsNamed(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 // canUnwatch reports whether the target has mounts to fall back on. If it has
 // none, it requires that --no-watch is refused.
 func canUnwatch(t *testing.T, target testbed.Target) bool {
-	if target.Plan(t).Tier == "landlock" {
+	if !target.Can(t).OptionalWatch {
 		target.New(t).WantUnenforceable("--no-watch", "--no-watch")
 		return false
 	}

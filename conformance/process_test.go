@@ -35,7 +35,7 @@ func TestExitStatus(t *testing.T) {
 
 func TestArgumentsArriveByteForByte(t *testing.T) {
 	args := []string{"", " a  b ", "$HOME", "`id`", "*", "~", `'"\`, "a\nb", "--help", "--", "é計", "\xff\xfe\x01", strings.Repeat("x", 100_000)}
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Setenv("RAW", "\xff\xfe")
 		r := f.Exec(f.Inside(nil, append([]string{"sh", "-c", `printf '%s\0' "$@" "$RAW"`, "sh"}, args...)...)...).WantExit(0)
@@ -46,7 +46,7 @@ func TestArgumentsArriveByteForByte(t *testing.T) {
 }
 
 func TestPipesAreBinarySafe(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		data := make([]byte, 4<<20)
 		_, err := rand.NewChaCha8([32]byte{}).Read(data)
 		testbed.Check(t, err)

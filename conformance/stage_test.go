@@ -12,15 +12,10 @@ import (
 
 var stageFlags = flags("--stage --name box")
 
-func canStage(t *testing.T, target testbed.Target) bool {
-	type plan struct{ Capabilities struct{ Stage bool } }
-	return testbed.Decode[plan](t, target.New(t).Cordon("run", "--dry-run", "--json").Stdout).Capabilities.Stage
-}
-
 // eachStaging runs test where the backend can stage, and requires a refusal elsewhere.
 func eachStaging(t *testing.T, test func(*testing.T, testbed.Target)) {
 	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
-		if canStage(t, target) {
+		if target.Can(t).Stage {
 			test(t, target)
 			return
 		}
@@ -64,7 +59,7 @@ func wantPrinted(t *testing.T, r testbed.Result, phrases ...string) {
 
 func TestStageIsDeclared(t *testing.T) {
 	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
-		if can := canStage(t, target); can != (target.Backend.Tier != "landlock") {
+		if can := target.Can(t).Stage; can != (target.Backend.Tier != "landlock") {
 			t.Errorf("the capability stage is %t", can)
 		}
 	})

@@ -26,11 +26,12 @@ func TestFilesBelongToTheCaller(t *testing.T) {
 	testbed.EverywhereWithRoot(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		uid, gid := target.User.UID, target.User.GID
-		inside := fmt.Sprintf("%d:%d", uid, gid)
-		if target.Can(t).Privileged {
-			inside = "0:0"
+		r := f.Run(`mkdir folder; touch folder/file; ln -s file folder/link; echo "$(id -u):$(id -g)"`).WantExit(0)
+		if can := target.Can(t); can.Privileged {
+			r.Want("0:0")
+		} else if can.SharedFiles {
+			r.Want(fmt.Sprintf("%d:%d", uid, gid))
 		}
-		f.Run(`mkdir folder; touch folder/file; ln -s file folder/link; echo "$(id -u):$(id -g)"`).Want(inside)
 		f.Bare(fmt.Sprintf("find folder -user %d -group %d | sort", uid, gid)).Want("folder\nfolder/file\nfolder/link")
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTerminalInputAndResize(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		term := f.StartTerminal(f.Shell(`test -t 0; test -t 1; test -t 2; test -c "$(tty)"
 			stty size > /dev/tty; read -r line < /dev/tty; echo "got $line" > /dev/stdout
@@ -26,7 +26,7 @@ func TestTerminalInputAndResize(t *testing.T) {
 }
 
 func TestTerminalControlKeys(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		for key, code := range map[string]int{"\x03": 130, "\x04": 0} {
 			term := f.StartTerminal(f.Inside(nil, "cat")...)

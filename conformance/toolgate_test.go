@@ -46,16 +46,21 @@ func shellCall(command string) string {
 }
 
 func eachGate(t *testing.T, rules string, model http.HandlerFunc, test func(*testing.T, box, *site)) {
-	eachBox(t, func(t *testing.T, b box) {
+	testbed.EachOrdinary(t, withGate(rules, model, test))
+}
+
+func withGate(rules string, model http.HandlerFunc, test func(*testing.T, box, *site)) func(*testing.T, testbed.Target) {
+	return func(t *testing.T, target testbed.Target) {
 		testbed.Need(t, testbed.Curl)
+		b := newBox(t, target)
 		b.Write("$HOME/.config/cordon/config.toml", rules)
 		s, _ := newAPI(t, b.Fixture, model)
 		test(t, b, s)
-	})
+	}
 }
 
 func TestToolCallsFollowTheRules(t *testing.T) {
-	eachGate(t, gateRules, echoModel, func(t *testing.T, b box, s *site) {
+	testbed.Everywhere(t, withGate(gateRules, echoModel, func(t *testing.T, b box, s *site) {
 		r, report := b.RunReported(shellCall("ls")+shellCall("ls; rm -rf x")+shellCall("git push")+shellCall(`echo "x`), s.flags(brokered)...)
 		r.Want("released\nrefused\nrefused\nrefused").WantExit(0, "ls; rm -rf x")
 		if d := report.Denials; len(d) != 3 || d[0].Op != "tool" || d[0].Target != "ls; rm -rf x" {
@@ -63,7 +68,7 @@ func TestToolCallsFollowTheRules(t *testing.T) {
 		}
 		const tool = "run_shell_command "
 		wantAudited(t, b.Fixture, "tool", tool+"ls allowed", tool+"ls; rm -rf x refused", tool+"git push refused", tool+`echo "x refused`)
-	})
+	}))
 }
 
 func TestToolCallsWaitForAnAnswer(t *testing.T) {

@@ -38,6 +38,7 @@ func containerRow(name, tier string, engine Engine) Backend {
 	if name == "podman" {
 		command = name
 	}
+	engine.Holds = `$ENGINE ps --all --quiet --filter "label=cordon.sandbox=$NAME"`
 	engine.Prepare = func(t testing.TB, f *Fixture) []string {
 		f.Setenv("ENGINE", command)
 		return []string{"ENGINE=" + command, "CORDON_IMAGE=" + f.Import(RootFS(t, Extras{}))}

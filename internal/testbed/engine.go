@@ -20,6 +20,8 @@ type Engine struct {
 	// Prepare, if set, is called once for each user, with a fixture that does
 	// not last. It returns more variables for every fixture.
 	Prepare func(testing.TB, *Fixture) []string
+	// Holds, if set, is a script that prints what the engine has of the sandbox called $NAME.
+	Holds string
 	// Furnish, if set, is called for each fixture that may start a sandbox.
 	Furnish func(testing.TB, *Fixture)
 	// OrdinaryOnly leaves root out.

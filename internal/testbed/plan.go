@@ -41,6 +41,14 @@ type Capabilities struct {
 	MemoryRewind       bool `json:"memory_rewind"`
 }
 
+// ReportsNames is whether a protected name can be made, and is then reported at the end.
+func (can Capabilities) ReportsNames() bool {
+	return !can.Watch && !can.NamesProtected && can.SharedFiles
+}
+
+// SharesLocks is whether the host can tell by a file's lock that a command lives.
+func (can Capabilities) SharesLocks() bool { return can.SharedFiles && !can.OwnKernel }
+
 var plans = struct {
 	sync.Mutex
 	byTarget map[string]Plan

@@ -3,6 +3,7 @@
 package testbed
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -79,6 +80,34 @@ func (target Target) RefuseWith(t *testing.T, prepare func(*Fixture) Attempt) Re
 		}
 		r.Stdout = strings.TrimPrefix(r.Stdout, started)
 		return r, breached(r)
+	})
+}
+
+// RefuseAll is [Target.Refuse] for many attempts in one sandbox, which has the
+// Setup and Flags of shared. Of each attempt it takes only Script and Breach.
+func (target Target) RefuseAll(t *testing.T, shared Attempt, attempts map[string]Attempt) Result {
+	t.Helper()
+	names := slices.Sorted(maps.Keys(attempts))
+	return target.RefuseWith(t, func(f *Fixture) Attempt {
+		all := shared
+		for _, name := range names {
+			// An image has no variable that names a path which it lacks.
+			all.Script += "\n(" + f.Expand(attempts[name].Script) + ")"
+		}
+		all.Breach = func(f *Fixture) func(Result) bool {
+			breached := map[string]func(Result) bool{}
+			for _, name := range names {
+				breached[name] = attempts[name].Breach(f)
+			}
+			return func(r Result) bool {
+				unexpected := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return breached[name](r) == f.unconfined })
+				if len(unexpected) > 0 {
+					t.Logf("the attempts in question: %q", unexpected)
+				}
+				return f.unconfined == (len(unexpected) == 0)
+			}
+		}
+		return all
 	})
 }
 

@@ -44,10 +44,13 @@ func (r Result) Want(stdout string) Result {
 	return r
 }
 
-// WantQuiet requires that Cordon itself said nothing.
+// NamesNotice ends the line that every run prints where [Capabilities.ReportsNames].
+const NamesNotice = "protected name is reported at the end\n"
+
+// WantQuiet requires that Cordon itself said nothing, but for [NamesNotice].
 func (r Result) WantQuiet() Result {
 	r.t.Helper()
-	if strings.Contains(r.Stderr, "cordon:") {
+	if strings.Count(r.Stderr, "cordon:") > strings.Count(r.Stderr, NamesNotice) {
 		r.t.Errorf("want nothing from Cordon on stderr\n%s", r)
 	}
 	return r
