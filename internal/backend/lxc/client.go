@@ -104,7 +104,7 @@ func (c client) explain(err error) error {
 		fix = "get access to the daemon's socket, as by joining the lxd or incus-admin group"
 	case failure.Mentions("socket", "daemon"):
 		fix = "start the daemon of LXD or Incus, or point LXD_DIR or INCUS_DIR at one that runs"
-	case failure.Mentions("same path"):
+	case failure.Mentions("same path", "non-reusable operation", "instance is busy"):
 		err, fix = c.inUse(), "try again when that has ended, or name another container with --image"
 	case failure.Mentions("shift", "idmap"):
 		fix = "run Cordon as an ordinary user, whose id the container can map"
