@@ -138,17 +138,21 @@ func TestHidingHolds(t *testing.T) {
 
 func TestGrantsGiveWhatTheySay(t *testing.T) {
 	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
-		grants, mounted := "--read $OTHER/r --write $OTHER/w --read fixed --read $HOME --mount $OTHER/m:", "$OTHER/m"
+		fixed, mounted := "fixed", "$OTHER/m"
 		if target.Can(t).RemapMounts {
 			mounted = "/cordon-data"
 		}
+		if target.Can(t).Privileged {
+			// Root could unmount a read-only folder in the workspace, so that rule is refused.
+			fixed = "../other/r"
+		}
 		r := target.RefuseAll(t, testbed.Attempt{
 			Setup:  "mkdir fixed; echo notes > ~/notes; cd ../other; mkdir r w m; echo read > r/f; echo mounted > m/f; touch w/.envrc",
-			Flags:  flags(grants + mounted + ":rw"),
+			Flags:  flags("--read $OTHER/r --write $OTHER/w --read " + fixed + " --read $HOME --mount $OTHER/m:" + mounted + ":rw"),
 			Script: `cat ../other/r/f ../home/notes; cd ` + strings.Replace(mounted, "$OTHER", "../other", 1) + `; cat f; touch made && echo made; cd "$WORKSPACE"`,
 		}, map[string]testbed.Attempt{
 			"--read":                  changing("$OTHER/r", "touch $OTHER/r/made"),
-			"--read in the workspace": changing("fixed", "touch fixed/made"),
+			"--read in the workspace": changing(fixed, "touch "+fixed+"/made"),
 			"--read of the home":      showing("secret", "cat $HOME/.ssh/id_ed25519 $HOME/.aws/credentials"),
 			"beside a grant":          changing("$OTHER/made", "touch $OTHER/made"),
 			"protected in a grant":    changing("$OTHER/w/.envrc", "echo new > $OTHER/w/.envrc"),

@@ -53,7 +53,11 @@ func TestPipesAreBinarySafe(t *testing.T) {
 		f := target.New(t)
 		p := f.Start(f.Shell("tee copy; cat copy >&2")...)
 		p.Send(string(data))
-		if r := p.Wait(); r.Code != 0 || r.Stdout != string(data) || r.Stderr != string(data) {
+		r := p.Wait()
+		if target.Can(t).ReportsNames() {
+			_, r.Stderr, _ = strings.Cut(r.Stderr, testbed.NamesNotice)
+		}
+		if r.Code != 0 || r.Stdout != string(data) || r.Stderr != string(data) {
 			t.Errorf("exit %d; of %d bytes, stdout has %d and stderr %d, or they differ", r.Code, len(data), len(r.Stdout), len(r.Stderr))
 		}
 	})

@@ -20,7 +20,7 @@ func lxcRow() Backend {
 		Reach: func(User) []string { return passed("LXD_DIR") },
 		// The tests make containers, which a daemon that was not named for them should be spared.
 		Check: `test -n "$LXD_DIR" && ` + LXC + "storage show default", Install: "install LXD and set LXD_DIR" + startEngines,
-		Prepare: importLXC, Furnish: lendContainer,
+		Prepare: importLXC, Furnish: lendContainer, Holds: LXC + "config device list $CORDON_IMAGE | sed /^root$/d",
 		// Root needs a daemon that can shift a mount's ids, which LXD 5.0 cannot on new kernels.
 		OrdinaryOnly: true,
 	}}
