@@ -12,11 +12,15 @@ import (
 func TestTerminalInputAndResize(t *testing.T) {
 	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		term := f.StartTerminal(f.Shell(`test -t 0; test -t 1; test -t 2; test -c "$(tty)"
-			stty size > /dev/tty; read -r line < /dev/tty; echo "got $line" > /dev/stdout
+		device, keys := "/dev/tty", "hx\x7fé\r"
+		if target.Can(t).SimpleTerminal {
+			device, keys = "$(tty)", "hé\r"
+		}
+		term := f.StartTerminal(f.Shell(`test -t 0; test -t 1; test -t 2; test -c "$(tty)"; device=` + device + `
+			stty size > $device; read -r line < $device; echo "got $line" > /dev/stdout
 			trap 'stty size; exit 3' WINCH; echo waiting; while :; do sleep 0.05; done`)...)
 		term.Await("24 80\r\n")
-		term.Send("hx\x7fé\r")
+		term.Send(keys)
 		term.Await("got hé\r\n")
 		term.Await("waiting")
 		term.Resize(40, 120)
@@ -28,8 +32,13 @@ func TestTerminalInputAndResize(t *testing.T) {
 func TestTerminalControlKeys(t *testing.T) {
 	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		for key, code := range map[string]int{"\x03": 130, "\x04": 0} {
-			term := f.StartTerminal(f.Inside(nil, "cat")...)
+		keys := map[string]int{"\x03": 130}
+		if !target.Can(t).SimpleTerminal {
+			keys["\x04"] = 0
+		}
+		for key, code := range keys {
+			term := f.StartTerminal(f.Shell("echo ready; exec cat")...)
+			term.Await("ready")
 			term.Send("up\r")
 			term.Await("up\r\nup") // the echo, then cat's copy
 			term.Send(key)

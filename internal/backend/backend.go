@@ -133,6 +133,9 @@ type Capabilities struct {
 	// Privileged makes commands root in a container that outlasts them. They can
 	// unmount what protects a path, and the container holds one sandbox at a time.
 	Privileged bool `json:"privileged"`
+	// SimpleTerminal promises no more of a terminal than its size, raw keys and the
+	// keys that send signals. Line editing, Ctrl-D and /dev/tty may not work.
+	SimpleTerminal bool `json:"simple_terminal"`
 	// MemoryRewind has checkpoints hold running processes too.
 	MemoryRewind bool `json:"memory_rewind"`
 }

@@ -77,7 +77,8 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 	}
 	c.Setup = &wire.Setup{
 		Policy: c.Policy, CanAsk: mode.CanAsk, ThrowAway: mode.ThrowAway, Kept: mode.Temp != "", Stage: mode.Stage,
-		GitConfigs: gitrepo.GlobalConfigs(host.Home, host.ConfigHome, os.Getenv("GIT_CONFIG_GLOBAL")),
+		SimpleTerminal: c.can.SimpleTerminal,
+		GitConfigs:     gitrepo.GlobalConfigs(host.Home, host.ConfigHome, os.Getenv("GIT_CONFIG_GLOBAL")),
 	}
 	if settings.NoWatch && !c.can.OptionalWatch {
 		return nil, c.cannot("run with --no-watch, since the watch is what makes its writes", "leave out --no-watch")

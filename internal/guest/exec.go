@@ -65,6 +65,9 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	done := make(chan struct{})
 	defer close(done)
 	go j.obey(channel, streams)
+	if streams.signals != nil {
+		go j.passSignals(streams, done)
+	}
 	if exec.WatchModes {
 		go streams.watchModes(done, func() { out.send(wire.Event{WantsKeys: true}) })
 	}

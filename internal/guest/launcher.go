@@ -114,7 +114,7 @@ func (p launchPlan) leadSession(program string, args []string) int {
 			if err != nil {
 				return
 			}
-			deliver(pid, control)
+			deliver(p.recipient(pid, control), control)
 		}
 	}()
 	for {
@@ -132,4 +132,14 @@ func (p launchPlan) leadSession(program string, args []string) int {
 			return exitStatus(status)
 		}
 	}
+}
+
+func (p launchPlan) recipient(command int, control wire.Control) int {
+	if !control.ToForeground {
+		return command
+	}
+	if group, err := unix.IoctlGetInt(p.terminal, unix.TIOCGPGRP); err == nil && group > 1 {
+		return group
+	}
+	return command
 }

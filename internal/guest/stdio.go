@@ -49,8 +49,10 @@ type stdio struct {
 	// fds are the command's ends, which the guest holds until it has started.
 	fds      [3]int
 	terminal *os.File
-	modes    unix.Termios
-	outputs  []*os.File
+	// signals is set where the guest sends those of the terminal.
+	signals chan unix.Signal
+	modes   unix.Termios
+	outputs []*os.File
 	// twins pair a file that was passed in with the copy that the command reads.
 	twins    [][2]int
 	draining sync.WaitGroup

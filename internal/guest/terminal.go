@@ -37,7 +37,11 @@ func (g *guest) openTerminal(exec *wire.Exec, s *stdio) (int, error) {
 	s.terminal, s.modes = pollable(master), *modes
 	s.resize(exec.Size)
 	s.forward(s.terminal, channel)
-	go func() { _, _ = io.Copy(s.terminal, channel) }()
+	var keys io.Writer = s.terminal
+	if g.setup.SimpleTerminal {
+		s.signals, keys = make(chan unix.Signal, 8), signallingKeys{s}
+	}
+	go func() { _, _ = io.Copy(keys, channel) }()
 	return peer, nil
 }
 
@@ -54,6 +58,7 @@ func (s *stdio) resize(size wire.WindowSize) {
 	s.onTerminal(func(fd int) {
 		_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns, Xpixel: size.Width, Ypixel: size.Height})
 	})
+	s.signalForeground(unix.SIGWINCH)
 }
 
 // watchModes calls changed once the command turns off echo or line editing.

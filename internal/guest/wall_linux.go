@@ -11,12 +11,14 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/deputy"
 	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/seccomp"
 	"github.com/cordon-sandbox/cordon/internal/view"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
-var errNoDeputy = errors.New("the container has no Landlock or no seccomp notification")
+var errNoDeputy = errors.New("the container cannot have a deputy")
 
 // system is what a guest has on Linux alone.
 type system struct {
@@ -55,7 +57,12 @@ func (g *guest) prepare() (err error) {
 // buildWall builds one of the walls that have a deputy.
 func (g *guest) buildWall(setup *wire.Setup) (err error) {
 	if setup.Image && (landlock.ABI() == 0 || !seccomp.CanNotify()) {
-		return errNoDeputy
+		return fmt.Errorf("%w: it has no Landlock or no seccomp notification", errNoDeputy)
+	}
+	if setup.Image {
+		if err := checkMountsInPlace(setup.Policy); err != nil {
+			return err
+		}
 	}
 	d := deputy.New(setup, g)
 	if g.filter, err = seccomp.Compile(slices.Concat(refusals(setup), d.Rules())); err != nil {
@@ -76,6 +83,17 @@ func (g *guest) buildWall(setup *wire.Setup) (err error) {
 		g.deputy, g.mediator = d, d
 	}
 	return err
+}
+
+// checkMountsInPlace fails if a link in the image has led the engine to mount a
+// folder elsewhere, where the deputy would take its files for the image's own.
+func checkMountsInPlace(p *policy.Policy) error {
+	for _, rule := range p.Rules {
+		if real := paths.Real(rule.Path); real != rule.Path && (rule.Writable || rule.Path == p.Workspace) {
+			return fmt.Errorf("%w: a link in the image moves %s to %s", errNoDeputy, rule.Path, real)
+		}
+	}
+	return nil
 }
 
 func raiseLoopback() error {

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -48,7 +49,7 @@ func (d *watchdog) look(gone int) (kill bool) {
 	for _, pid := range pids {
 		if status := linux.ProcFile(pid, "status"); pid != d.job.pid || d.job.leader == nil {
 			tasks += int(linux.Field(status, "Threads", 10))
-			resident += int64(linux.Field(status, "RssAnon", 10)+linux.Field(status, "RssShmem", 10)+linux.Field(status, "VmSwap", 10)) << 10
+			resident += residentMemory(status)
 		}
 	}
 	var limit string
@@ -66,10 +67,19 @@ func (d *watchdog) look(gone int) (kill bool) {
 	return kill
 }
 
+// residentMemory leaves out the pages of files, where the kernel tells them apart. gVisor does not.
+func residentMemory(status []byte) int64 {
+	own := linux.Field(status, "RssAnon", 10) + linux.Field(status, "RssShmem", 10) + linux.Field(status, "VmSwap", 10)
+	return int64(cmp.Or(own, linux.Field(status, "VmRSS", 10))) << 10
+}
+
 // proportionalMemory counts shared pages once. It is too slow for every look.
 func proportionalMemory(pids []int) (total int64) {
 	for _, pid := range pids {
 		rollup := linux.ProcFile(pid, "smaps_rollup")
+		if len(rollup) == 0 {
+			total += residentMemory(linux.ProcFile(pid, "status"))
+		}
 		total += int64(linux.Field(rollup, "Pss_Anon", 10)+linux.Field(rollup, "Pss_Shmem", 10)+linux.Field(rollup, "SwapPss", 10)) << 10
 	}
 	return total

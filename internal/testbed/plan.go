@@ -37,7 +37,8 @@ type Capabilities struct {
 	NamesProtected     bool `json:"names_protected"` // at any depth, even without Watch
 	DirectNetwork      bool `json:"direct_network"`  // an open network is the host's own
 	OwnKernel          bool `json:"own_kernel"`
-	Privileged         bool `json:"privileged"` // root in a container that holds one sandbox at a time
+	Privileged         bool `json:"privileged"`      // root in a container that holds one sandbox at a time
+	SimpleTerminal     bool `json:"simple_terminal"` // no promise of line editing, Ctrl-D or /dev/tty
 	MemoryRewind       bool `json:"memory_rewind"`
 }
 

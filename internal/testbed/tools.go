@@ -22,6 +22,7 @@ var (
 	Bash       = Tool{"bash", "bash -c true", "install bash"}
 	Bubblewrap = Tool{"bubblewrap", "bwrap --unshare-user --disable-userns --ro-bind / / true", "install bubblewrap 0.8 or later, and allow user namespaces"}
 	Cargo      = Tool{"cargo", "cargo --version && rustc --version && cc --version", "install Rust 1.68 or later and a C compiler"}
+	CC         = Tool{"cc", "cc --version", "install a C compiler"}
 	Chromium   = Tool{"chromium", "command -v chromium", "install chromium"}
 	Curl       = Tool{"curl", "curl --version", "install curl"}
 	Git        = Tool{"git", "git --version", "install git"}

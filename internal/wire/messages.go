@@ -78,6 +78,8 @@ type Setup struct {
 	CanAsk bool
 	// Cgroups counts the cgroup.procs files that come as descriptors.
 	Cgroups int
+	// SimpleTerminal has the guest send the signals of keys and of a resize.
+	SimpleTerminal bool
 }
 
 // NewMarker returns a value for Setup.Marker that no real limit has.
@@ -152,6 +154,8 @@ type Control struct {
 	// ToGroup sends it to the whole job, as a terminal would.
 	ToGroup bool
 	Resize  *WindowSize
+	// ToForeground picks the group that is in front on the terminal.
+	ToForeground bool
 }
 
 // Event reports on the set-up or on a command.

@@ -125,9 +125,9 @@ func (c client) mountArguments(p *policy.Policy, layout *engine.Layout) (args []
 	}
 	for _, m := range mounts {
 		if m.From == "" && m.Folder {
-			// An engine can make a mount point in this, for a path that is granted beneath it.
-			args = append(args, mountFlag("type=tmpfs", "target="+m.To, "tmpfs-mode=555"))
-			continue
+			if m.From, err = c.emptyFolder(m.To, mounts); err != nil {
+				return nil, err
+			}
 		} else if m.From == "" {
 			m.From = own.nothing
 		}

@@ -5,14 +5,17 @@
 package container
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
 	"github.com/cordon-sandbox/cordon/internal/config"
+	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/state"
 	"github.com/cordon-sandbox/cordon/internal/wire"
@@ -45,13 +48,13 @@ func Tiers(settings *config.Settings, host state.Host) []backend.Backend {
 }
 
 func (t tier) Describe() backend.Description {
-	watch := t.wall == wire.Landlock
+	watch, gvisor := t.wall == wire.Landlock, t.settings.Backend == GVisor
 	d := backend.Description{
 		Name: t.settings.Backend, Tier: "mounts", LimitMeans: limitMeans, OwnHome: t.settings.ImageUser,
 		Capabilities: backend.Capabilities{
 			ProcessIsolation: true, PrivateTmp: true, PrivateNetwork: true, TransparentNetwork: watch, HideInWorkspace: true,
 			RemapMounts: true, Watch: watch, OptionalWatch: true, Stage: true, SharedFiles: true,
-			HostSockets: t.settings.Backend != GVisor, OwnKernel: t.settings.Backend == GVisor,
+			HostSockets: !gvisor, OwnKernel: gvisor, SimpleTerminal: gvisor,
 		},
 		Differences: []string{
 			"commands see the image " + t.imageName() + ", and of the host only the paths above; another path takes a flag and a new start",
@@ -61,6 +64,11 @@ func (t tier) Describe() backend.Description {
 	}
 	if watch {
 		d.Tier = "deputy"
+	} else if !gvisor {
+		d.Differences = append(d.Differences, "a Unix socket of the host's that lies in a mount can be connected to")
+	}
+	if gvisor {
+		d.Differences = append(d.Differences, "an old gVisor's terminal has no Backspace, Ctrl-D or /dev/tty, unless the program reads the keys itself")
 	}
 	return d
 }
@@ -105,5 +113,16 @@ func (t tier) find() (client, error) {
 			program, err = podman, nil
 		}
 	}
-	return client{t, program, strings.HasPrefix(filepath.Base(program.Path), Podman) || s.Backend == Podman}, err
+	return client{t, program, s.Backend == Podman || leadsToPodman(program.Path)}, err
+}
+
+// leadsToPodman also knows the link and the short script that distributions install as docker.
+func leadsToPodman(program string) bool {
+	const shortScript = 1024
+	if info, err := os.Stat(program); err == nil && info.Size() < shortScript {
+		if script, _ := os.ReadFile(program); bytes.Contains(script, []byte("bin/podman ")) {
+			return true
+		}
+	}
+	return strings.HasPrefix(filepath.Base(program), Podman) || filepath.Base(paths.Real(program)) == Podman
 }

@@ -68,7 +68,9 @@ func (c client) fetchImage(ctx context.Context, progress io.Writer) error {
 	}
 	doing, fix, args := "pulling "+image, "check the image's name and your login to its registry, or name another with --image", []string{"pull", image}
 	if file := c.settings.Dockerfile; file != "" {
-		doing, fix, args = "building "+file, "mend the Dockerfile", []string{"build", "--tag", image, "--file", file, c.settings.Workspace}
+		doing, fix, args = "building "+file, "mend the Dockerfile", []string{
+			"build", "--force-rm", "--tag", image, "--label", "cordon.workspace=" + c.settings.Workspace, "--file", file, c.settings.Workspace,
+		}
 	}
 	if progress != nil {
 		terminal.Say(progress, doing)

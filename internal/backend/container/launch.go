@@ -84,6 +84,8 @@ func (c client) explain(err error) error {
 		fix = "install gVisor and register it: sudo runsc install && sudo systemctl restart docker"
 	case failure.Mentions("exec format error"):
 		fix = "use an image for this machine's architecture, or name a guest for the image's in $" + engine.GuestVariable
+	case failure.Mentions("invalid reference"):
+		fix = "give --image a name such as debian:stable-slim"
 	case failure.Mentions("mount"):
 		fix = "check each --read, --write and --mount; the engine must run on this machine and be able to reach them"
 	case len(c.settings.EngineFlags) > 0:

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/state"
 )
 
@@ -36,4 +38,26 @@ func (c client) standIns() (s standIns, err error) {
 		plain(cmp.Or(os.Getenv("USER"), "user")), os.Geteuid(), os.Getegid(), plain(c.host.Home))
 	s = standIns{keep("", 0), keep("nameserver 127.0.0.53\n", 0o644), keep(accounts, 0o644)}
 	return s, err
+}
+
+// emptyFolder returns a cover for the folder at, holding only the mount points
+// of what is granted beneath it. A tmpfs would not do: Podman fills one with a
+// copy of what it covers.
+func (c client) emptyFolder(at string, mounts []engine.Mount) (string, error) {
+	points := map[string]bool{}
+	for _, m := range mounts {
+		if paths.Beneath(m.To, at) {
+			points[m.To[len(at):]] = m.Folder
+		}
+	}
+	cover := filepath.Join(c.host.CacheDir(), "containers", "folder-"+state.Key(fmt.Sprintf("%#v", points)))
+	err := errors.Join(state.MakeDir(filepath.Dir(cover)), os.MkdirAll(cover, 0o755))
+	for point, isFolder := range points {
+		if isFolder {
+			err = errors.Join(err, os.MkdirAll(cover+point, 0o755))
+		} else {
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(cover+point), 0o755), os.WriteFile(cover+point, nil, 0o644))
+		}
+	}
+	return cover, err
 }

@@ -17,11 +17,13 @@ func (l *Layout) Translate(wall wire.Wall) {
 	inside := *host
 	inside.Rules = []policy.Rule{
 		{Path: "/", Writable: true, Image: true}, {Path: "/proc"}, {Path: "/sys"}, {Path: "/dev"},
-		{Path: "/dev/shm", Writable: true, Private: true},
 	}
 	// Landlock cannot take back beneath a folder what it allows there.
-	if !slices.ContainsFunc(l.roots, func(r root) bool { return paths.Within(r.at, "/tmp") }) {
-		inside.Rules = append(inside.Rules, policy.Rule{Path: "/tmp", Writable: true, Private: true})
+	for _, temp := range []string{"/tmp", "/dev/shm"} {
+		holdsRoot := slices.ContainsFunc(l.roots, func(r root) bool { return paths.Within(r.at, temp) })
+		if !slices.ContainsFunc(l.roots, func(r root) bool { return r.at == temp }) {
+			inside.Rules = append(inside.Rules, policy.Rule{Path: temp, Writable: true, Private: !holdsRoot, Image: holdsRoot})
+		}
 	}
 	for _, device := range host.Devices {
 		inside.Rules = append(inside.Rules, policy.Rule{Path: device, Writable: true, Private: true})

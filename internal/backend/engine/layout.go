@@ -51,7 +51,7 @@ func Lay(setup *wire.Setup) (*Layout, error) {
 		}
 	}
 	for _, m := range p.Mounts {
-		l.roots = append(l.roots, root{policy.Rule{Path: m.From, Writable: m.Writable, Source: policy.User, Origin: policy.MountOrigin}, m.To})
+		l.roots = append(l.roots, movedRoots(p, m)...)
 	}
 	slices.SortStableFunc(l.roots, func(a, b root) int { return strings.Compare(a.at, b.at) })
 	for _, r := range l.roots {
@@ -64,6 +64,19 @@ func Lay(setup *wire.Setup) (*Layout, error) {
 	}
 	slices.SortFunc(l.Mounts, func(a, b Mount) int { return strings.Compare(a.To, b.To) })
 	return l, nil
+}
+
+// movedRoots shows a path under another name, where the rules for its own name still bind.
+func movedRoots(p *policy.Policy, m policy.Mount) []root {
+	deciding, _ := p.RuleFor(m.From)
+	writable := m.Writable && deciding.Writable
+	roots := []root{{policy.Rule{Path: m.From, Writable: writable, Source: policy.User, Origin: policy.MountOrigin}, m.To}}
+	for _, rule := range p.Rules {
+		if deciding, _ := p.RuleFor(rule.Path); writable && paths.Beneath(rule.Path, m.From) && !rule.Private {
+			roots = append(roots, root{deciding, paths.Rebase(rule.Path, m.From, m.To)})
+		}
+	}
+	return roots
 }
 
 // isSandboxOwn is true of the rules for what every image has of its own.
