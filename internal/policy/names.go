@@ -44,6 +44,9 @@ func ProtectedNames() (names, holderNames []string) {
 	return names, holderNames
 }
 
+// EnvTemplates lists the endings that make one of .env's kin an ordinary file.
+func EnvTemplates() []string { return slices.Clone(envTemplates) }
+
 // IsEnvFile reports whether name is .env or one of its kin, templates aside.
 func IsEnvFile(name string) bool {
 	name = Fold(name)
@@ -58,10 +61,22 @@ func IsEnvFile(name string) bool {
 func Fold(name string) string {
 	for i := range len(name) {
 		if name[i] >= 0x80 {
-			return strings.ToLower(strings.ToUpper(name))
+			name = strings.ToLower(strings.ToUpper(name))
+			for _, ligature := range Ligatures() {
+				name = strings.ReplaceAll(name, ligature.Sign, ligature.Letters)
+			}
+			return name
 		}
 	}
 	return strings.ToLower(name)
+}
+
+// Ligature is one sign that a case-blind file system takes for two letters.
+type Ligature struct{ Sign, Letters string }
+
+// Ligatures lists those that Fold spells out.
+func Ligatures() []Ligature {
+	return []Ligature{{"\u00df", "ss"}, {"\ufb00", "ff"}, {"\ufb01", "fi"}, {"\ufb02", "fl"}, {"\ufb05", "st"}, {"\ufb06", "st"}}
 }
 
 func heldBy(holder string) []string {
@@ -78,7 +93,10 @@ func heldBy(holder string) []string {
 // isPackageFolder reports whether name is where package managers unpack.
 // Published packages often carry editor settings and .env files, which no
 // editor or agent reads from there.
-func isPackageFolder(name string) bool { return name == "node_modules" || name == "site-packages" }
+func isPackageFolder(name string) bool { return slices.Contains(PackageFolders(), name) }
+
+// PackageFolders lists the names of the folders of installed packages.
+func PackageFolders() []string { return []string{"node_modules", "site-packages"} }
 
 // InPackageFolder reports whether path is, or lies in, a folder of installed
 // packages beneath root. Only git's names are protected there.
