@@ -183,6 +183,7 @@ func (c *composer) addPrivateSpace() {
 			c.Setup.Blanks = filepath.Join(c.links.Real(c.host.CacheDir()), "blanks", unique)
 		}
 		private(temp, "private temp")
+		c.moveMacTemp(temp)
 	}
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 		p.Devices = append(p.Devices, "/dev/"+name)

@@ -31,7 +31,7 @@ type stamp struct {
 
 // NewLookout takes its first look. It returns nil where none is needed.
 func (p *Plan) NewLookout() *Lookout {
-	if can := p.Backend.Capabilities; can.Watch || can.NamesProtected || !can.SharedFiles || p.Settings.NoWatch {
+	if can := p.Backend.Capabilities; can.Watch || !can.SharedFiles || p.Settings.NoWatch {
 		return nil
 	}
 	l := &Lookout{plan: p}

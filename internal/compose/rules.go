@@ -40,6 +40,7 @@ func (c *composer) addProfile() {
 	}
 	c.addReadable("system folder", strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys
 		/nix /gnu /snap /run/current-system /etc/resolv.conf /etc/localtime /var/lib/ca-certificates`))
+	c.addReadable("system folder", strings.Fields(macSystemFolders))
 	if !c.can.ProcessIsolation {
 		c.addReadable("system folder", []string{"/proc", "/dev/shm"})
 	}

@@ -55,6 +55,7 @@ func (c *composer) addSecrets() {
 			c.addSecret(filepath.Join(group[0], name))
 		}
 	}
+	c.addMacSecrets()
 	c.addSecret(h.StateDir())
 	c.addSecret(h.CacheDir())
 
