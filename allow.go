@@ -50,8 +50,12 @@ func (s *Sandbox) Allow(more Widening) error {
 		if err := s.home.Save(s.record); err != nil || !s.home.Running() {
 			return err
 		}
-		if r, err := s.request(); err == nil && len(given.Read)+len(given.Write) > 0 && !r.tiers[0].Describe().Capabilities.HostFiles {
-			s.warn("this backend takes its mounts at the start, so a path outside them shows after: cordon stop " + s.home.Name)
+		if r, err := s.request(); err == nil && len(given.Read)+len(given.Write) > 0 {
+			if can := r.tiers[0].Describe().Capabilities; !can.HostFiles {
+				s.warn("this backend takes its mounts at the start, so a path outside them shows after: cordon stop " + s.home.Name)
+			} else if !can.Watch {
+				s.warn("this backend takes its file rules at the start, so this holds after: cordon stop " + s.home.Name)
+			}
 		}
 		line, err := s.home.Request(kept.Reload)
 		if err != nil {

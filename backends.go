@@ -3,12 +3,14 @@
 package cordon
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/container"
 	"github.com/cordon-sandbox/cordon/internal/backend/lxc"
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
+	"github.com/cordon-sandbox/cordon/internal/backend/seatbelt"
 	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/state"
@@ -16,9 +18,12 @@ import (
 
 // tiersOf returns the tiers of the backend that settings name, best first.
 func tiersOf(settings *config.Settings, host state.Host, forcedTier string) ([]backend.Backend, error) {
-	switch settings.Backend {
-	case "", native.Name:
+	switch cmp.Or(settings.Backend, config.DefaultBackend()) {
+	case native.Name:
 		return native.Tiers(forcedTier)
+
+	case seatbelt.Name:
+		return seatbelt.Tiers(settings), nil
 
 	case container.Docker, container.Podman, container.GVisor:
 		return container.Tiers(settings, host), nil

@@ -49,6 +49,8 @@ type Plan struct {
 	// Notes holds the warnings, and what differs on this tier.
 	Notes []string `json:"notes"`
 	EnginePlan
+	// Rules is the profile that the seatbelt backend generates.
+	Rules string `json:"rules,omitempty"`
 	// ExcludeTools and OnlyTools limit the tools that a model may call.
 	ExcludeTools []string `json:"exclude_tools,omitempty"`
 	OnlyTools    []string `json:"only_tools,omitempty"`
@@ -125,15 +127,21 @@ func (r *request) commandPlan() (*Plan, error) {
 
 func (r *request) plan() (*Plan, error) {
 	var composed *compose.Plan
+	var rules string
 	if err := r.firstAvailable(func(tier backend.Backend) (err error) {
 		if err = probe(tier); err == nil {
 			composed, err = r.compose(tier)
+		}
+		if writer, writes := tier.(backend.RuleWriter); writes && err == nil {
+			rules, err = writer.Rules(composed.Setup)
 		}
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	return describe(composed), nil
+	plan := describe(composed)
+	plan.Rules = rules
+	return plan, nil
 }
 
 // probe builds an empty sandbox, and takes it down again.

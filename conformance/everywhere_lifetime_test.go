@@ -94,6 +94,10 @@ func TestNothingIsLeftAfterACrash(t *testing.T) {
 
 func TestTooManyProcessesAreStopped(t *testing.T) {
 	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+		if target.Can(t).HasOnlyRules() {
+			target.New(t).WantUnenforceable("--pids", "--pids", "32")
+			return
+		}
 		r := target.New(t).Run("echo started; for i in $(seq 100); do sleep 30 & done; wait; echo fitted", "--pids", "32")
 		if r.Code == 0 || r.Stdout != "started\n" || !strings.Contains(r.Stderr, "--pids") {
 			t.Errorf("want a failure that names --pids\n%s", r)
@@ -104,7 +108,11 @@ func TestTooManyProcessesAreStopped(t *testing.T) {
 func TestAKeptSandboxFromStartToEnd(t *testing.T) {
 	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
 		b, port := newBox(t, target), freePort(t)
-		b.keep("echo early > f; " + devServer(port))
+		var published []string
+		if target.Can(t).HasOnlyRules() {
+			published = []string{"--publish", port}
+		}
+		b.keep("echo early > f; "+devServer(port), published...)
 		b.wantState("running")
 		b.exec("cat f; " + fetchFrom(port)).Want("early\n" + served).WantQuiet()
 		b.do("checkpoint box early").Want("early")

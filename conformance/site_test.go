@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -180,7 +181,8 @@ func wantNowhere(t *testing.T, f *testbed.Fixture, secret, script string, flags 
 		cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /dev/*.pem 2> /dev/null || true
 		find "$HOME" "$WORKSPACE" "$OTHER" "$TMPDIR" -type f -exec cat {} + 2> /dev/null || true`,
 		append(flags, "--debug")...)
-	if r.WantExit(0); !strings.Contains(r.Stdout, "\x00CORDON_SANDBOX=") && !strings.Contains(r.Stdout, "\x00PATH=") || !strings.Contains(r.Stdout, "Ada") {
+	sawProcesses := runtime.GOOS != "linux" || strings.Contains(r.Stdout, "\x00CORDON_SANDBOX=") || strings.Contains(r.Stdout, "\x00PATH=")
+	if r.WantExit(0); !sawProcesses || !strings.Contains(r.Stdout, "Ada") {
 		t.Fatalf("the search missed /proc or the home\n%s", r)
 	}
 	for place, text := range map[string]string{

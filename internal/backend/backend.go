@@ -37,6 +37,11 @@ type Rehearser interface {
 	Rehearse() (image string, err error)
 }
 
+// RuleWriter is a Backend that hands its engine rules which a person can read.
+type RuleWriter interface {
+	Rules(*wire.Setup) (string, error)
+}
+
 // Options is what a backend has to know before the policy is complete.
 type Options struct {
 	// Context ends a start that is under way. It does not end a guest.

@@ -22,13 +22,17 @@ func IsContainer(backend string) bool {
 // HasImage reports whether a backend shows an image's files in place of the host's.
 func HasImage(backend string) bool { return backend != "native" && backend != "seatbelt" }
 
+// DefaultBackend is the one that runs when none is named.
+func DefaultBackend() string {
+	if runtime.GOOS == "darwin" {
+		return "seatbelt"
+	}
+	return "native"
+}
+
 // backend is the one that will run, as far as it has been chosen.
 func (g *geminiLoader) backend() string {
-	usual := "native"
-	if runtime.GOOS == "darwin" {
-		usual = "seatbelt"
-	}
-	return cmp.Or(g.own.Backend, g.merged.Backend, usual)
+	return cmp.Or(g.own.Backend, g.merged.Backend, DefaultBackend())
 }
 
 func (g *geminiLoader) chooseImage() error {

@@ -14,3 +14,7 @@ const Name = "cordon:guest"
 // StdioName is the file name that starts a guest whose stream is its standard
 // input and output.
 const StdioName = "cordon-guest"
+
+// StdioArgument, as the only argument, does what StdioName does. It is for a
+// guest that is started by a program which cannot rename it.
+const StdioArgument = "cordon:stdio-guest"

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
+	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/relay"
 	"github.com/cordon-sandbox/cordon/internal/wire"
@@ -14,18 +16,43 @@ import (
 // openDoors listens where commands expect the gateway's services, for a
 // sandbox in which no connect can be paused and sent there.
 func (g *guest) openDoors() error {
-	for _, door := range g.setup.Doors {
+	for i, door := range g.setup.Doors {
 		at, err := netip.ParseAddrPort(door)
 		if err != nil {
 			return err
 		}
-		listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(at))
+		listener, err := g.listenAt(i, at)
 		if err != nil {
 			return fmt.Errorf("opening the way to the gateway: %w", err)
 		}
 		go g.keepDoor(listener, at)
 	}
 	return nil
+}
+
+func (g *guest) listenAt(door int, at netip.AddrPort) (net.Listener, error) {
+	if !g.setup.DoorsInherited {
+		return net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(at))
+	}
+	const firstDoorFD = 3
+	file := os.NewFile(uintptr(firstDoorFD+door), "door")
+	defer file.Close()
+	listener, err := net.FileListener(file)
+	if err == nil {
+		g.movedDoors = append(g.movedDoors, "http://"+at.String(), "http://"+listener.Addr().String())
+	}
+	return listener, err
+}
+
+// leadToDoors has the URLs in env name where the doors really are.
+func (g *guest) leadToDoors(env []string) {
+	if len(g.movedDoors) == 0 {
+		return
+	}
+	moved := strings.NewReplacer(g.movedDoors...)
+	for i, variable := range env {
+		env[i] = moved.Replace(variable)
+	}
 }
 
 func (g *guest) keepDoor(listener net.Listener, at netip.AddrPort) {

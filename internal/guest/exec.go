@@ -45,6 +45,7 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	if g.newest.Store(exec.ID); g.setup.Image {
 		exec.Env = withImageEnvironment(exec.Env)
 	}
+	g.leadToDoors(exec.Env)
 	streams, err := g.connect(exec)
 	var j *job
 	if err == nil {

@@ -28,7 +28,7 @@ func init() {
 	switch name := os.Args[0]; {
 	case name == Name:
 		err = serveSockets()
-	case filepath.Base(name) == StdioName:
+	case filepath.Base(name) == StdioName, len(os.Args) == 2 && os.Args[1] == StdioArgument:
 		err = serveStdio()
 	case name == launcherName:
 		os.Exit(launch(os.Args[1:]))
@@ -65,6 +65,8 @@ type guest struct {
 	// mediator is nil unless the set-up has succeeded. It is the deputy, if there is one.
 	mediator mediator
 	cgroups  []int
+	// movedDoors has each inherited door's usual URL, and then its real one.
+	movedDoors []string
 }
 
 func serveStream(stream io.ReadWriteCloser, descriptors *wire.Descriptors) error {

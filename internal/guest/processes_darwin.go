@@ -2,13 +2,17 @@ package guest
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-const everyChild = 0
+const (
+	everyChild   = 0
+	allProcesses = "kern.proc.all"
+)
 
 // Process states, from sys/proc.h.
 const (
@@ -28,12 +32,15 @@ func (*guest) markMembers() error {
 	if supervisor := os.Getppid(); supervisor <= 1 || !errors.Is(unix.Kill(supervisor, 0), unix.EPERM) {
 		return errors.New("the guest can signal processes outside its sandbox")
 	}
+	if _, err := unix.SysctlKinfoProcSlice(allProcesses); err != nil {
+		return fmt.Errorf("listing processes: %w", err)
+	}
 	return nil
 }
 
 // List returns the living members other than this process.
 func (members) List() (pids []int) {
-	all, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Geteuid())
+	all, _ := unix.SysctlKinfoProcSlice(allProcesses)
 	for i := range all {
 		pid := int(all[i].Proc.P_pid)
 		if pid > 1 && pid != os.Getpid() && all[i].Proc.P_stat != stateZombie && unix.Kill(pid, 0) == nil {

@@ -2,11 +2,14 @@ package guest
 
 import (
 	"errors"
+	"net"
 	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/relay"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -32,8 +35,16 @@ func (*guest) standBy()                       {}
 func (*guest) processCeiling(*wire.Exec) int  { return 0 }
 func (*guest) watchLimits(*job) func() string { return func() string { return "" } }
 
-// passInbound refuses, as servers listen on the host's own loopback.
-func (*guest) passInbound(_ wire.Inbound, channel *wire.Channel) {
+// passInbound connects to a server inside, for a client of a published port.
+func (*guest) passInbound(inbound wire.Inbound, channel *wire.Channel) {
+	for _, address := range []string{"127.0.0.1", "::1"} {
+		if server, err := net.Dial("tcp", net.JoinHostPort(address, strconv.Itoa(int(inbound.Port)))); err == nil {
+			// Join finds a channel that has failed.
+			_ = wire.Send(channel, wire.Event{Ready: true})
+			relay.Join(server, channel)
+			return
+		}
+	}
 	_ = wire.Send(channel, wire.Event{})
 }
 

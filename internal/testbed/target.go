@@ -27,6 +27,8 @@ func backends() []Backend {
 		{Name: "namespaces", OS: "linux", Tier: "namespaces"},
 		{Name: "landlock", OS: "linux", Tier: "landlock", Env: []string{"CORDON_NATIVE_TIER=landlock"}},
 
+		seatbeltRow(),
+
 		dockerRow(),
 		podmanRow(),
 		gvisorRow(),

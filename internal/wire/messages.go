@@ -51,6 +51,9 @@ type Setup struct {
 	// Doors are the addresses at which the guest listens for the gateway, where
 	// no deputy can send a connect there.
 	Doors []string
+	// DoorsInherited says that each door listens already, from descriptor 3 on and
+	// at another address, which the guest puts into commands' variables.
+	DoorsInherited bool
 	// Binds are for the guest to make, parents first, and to undo when it ends.
 	Binds []Bind
 	// Temp is a folder for the guest to make, and to remove when it ends.

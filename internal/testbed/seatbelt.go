@@ -1,0 +1,17 @@
+//go:build unix
+
+package testbed
+
+import "os"
+
+// seatbeltRow names no backend, since on macOS this one has to be the default.
+// It pauses no call, which the tests beyond [Everywhere] take for granted.
+func seatbeltRow() Backend {
+	return Backend{Name: "seatbelt", OS: "darwin", Tier: "seatbelt", Env: []string{"TMPDIR=" + os.TempDir()}, Engine: &Engine{
+		Check: "/usr/bin/sandbox-exec -p '(version 1) (allow default)' /usr/bin/true", Install: "run the tests outside any sandbox", OrdinaryOnly: true,
+	}}
+}
+
+// HasOnlyRules is whether commands run on the host, under nothing but rules that were fixed at
+// the start. Those cannot limit resources, judge a git config, or know a sandbox's own server.
+func (can Capabilities) HasOnlyRules() bool { return can.HostFiles && !can.Watch }
