@@ -21,7 +21,6 @@ import (
 	"github.com/cordon-sandbox/cordon"
 	_ "github.com/cordon-sandbox/cordon/internal/headstart"
 	"github.com/cordon-sandbox/cordon/internal/hint"
-	_ "github.com/cordon-sandbox/cordon/internal/quick/first"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
 )
 

@@ -7,10 +7,6 @@
 // the sandbox, when its stream to the supervisor does.
 package guest
 
-// Name is the argv[0] that starts a guest. Its stream is descriptor 3, and
-// descriptor 4 carries open files.
-const Name = "cordon:guest"
-
 // StdioName is the file name that starts a guest whose stream is its standard
 // input and output.
 const StdioName = "cordon-guest"

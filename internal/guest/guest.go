@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-sandbox/cordon/internal/backend/native/spawn"
 	"github.com/cordon-sandbox/cordon/internal/idle"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
@@ -26,7 +27,7 @@ func init() {
 	}
 	var err error
 	switch name := os.Args[0]; {
-	case name == Name:
+	case name == spawn.GuestName:
 		err = serveSockets()
 	case filepath.Base(name) == StdioName, len(os.Args) == 2 && os.Args[1] == StdioArgument:
 		err = serveStdio()

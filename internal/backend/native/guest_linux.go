@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/backend/native/spawn"
 	"github.com/cordon-sandbox/cordon/internal/cgroup"
 	"github.com/cordon-sandbox/cordon/internal/guest"
 	"github.com/cordon-sandbox/cordon/internal/landlock"
@@ -31,57 +30,25 @@ type process struct {
 	group       *cgroup.Group
 }
 
-func (t tier) start(options backend.Options) (backend.Guest, error) {
-	attributes := &syscall.SysProcAttr{Setsid: true}
+func (t tier) Start(options backend.Options) (backend.Guest, error) {
+	kind := spawn.Kind{Log: options.Log}
 	if t.wall == wire.Mounts {
-		inNamespaces(attributes, options)
+		kind.Namespaces, kind.Network, kind.Overlays = true, options.Net != policy.NetOpen, options.ThrowAway
 	} else if landlock.ABI() == 0 {
 		return nil, fmt.Errorf("Landlock is %w", backend.ErrUnavailable) //nolint:staticcheck // A name.
 	}
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer null.Close()
-	log := null
-	if options.Log != nil {
-		log = options.Log
-	}
-	stream, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer linux.Close(stream[1])
-	files, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		linux.Close(stream[0])
-		return nil, err
-	}
-	defer linux.Close(files[1])
-	// The Go runtime's monitor sleeps 20 µs at a time, which costs a short-lived
-	// guest a tenth of its time. Slack, which a child inherits, lengthens that.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer linux.SetTimerSlack(0)
-	linux.SetTimerSlack(time.Millisecond)
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{guest.Name}, &syscall.ProcAttr{
-		// A second processor would only slow its start. It adds more by itself.
-		Env: []string{"GOMAXPROCS=1", "GODEBUG=containermaxprocs=0,updatemaxprocs=0"}, Dir: "/", Sys: attributes,
-		Files: []uintptr{null.Fd(), null.Fd(), log.Fd(), uintptr(stream[1]), uintptr(files[1])},
-	})
-	if err != nil {
-		linux.Close(stream[0], files[0])
-		if t.wall == wire.Mounts && refusesNamespaces(err) {
-			return nil, fmt.Errorf("user namespaces are %w: %w", backend.ErrUnavailable, err)
-		}
+	started, err := kind.Start()
+	if kind.Namespaces && refusesNamespaces(err) {
+		return nil, fmt.Errorf("user namespaces are %w: %w", backend.ErrUnavailable, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("starting the guest: %w", err)
 	}
 	p := &process{
-		wall: t.wall, pid: pid, stream: os.NewFile(uintptr(stream[0]), "guest"),
-		descriptors: wire.NewDescriptors(os.NewFile(uintptr(files[0]), "descriptors")),
+		wall: t.wall, pid: started.PID, stream: os.NewFile(uintptr(started.Stream), "guest"),
+		descriptors: wire.NewDescriptors(os.NewFile(uintptr(started.Descriptors), "descriptors")),
 	}
 	if t.wall == wire.Mounts {
-		if err := mapIDs(pid); err != nil {
+		if err := mapIDs(p.pid); err != nil {
 			return nil, errors.Join(fmt.Errorf("user namespaces are %w: %w", backend.ErrUnavailable, err), p.stream.Close(), p.Wait())
 		}
 	}

@@ -6,35 +6,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/linux"
-	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
 func refusesNamespaces(err error) bool {
 	return slices.Contains([]error{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL, unix.ENOSYS}, err)
-}
-
-func inNamespaces(attributes *syscall.SysProcAttr, options backend.Options) {
-	// Go copies the whole address space for a user namespace, so that it can map
-	// ids before the exec. They can wait until after it, so vfork will do.
-	attributes.Cloneflags = unix.CLONE_VM | unix.CLONE_VFORK |
-		unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
-	if options.Net != policy.NetOpen {
-		attributes.Cloneflags |= unix.CLONE_NEWNET
-	}
-	// The exec keeps only these.
-	attributes.AmbientCaps = []uintptr{
-		unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE,
-	}
-	if options.ThrowAway {
-		// An overlay does its own housekeeping with the rights of whoever mounted it.
-		attributes.AmbientCaps = append(attributes.AmbientCaps, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN)
-	}
 }
 
 // mapIDs gives the guest the caller's own ids. It must come before the set-up,

@@ -21,6 +21,3 @@ func Tiers(string) ([]backend.Backend, error) {
 
 // Check has nothing to report, as this is not Linux.
 func Check() []backend.Finding { return nil }
-
-// HeadStart has nothing to start, as this is not Linux.
-func HeadStart() {}

@@ -1,4 +1,4 @@
-package first
+package headstart
 
 import (
 	"os"
@@ -8,9 +8,9 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/quick"
 )
 
-func init() {
-	args := os.Args
-	if len(args) < 5 || args[1] != "exec" || args[3] != "--" || !isName(args[2]) || os.Getenv("CORDON_SANDBOX") != "" || hasTerminal() {
+// execQuickly ends the process, unless the command has to take the long way.
+func execQuickly(args []string) {
+	if len(args) < 5 || args[3] != "--" || !isName(args[2]) || os.Getenv("CORDON_SANDBOX") != "" || hasTerminal() {
 		return
 	}
 	state := os.Getenv("XDG_STATE_HOME")
