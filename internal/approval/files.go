@@ -84,7 +84,7 @@ func (d *Desk) askFile(b wire.Blocked, decision policy.Decision) bool {
 	if b.Op == policy.Write && b.Target.Kind == policy.File && decision.Cause == policy.NotGranted && !exists(host) {
 		// A file is saved by way of a lock or temp file, which needs no yes of its own.
 		if saved := savedVia(host); saved != "" {
-			if rule, _ := d.policy.RuleFor(saved); rule.Path == saved && rule.Writable {
+			if rule, _ := d.policy.RuleFor(saved); rule.Path == saved && rule.Writable && len(d.policy.Rules) < maxGrants {
 				d.policy = d.policy.With(policy.Rule{Path: host, Writable: true, Source: policy.Answer, Origin: "saving " + saved})
 				return true
 			}

@@ -7,6 +7,7 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,9 @@ import (
 
 // maxCalls bounds the guest's calls that are served at once. More wait their turn.
 const maxCalls = 256
+
+// maxChannels is twice the connections that a gateway carries. A guest with more is ended.
+const maxChannels = 8192
 
 // Sandbox is a guest that has built its sandbox.
 type Sandbox struct {
@@ -111,13 +115,16 @@ func (s *Sandbox) serveCalls() {
 	for {
 		slots <- struct{}{}
 		channel, err := s.session.AcceptStream()
-		if err != nil {
+		if err != nil || s.session.NumStreams() > maxChannels {
+			_ = s.session.Close()
 			return
 		}
 		go func() {
 			defer func() { <-slots }()
 			if !s.serve(channel) {
+				// A channel that the guest leaves open keeps its slot, since it keeps its memory.
 				_ = channel.Close()
+				_, _ = io.Copy(io.Discard, channel)
 			}
 		}()
 	}

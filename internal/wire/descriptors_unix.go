@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxDescriptors bounds one batch.
-const maxDescriptors = 8
+// Bounds on one batch, and on the batches that wait for their message.
+const maxDescriptors, maxEarly = 8, 1024
 
 // Descriptors carries open files beside the stream, between a supervisor and a
 // guest on the same kernel. Each batch has a tag, and is sent before the
@@ -52,6 +52,9 @@ func (d *Descriptors) Receive(tag uint32) ([]int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for d.early[tag] == nil {
+		if len(d.early) >= maxEarly {
+			return nil, errors.New("too many descriptors have come that nothing mentions")
+		}
 		if err := d.receiveBatch(); err != nil {
 			return nil, err
 		}
@@ -79,7 +82,11 @@ func (d *Descriptors) receiveBatch() error {
 	for _, fd := range fds {
 		unix.CloseOnExec(fd)
 	}
-	d.early[binary.BigEndian.Uint32(tag[:])] = fds
+	number := binary.BigEndian.Uint32(tag[:])
+	for _, repeated := range d.early[number] {
+		_ = unix.Close(repeated)
+	}
+	d.early[number] = fds
 	return err
 }
 

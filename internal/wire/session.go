@@ -15,7 +15,7 @@ type Channel = yamux.Stream
 
 // AsSupervisor starts the supervisor's end of a session.
 func AsSupervisor(stream io.ReadWriteCloser) (*Session, error) {
-	return yamux.Client(&wholeFrames{ReadWriteCloser: stream}, config())
+	return yamux.Client(&wholeFrames{ReadWriteCloser: &noPings{ReadWriteCloser: stream}}, config())
 }
 
 // AsGuest starts the guest's end of a session.
@@ -55,7 +55,6 @@ type wholeFrames struct {
 }
 
 func (w *wholeFrames) Write(part []byte) (int, error) {
-	const headerSize, dataType = 12, 0
 	opensData := len(w.frame) == 0 && len(part) == headerSize && part[1] == dataType && binary.BigEndian.Uint32(part[8:]) > 0
 	if w.frame = append(w.frame, part...); opensData {
 		return len(part), nil

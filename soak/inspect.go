@@ -1,0 +1,54 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// inspect says what the runs have left behind or damaged.
+func (w *world) inspect() error {
+	// A container that a crash has left is for the next run to remove.
+	w.Host(`cordon rm $(cordon ls | cut -d ' ' -f 1); cordon run -- true`)
+	var faults []error
+	want := func(holds bool, format string, args ...any) {
+		if !holds {
+			faults = append(faults, fmt.Errorf(format, args...))
+		}
+	}
+	left := living()
+	for deadline := time.Now().Add(30 * time.Second); len(left) > 0 && time.Now().Before(deadline); left = living() {
+		time.Sleep(100 * time.Millisecond)
+	}
+	want(len(left) == 0, "processes are left: %q", left)
+	want(mountTable() == w.mounts, "the host's mounts have changed")
+	if w.Getenv("ENGINE") != "" {
+		containers := w.Host("$ENGINE ps --all --quiet --filter label=cordon.sandbox")
+		want(containers == "", "containers are left: %s", containers)
+	}
+	litter := w.Host(`find "$OTHER" -mindepth 1 -maxdepth 1
+		find ~/.cache/cordon/blanks ~/.local/state/cordon/leases/* ~/.local/state/cordon/sandboxes -mindepth 1 -maxdepth 1 ! -name .locks 2> /dev/null || true`)
+	want(litter == "", "temp files are left:\n%s", litter)
+	verdict := w.Cordon("audit", "verify")
+	want(verdict.Code == 0, "the audit log does not verify\n%s", verdict)
+
+	want(w.Read("original") == w.original && w.Read(".envrc") == "", "a file that no run may change has changed")
+	saved, err := os.ReadDir(w.Path("done"))
+	for _, entry := range saved {
+		want(w.Read("done/"+entry.Name()) == w.original+entry.Name()+"\n", "done/%s is damaged", entry.Name())
+	}
+	for _, number := range w.finished {
+		want(w.Exists("done/"+strconv.FormatInt(number, 10)), "run %d exited 0, and its file is missing", number)
+	}
+	entries, listErr := os.ReadDir(w.Workspace)
+	for _, entry := range entries {
+		name := entry.Name()
+		want(name == "original" || name == ".envrc" || name == "done" || strings.HasPrefix(name, "new"), "the workspace has gained %s", name)
+	}
+	return errors.Join(append(faults, err, listErr)...)
+}

@@ -1,0 +1,62 @@
+//go:build linux
+
+// Soak runs Cordon many times at once, kills parts of it at random, and then
+// looks for anything that is left behind or damaged.
+//
+//	go run ./soak [-runs 10000] [-parallel 50] [-seed 1] [-backend namespaces]
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+func main() {
+	runs, parallel := flag.Int64("runs", 10_000, "how many runs"), flag.Int("parallel", 50, "how many at a time")
+	seed, backend := flag.Uint64("seed", 1, "the seed of each run's choices"), flag.String("backend", "namespaces", "a row of the conformance suite")
+	flag.Parse()
+	os.Exit(testbed.WithPrograms(func() int {
+		if err := testbed.Use(*backend, func(f *testbed.Fixture) error { return soak(f, *runs, *parallel, *seed) }); err != nil {
+			fmt.Fprintln(os.Stderr, "soak:", err)
+			return 1
+		}
+		return 0
+	}))
+}
+
+func soak(f *testbed.Fixture, runs int64, parallel int, seed uint64) error {
+	// Whatever outlives its parent then becomes a child of this process.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	w := newWorld(f)
+	began := time.Now()
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	failures := make([]error, parallel)
+	for i := range parallel {
+		workers.Go(func() {
+			for number := next.Add(1); number <= runs && failures[i] == nil; number = next.Add(1) {
+				failures[i] = w.run(number, rand.New(rand.NewPCG(seed, uint64(number))))
+			}
+		})
+	}
+	workers.Wait()
+	fmt.Printf("%d runs in %v: %d finished; killed %d commands, %d supervisors of kept sandboxes and %d guests\n", min(runs, next.Load()),
+		time.Since(began).Round(time.Second), len(w.finished), w.killedCLIs.Load(), w.killedKeepers.Load(), w.killedGuests.Load())
+	if err := errors.Join(append(failures, w.inspect())...); err != nil {
+		return err
+	}
+	fmt.Println("no process, mount, container or temp file is left; the audit log verifies; the workspace is whole")
+	return nil
+}

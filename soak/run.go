@@ -1,0 +1,120 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+const keptSandboxes = 4
+
+// script saves a file whole, meets a refusal, and leaves a temp file and a process behind.
+const script = `echo "$1" > "$TMPDIR/scratch$1"; cat original > "new$1" && echo "$1" >> "new$1" && mv "new$1" "done/$1" || exit 9
+echo planted 2> /dev/null >> .envrc; sleep "$2" > /dev/null 2>&1 &`
+
+type world struct {
+	*testbed.Fixture
+	original string
+	mounts   string
+
+	killedCLIs, killedKeepers, killedGuests atomic.Int64
+	// lately is how long the last whole run took, so that a kill can fall anywhere in one.
+	lately atomic.Int64
+
+	mu       sync.Mutex
+	finished []int64
+}
+
+func newWorld(f *testbed.Fixture) *world {
+	w := &world{Fixture: f, original: strings.Repeat("original\n", 2000), mounts: mountTable()}
+	w.lately.Store(int64(100 * time.Millisecond))
+	f.Write("original", w.original)
+	f.Write(".envrc", "")
+	f.Mkdir("done")
+	f.Setenv("TMPDIR", f.Other)
+	for i := range keptSandboxes {
+		f.Host("cordon run --keep --name kept" + strconv.Itoa(i) + " -- true")
+	}
+	return w
+}
+
+func (w *world) run(number int64, random *rand.Rand) error {
+	const keptShare, killedShare, keptKilledShare = 0.3, 0.3, 0.05
+	args, linger, kept := []string{"run"}, "600", ""
+	if random.Float64() < keptShare {
+		kept = "kept" + strconv.Itoa(random.IntN(keptSandboxes))
+		args, linger = []string{"exec", kept}, "1"
+	}
+	cmd := exec.Command(testbed.Binary(), append(args, "--", "sh", "-c", script, "sh", strconv.FormatInt(number, 10), linger)...)
+	var output bytes.Buffer
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w.Workspace, w.Environ(), &output, &output, time.Minute
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.User().Credential()}
+	began := time.Now()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	hung := time.AfterFunc(5*time.Minute, func() { _ = cmd.Process.Signal(syscall.SIGABRT) })
+	disturbed := random.Float64() < killedShare
+	if disturbed {
+		time.Sleep(time.Duration(random.Int64N(w.lately.Load())))
+		switch guest := random.IntN(2) == 0; {
+		case kept != "" && random.Float64() < keptKilledShare:
+			w.killKept(kept, guest)
+		case kept == "" && guest:
+			count(&w.killedGuests, killChildOf(cmd.Process.Pid))
+		default:
+			count(&w.killedCLIs, !isZombie(cmd.Process.Pid) && cmd.Process.Kill() == nil)
+		}
+	}
+	err := cmd.Wait()
+	switch status := cmd.ProcessState.ExitCode(); {
+	case !hung.Stop() || errors.Is(err, exec.ErrWaitDelay):
+		return fmt.Errorf("run %d hung\n%s", number, &output)
+	case err == nil && !disturbed:
+		w.lately.Store(int64(time.Since(began)))
+		fallthrough
+	case err == nil:
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.finished = append(w.finished, number)
+	// Another run may have killed the kept sandbox that this one was in.
+	case !disturbed && (kept == "" || status != 125 && status != 137 && status != 9):
+		return fmt.Errorf("run %d, which was left alone: %w\n%s", number, err, &output)
+	}
+	return nil
+}
+
+func count(kills *atomic.Int64, killed bool) {
+	if killed {
+		kills.Add(1)
+	}
+}
+
+// killKept finds the keeper among this process's own descendants.
+func (w *world) killKept(name string, guest bool) {
+	for _, pid := range descendantsOf(os.Getpid()) {
+		if commandLine(pid) != "cordon:keeper "+name {
+			continue
+		}
+		if guest {
+			count(&w.killedGuests, killChildOf(pid))
+		} else {
+			// A keeper that has ended stays a zombie until the inspection, so its id is not used again.
+			count(&w.killedKeepers, syscall.Kill(pid, syscall.SIGKILL) == nil)
+		}
+		return
+	}
+}
