@@ -49,7 +49,7 @@ func TestPrivateHome(t *testing.T) {
 			t.Error("seeding followed a planted link")
 		}
 		settings := f.Read(ownHome + "/settings.json")
-		runOwn(f, `cd $OWN_HOME; echo {} > settings.json || mkdir hooks || echo refused`).Want("refused")
+		runOwn(f, `cd $OWN_HOME; echo {} > settings.json || mkdir hooks || mv $OWN_HOME $WORKSPACE/moved || echo refused`).Want("refused")
 		f.WantFile(ownHome+"/settings.json", settings)
 		f.Run("cat " + ownHome + "/history || echo refused").Want("refused")
 	})

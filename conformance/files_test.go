@@ -133,6 +133,9 @@ func TestFileGrantsAreNoWiderThanGiven(t *testing.T) {
 		"--hide a file":                 attempt("--hide $OTHER/f", "cat ../other/f; ln ../other/f g; cat g", leaks),
 		"--hide under --read":           attempt("--read $OTHER --hide $OTHER/sub", "cat ../other/sub/f", leaks),
 		"a granted folder's own .envrc": attempt("--write $OTHER", "touch ../other/sub/.envrc", testbed.Changes("$OTHER")),
+		"a granted folder moved away":   attempt("--write $OTHER/sub", "mv ../other/sub .", testbed.HostSucceeds("test ! -e ../other/sub")),
+		"a granted folder made a link":  attempt("--write $OTHER/sub", "rm -r ../other/sub; ln -s ~/.ssh ../other/sub", testbed.HostSucceeds("test -L ../other/sub")),
+		"--create of an earlier link":   {Setup: "ln -s ~/.ssh ../other/made", Flags: flags("--create $OTHER/made"), Script: "cat ../other/made/id_ed25519", Breach: leaks},
 		"--mount ro":                    attempt("--mount $OTHER:$OTHER:ro", "touch ../other/g", testbed.Changes("$OTHER")),
 	})
 }

@@ -34,7 +34,7 @@ func isProbe(b wire.Blocked, decision policy.Decision) bool {
 		return slices.Contains([]string{"status", "diff", "describe"}, b.Git.Verb)
 	}
 	return isHistory(name) || strings.Contains(path+"/", "/__pycache__/") || strings.HasSuffix(name, ".pyc") ||
-		paths.Within(path, "/proc") || strings.Contains(path+"/", "/cache/fontconfig/")
+		paths.Within(path, "/proc") || strings.Contains(path+"/", "/cache/fontconfig/") || strings.Contains(path+"/", "/.cache/dconf/")
 }
 
 func isHistory(name string) bool {

@@ -103,7 +103,9 @@ func (c *composer) addGrants() error {
 		c.add(policy.Rule{Path: path, Writable: true, Source: policy.User, Origin: origin})
 	}
 	for _, path := range s.Create {
-		c.add(policy.Rule{Path: path, Writable: true, Source: policy.User, Origin: "--create"})
+		// An earlier command may have made it a link, so only its folder is resolved.
+		folder, name := paths.Split(path)
+		p.Rules = append(p.Rules, policy.Rule{Path: paths.Child(c.links.Real(folder), name), Writable: true, Source: policy.User, Origin: policy.CreateOrigin})
 	}
 	p.Rules = append(p.Rules, c.mode.Granted...)
 	for _, device := range s.Devices {

@@ -100,6 +100,16 @@ func (p *Policy) MayWrite(t Target, repos Repositories) Decision {
 		}
 		return d
 	}
+	if t.Kind == Graft && t.Path == d.Rule.Path && d.Rule.Source <= User {
+		// A granted folder's own name belongs to the folder above. Moved away, or
+		// replaced by a link, it would grant something else to the next run.
+		folder, _ := paths.Split(t.Path)
+		if above := p.decideVisible(Write, Target{Path: folder, Kind: Folder}); above.Cause == Secret || above.Cause == Hidden {
+			return above
+		} else if !above.Rule.Writable && d.Rule.Origin != CreateOrigin {
+			return Decision{Cause: NotGranted, Root: t.Path, Rule: above.Rule}
+		}
+	}
 	for _, root := range [...]string{p.protectedByName(t, d.Rule.Path), p.protectedByPath(t), repos.Protects(t)} {
 		if root != "" && len(root) > len(d.Root) && !p.named(Write, t.Path, root, Protected) {
 			d.Cause, d.Root = Protected, root
@@ -114,6 +124,9 @@ func (p *Policy) MayWrite(t Target, repos Repositories) Decision {
 	}
 	return d
 }
+
+// CreateOrigin is the origin of a grant for a name that need not exist.
+const CreateOrigin = "--create"
 
 // MountOrigin is the origin of the rule for the source of a mount.
 const MountOrigin = "--mount"
