@@ -1,0 +1,24 @@
+//go:build unix && manual
+
+package main
+
+import (
+	"log"
+	"os"
+
+	"github.com/spf13/cobra/doc"
+)
+
+// With this build tag, `cordon manual DIR` writes the manual pages. Its library
+// would slow every start of the real program.
+func init() {
+	if len(os.Args) != 3 || os.Args[1] != "manual" {
+		return
+	}
+	root := newRoot()
+	root.DisableAutoGenTag = true
+	if err := doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "Cordon", Manual: "Cordon manual"}, os.Args[2]); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(0)
+}
