@@ -107,8 +107,7 @@ func (r *fileReader) read(expression *unstable.Node) error {
 	switch isValue := expression.Kind == unstable.KeyValue; {
 	case name == rulesKey && expression.Kind == unstable.ArrayTable:
 		r.inRule = true
-		r.beginRule(line)
-		return nil
+		return r.beginRule(line)
 	case isValue && r.inRule:
 		return r.readRuleField(expression)
 	case isValue && name == rulesKey:
@@ -146,6 +145,9 @@ func (r *fileReader) set(k Key, value *unstable.Node, line int) error {
 		text = strings.ReplaceAll(text, "_", "")
 	default:
 		err = hint.Wrap(errors.New("expected one value"), "remove the brackets")
+	}
+	if len(r.lines[k.Name]) >= MaxItems {
+		err = errTooMany
 	}
 	if err == nil {
 		err = r.settings.set(k, text)

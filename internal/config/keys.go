@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
@@ -172,6 +174,9 @@ func list(k Key, field func(*Settings) *[]string, clean func(Place, string) (str
 		return nil
 	}
 	k.check = func(s *Settings, at Place) error {
+		if len(*field(s)) > MaxItems {
+			return &itemError{MaxItems, errTooMany}
+		}
 		cleaned := make([]string, len(*field(s)))
 		for i, item := range *field(s) {
 			var err error
@@ -184,6 +189,11 @@ func list(k Key, field func(*Settings) *[]string, clean func(Place, string) (str
 	}
 	return k
 }
+
+// MaxItems bounds each list of one source, and its command rules. Every call is judged by all of them.
+const MaxItems = 4096
+
+var errTooMany = hint.Wrap(errors.New("a list may have at most 4096 items"), "cover several with one folder, pattern or prefix")
 
 // itemError is a fault in one item of a list.
 type itemError struct {

@@ -136,6 +136,9 @@ func (s *source) set(k Key, text string) error {
 }
 
 func (s *source) check(at Place) error {
+	if len(s.Rules) > MaxItems {
+		return fmt.Errorf("command rules: %w", errTooMany)
+	}
 	for _, k := range Keys() {
 		if !k.given(&s.Settings) {
 			continue

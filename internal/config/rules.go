@@ -15,9 +15,13 @@ import (
 const rulesKey = "rules"
 
 // beginRule starts a [[rules]] entry.
-func (r *fileReader) beginRule(line int) {
+func (r *fileReader) beginRule(line int) error {
+	if len(r.settings.Rules) >= MaxItems {
+		return r.at(line, fmt.Errorf("rules: %w", errTooMany))
+	}
 	r.settings.Rules = append(r.settings.Rules, shellrules.Rule{})
 	r.lines[rulesKey] = append(r.lines[rulesKey], line)
+	return nil
 }
 
 // readInlineRules reads rules = [{...}, ...].
@@ -30,7 +34,9 @@ func (r *fileReader) readInlineRules(list *unstable.Node, line int) error {
 		if tables.Node().Kind != unstable.InlineTable {
 			return notTables
 		}
-		r.beginRule(line)
+		if err := r.beginRule(line); err != nil {
+			return err
+		}
 		for fields := tables.Node().Children(); fields.Next(); {
 			if err := r.readRuleField(fields.Node()); err != nil {
 				return err
