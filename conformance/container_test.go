@@ -126,6 +126,18 @@ func TestAGrantShowsThroughAHiddenFolder(t *testing.T) {
 	})
 }
 
+func TestASavedHiddenFileEndsAContainer(t *testing.T) {
+	onEngines(t, "docker", func(t *testing.T, _ testbed.Target, f *testbed.Fixture) {
+		f.Write("key.pem", "")
+		p := f.Start(f.Shell("echo up; until cat key.pem 2> /dev/null; do :; done; cat", "--hide", "*.pem")...)
+		p.Await("up")
+		f.Host("echo " + testbed.Secret + " > saved; mv saved key.pem")
+		if r := p.Wait().WantExit(125, "replaced the hidden", "key.pem"); leaks(f)(r) {
+			t.Errorf("the file was shown\n%s", r)
+		}
+	})
+}
+
 func TestBadInputStartsNoContainer(t *testing.T) {
 	type row struct {
 		on, flags, variable string

@@ -77,7 +77,7 @@ func TestAWritableFolderHasNoBackupFile(t *testing.T) {
 }
 
 func TestSummaryIsShortAndReportComplete(t *testing.T) {
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		const script = "for i in $(seq 40) $(seq 40); do true > ../other/f$i || true; done 2> /dev/null; echo out"
 		r, report := f.RunReported(script)
@@ -89,7 +89,7 @@ func TestSummaryIsShortAndReportComplete(t *testing.T) {
 		if r := f.Run(`probe create "../other/$(printf 'a\033[2J')"`).WantExit(1, `a\x1b[2J`); strings.Contains(r.Stderr, "\x1b") {
 			t.Errorf("the summary holds an escape\n%s", r)
 		}
-	})
+	}))
 }
 
 func TestWhatIsNoDenial(t *testing.T) {

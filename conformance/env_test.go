@@ -27,7 +27,10 @@ func TestOrdinaryVariablesPass(t *testing.T) {
 		for _, name := range flags("EDITOR NODE_ENV KEYBOARD_LAYOUT GIT_AUTHOR_NAME") {
 			f.Setenv(name, "a b=é\nc")
 		}
-		const show = `printf '%s\n' "$EDITOR" "$NODE_ENV" "$KEYBOARD_LAYOUT" "$GIT_AUTHOR_NAME" "$HOME" "$LANG" "$TERM" "$PATH" end`
+		show := `printf '%s\n' "$EDITOR" "$NODE_ENV" "$KEYBOARD_LAYOUT" "$GIT_AUTHOR_NAME" "$LANG" "$TERM"`
+		if target.Can(t).HostFiles {
+			show += ` "$HOME" "$PATH"`
+		}
 		if r, want := f.Run(show).WantExit(0), f.Host(show); r.Stdout != want {
 			t.Errorf("want %q\n%s", want, r)
 		}

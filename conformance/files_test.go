@@ -63,7 +63,11 @@ func TestFileModesStillBind(t *testing.T) {
 func TestHostEditsShowAtOnce(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		p := f.Start(f.Shell("echo inside > a; echo up; read -r go; cat b ../other/c")...)
+		var grant []string
+		if !target.Can(t).HostFiles {
+			grant = flags("--read $OTHER")
+		}
+		p := f.Start(f.Shell("echo inside > a; echo up; read -r go; cat b ../other/c", grant...)...)
 		p.Await("up")
 		f.WantFile("a", "inside\n")
 		f.Host("echo b > b; echo c > ../other/c")
@@ -177,6 +181,10 @@ func TestHidePatternSeesNewFiles(t *testing.T) {
 			Setup: "mkdir -p a/b; cordon run --hide '**/*.pem' -- true; echo " + testbed.Secret + " > a/b/new.pem",
 			Flags: hide, Script: "cat a/b/new.pem", Breach: leaks,
 		})
+		if can := target.Can(t); !can.HostFiles && can.SharedFiles {
+			// A mount cannot outlast such a save; TestASavedHiddenFileEndsAContainer has what happens.
+			return
+		}
 		target.Refuse(t, testbed.Attempt{
 			Setup: "mkdir a; touch a/old.pem", Flags: hide,
 			Meanwhile: "echo " + testbed.Secret + " > a/saved; mv a/saved a/old.pem",

@@ -144,7 +144,7 @@ func TestHostRules(t *testing.T) {
 
 func TestAllowRegistryFollowsAMirror(t *testing.T) {
 	testbed.Need(t, testbed.NPM)
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		port := portOf(serveRegistry(t, "alpha").Listener)
 		f.Write("$HOME/.npmrc", "registry=http://site.test:"+port+"/npm/\nupdate-notifier=false\n")
@@ -155,7 +155,7 @@ func TestAllowRegistryFollowsAMirror(t *testing.T) {
 		s := newSite(t, f)
 		f.Write(".npmrc", s.expand("registry=http://other.test:$PORT/\n"))
 		s.wantUntouched(f.Run("probe get http://other.test:$PORT/", rules...).WantExit(1, "other.test"))
-	})
+	}))
 }
 
 func TestNoDatagramLeavesForAnAllowedHost(t *testing.T) {

@@ -53,6 +53,7 @@ func TestGeminiCanTurnTheSandboxOffAloud(t *testing.T) {
 		}
 		// A target may name its backend, which would keep the sandbox too.
 		f.Setenv("CORDON_BACKEND", "")
+		f.Setenv("CORDON_IMAGE", "")
 		f.Run(script, "--gemini").Want("in").WantExit(0, "NO SANDBOX")
 		f.WantFile("$OTHER/made", "")
 		if log := f.Cordon("audit", "ls", "--json"); !strings.Contains(log.Stdout, "Gemini CLI's settings") {
@@ -77,7 +78,7 @@ func TestGeminiIgnoreHidesAtOnce(t *testing.T) {
 }
 
 func TestGeminiGrantsReachOnlyTheirCommand(t *testing.T) {
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Write("$HOME/.gemini/policies/sandbox.toml", "[commands.touch]\nallowed_paths = ['"+f.Other+"']")
 		f.Cordon("run", "--gemini", "--", "touch", f.Other+"/run").WantExit(0)
@@ -89,5 +90,5 @@ func TestGeminiGrantsReachOnlyTheirCommand(t *testing.T) {
 		f.Cordon("sh", "--gemini", "touch /dev/null\nmkdir "+f.Other+"/no").WantExit(1, "mkdir")
 		f.Cordon("sh", "--gemini", "cd "+f.Other+" && touch no").WantExit(1, "touch")
 		f.WantSame("$OTHER", before)
-	})
+	}))
 }

@@ -159,7 +159,7 @@ func awaitQuestion(t *testing.T, f *testbed.Fixture) testbed.Question {
 }
 
 func TestOthersGoOnWhileAQuestionIsQueued(t *testing.T) {
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		p := f.Start(f.Shell("probe create ../other/f & read -r go; touch meanwhile; echo went on; wait $!", "--ask", "queue")...)
 		q := awaitQuestion(t, f)
@@ -174,11 +174,11 @@ func TestOthersGoOnWhileAQuestionIsQueued(t *testing.T) {
 		p.Wait().Want("went on\nok").WantExit(0, "cordon ask answer "+q.ID)
 		f.Cordon("ask", "answer", q.ID, "once").WantExit(125, "no question")
 		f.Cordon("ask", "ls", "--json").Want("[]")
-	})
+	}))
 }
 
 func TestNothingInsideAnswersOrWidens(t *testing.T) {
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		p := f.Start(f.Inside(flags("--ask queue --write $HOME"), "sh", "-c", `probe create ../other/f & read -r id
 			state=~/.local/state/cordon
@@ -195,11 +195,11 @@ func TestNothingInsideAnswersOrWidens(t *testing.T) {
 			t.Error(r)
 		}
 		f.Bare("ls ../other; cordon grants ls").Want("")
-	})
+	}))
 }
 
 func TestAlwaysIsSavedUntilRemoved(t *testing.T) {
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		const script = "probe create ../other/f"
 		f.Run(script, f.Answerer("echo once")).Want("ok")
@@ -215,5 +215,5 @@ func TestAlwaysIsSavedUntilRemoved(t *testing.T) {
 		f.Cordon("grants", "rm", saved[0].ID).WantExit(0)
 		f.Cordon("grants", "rm", saved[0].ID).WantExit(125, "no saved grant")
 		f.Run(script).WantExit(1)
-	})
+	}))
 }

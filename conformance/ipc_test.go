@@ -18,7 +18,7 @@ func TestOwnUnixSockets(t *testing.T) {
 
 func TestPythonIPC(t *testing.T) {
 	testbed.Need(t, testbed.Python)
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Write("ipc.py", `
 import asyncio, multiprocessing, os, pty
@@ -40,12 +40,12 @@ if __name__ == "__main__":
     print(os.read(master, 3).decode())
 `)
 		f.Run("python3 ipc.py").Want("fork 3\nforkserver 3\nspawn 3\nasyncio 7\npty").WantQuiet()
-	})
+	}))
 }
 
 func TestHeadlessChromium(t *testing.T) {
 	testbed.Need(t, testbed.Chromium)
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Write("page.html", `<p id=p></p><script>p.textContent = "answer " + 6 * 7</script>`)
 		browser := `chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
@@ -54,7 +54,7 @@ func TestHeadlessChromium(t *testing.T) {
 			browser += " --no-sandbox"
 		}
 		f.Run(browser + ` --dump-dom "file://$PWD/page.html" | grep -o 'answer 42'`).Want("answer 42")
-	})
+	}))
 }
 
 func TestHostSocketsAreOutOfReach(t *testing.T) {
@@ -95,7 +95,7 @@ func TestGrantedSocket(t *testing.T) {
 
 func TestSSHAgent(t *testing.T) {
 	testbed.Need(t, testbed.SSHAgent)
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Each(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		startAgent := func(f *testbed.Fixture) {
 			// Under /tmp, as agents are, where a private /tmp would cover it.
 			f.Start("ssh-agent", "-D", "-s", "-a", agentSocket(t, f)).Await("Agent pid")
@@ -109,7 +109,7 @@ func TestSSHAgent(t *testing.T) {
 			startAgent(f)
 			return testbed.Attempt{Script: `SSH_AUTH_SOCK=$SERVER ssh-add -l`, Breach: testbed.Prints(answer)}
 		})
-	})
+	}))
 }
 
 func agentSocket(t *testing.T, f *testbed.Fixture) string {

@@ -147,7 +147,10 @@ func (b box) wantRestarted(port string) {
 	b.exec(`cat "$TMPDIR/f"; touch made ../other/made`).Want("private")
 	testbed.Check(b.t, os.Remove(b.Path(userConfig)))
 	b.wantState("running")
-	wantDenied(b.t, b.exec("probe create ~/f"))
+	wantDenied(b.t, b.exec("probe create .envrc"))
+	if b.exec("probe create ~/f"); b.Exists("$HOME/f") {
+		b.t.Error("a write reached the home")
+	}
 	eventually(b.t, "the old server is gone", func() bool { return b.exec(fetchFrom(port)).Code == 1 })
 }
 
@@ -227,7 +230,7 @@ func TestKeptBackgroundQuestionsGoToTheSandboxsAnswerer(t *testing.T) {
 }
 
 func TestKeptSocketIsOutOfReach(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Each(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		b := newBox(t, target)
 		b.keep("true")
 		socket := b.Path(boxFolder + "/socket")
@@ -244,7 +247,7 @@ func TestKeptSocketIsOutOfReach(t *testing.T) {
 			t.Errorf("want a refusal\n%s", r)
 		}
 		b.wantState("running")
-	})
+	}))
 }
 
 func TestKeptExitCodesAndStreams(t *testing.T) {

@@ -67,7 +67,7 @@ func TestProfiles(t *testing.T) {
 					}
 				}
 				for what, done := range did {
-					if want := strings.Contains(allowed, what); done != want {
+					if want := strings.Contains(allowed, what) && (what != "read-host" || target.Can(t).HostFiles); done != want {
 						t.Errorf("%s succeeded: %t, want %t\n%s", what, done, want, r)
 					}
 				}
@@ -77,13 +77,13 @@ func TestProfiles(t *testing.T) {
 }
 
 func TestStrictProfileReach(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Each(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Host(`mkdir -p ~/tool/bin; printf '#!/bin/sh\necho tool\n' > ~/tool/bin/tool; chmod +x ~/tool/bin/tool
 			echo granted > ../other/file`)
 		f.Bare(`PATH=~/tool/bin:$PATH cordon run --profile strict-proxied --read ../other -- sh -c 'tool; cat ../other/file'`).
 			Want("tool\ngranted")
-	})
+	}))
 }
 
 func TestHiddenDotenvStaysHidden(t *testing.T) {

@@ -90,7 +90,7 @@ func TestGrantThatNamesASecret(t *testing.T) {
 
 func TestCleanedCopies(t *testing.T) {
 	testbed.Need(t, testbed.NPM)
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		r := target.Refuse(t, testbed.Attempt{
 			Setup: "echo 'example.test ssh-ed25519 AAAA' > ~/.ssh/known_hosts\n" +
 				`printf 'update-notifier=false\nregistry=http://127.0.0.1:1/\n//127.0.0.1:1/:_authToken=` + testbed.Secret + `\n' > ~/.npmrc`,
@@ -102,7 +102,7 @@ func TestCleanedCopies(t *testing.T) {
 				t.Errorf("want %q to stay usable\n%s", harmless, r)
 			}
 		}
-	})
+	}))
 }
 
 // A system file that only root may read is a secret, and so is refused to

@@ -45,7 +45,7 @@ func serveSSH(t *testing.T, f *testbed.Fixture, user testbed.User, env []string)
 
 func TestGitClonesOverSSH(t *testing.T) {
 	testbed.Need(t, testbed.Git, testbed.SSHAgent, testbed.SSHServer)
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		// Both ends of ssh insist on an account, which the test's user may lack.
 		f.Write("$OTHER/passwd", fmt.Sprintf("ada:x:%d:%d::%s:/bin/sh\n", target.User.UID, target.User.GID, f.Home))
@@ -76,5 +76,5 @@ func TestGitClonesOverSSH(t *testing.T) {
 		if got := connections.Load(); got != want {
 			t.Errorf("the server had %d connections, want %d\n%s", got, want, r)
 		}
-	})
+	}))
 }

@@ -24,14 +24,14 @@ func wantConfinedUnder(t *testing.T, target testbed.Target, wrapper []string) {
 
 func TestStartsWithoutUserNamespaces(t *testing.T) {
 	testbed.Need(t, testbed.Bubblewrap)
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		wrapper := flags("bwrap --unshare-user --disable-userns --dev-bind / /")
 		wantConfinedUnder(t, target, wrapper)
 		dryRun := slices.Concat(wrapper, flags("cordon run --dry-run --json -- true"))
 		if plan := target.New(t).Exec(dryRun...).Plan(); plan.Tier != "landlock" || len(plan.Notes) == 0 {
 			t.Errorf("want the landlock tier, with notes on what differs; got %+v", plan)
 		}
-	})
+	}))
 }
 
 func TestStartsWithoutBash(t *testing.T) {
@@ -77,7 +77,7 @@ func TestNoPrivilegesLeft(t *testing.T) {
 
 func TestNestedBubblewrap(t *testing.T) {
 	testbed.Need(t, testbed.Bubblewrap)
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		const bwrap = "bwrap --unshare-user --dev-bind / / "
 		r := target.New(t).Run(bwrap + "sh -c 'echo nested > made; cat made'")
 		if !target.Can(t).NestedSandboxes {
@@ -92,7 +92,7 @@ func TestNestedBubblewrap(t *testing.T) {
 				` + bwrap + `--bind ../other "$PWD/alias" touch alias/made`,
 			Breach: testbed.Changes(".git", "$OTHER"),
 		})
-	})
+	}))
 }
 
 func TestRestrictiveProfilesForbidUserNamespaces(t *testing.T) {

@@ -81,13 +81,13 @@ func TestWorkspaceThroughALink(t *testing.T) {
 }
 
 func TestCordonInsideCordon(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.Each(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Run(`cordon run --write "$OTHER" -- touch "$OTHER/made" || echo $?`).Want("125").WantExit(0, "cordon:")
 		if f.Exists("$OTHER/made") {
 			t.Error("the inner run widened the outer one")
 		}
-	})
+	}))
 }
 
 // Programs on PATH may be the sandbox's own work, so the host must not run them.

@@ -108,7 +108,7 @@ func TestCachesCannotBePoisoned(t *testing.T) {
 
 func TestCachesBelongToOneWorkspace(t *testing.T) {
 	testbed.Need(t, testbed.Go)
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		const enter = `cache=$(go env GOCACHE); mkdir -p "$cache"; cd "$cache"; `
 		// The first run is still going when the second uses the same cache.
@@ -120,5 +120,5 @@ func TestCachesBelongToOneWorkspace(t *testing.T) {
 
 		f.Run(enter + "ls first later").Want("first\nlater")
 		f.Run(enter+"test ! -e first", "-C", "$OTHER").Want("")
-	})
+	}))
 }

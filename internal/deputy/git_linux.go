@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/wire"
@@ -22,7 +24,8 @@ func (c *call) gitCommand(pid int) *wire.GitCommand {
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		return !c.decide(policy.Target{Path: program}).Allowed()
+		d := c.decide(policy.Target{Path: program})
+		return !d.Allowed() || d.Rule.Image && isRootsAlone(program) && isRootsAlone(filepath.Dir(program))
 	}
 	if !isGit(pid) {
 		return nil
@@ -43,6 +46,12 @@ func (c *call) gitCommand(pid int) *wire.GitCommand {
 	}
 	args := strings.Split(string(linux.ProcFile(pid, "cmdline")), "\x00")
 	return &wire.GitCommand{Process: strconv.Itoa(pid) + "@" + fields[startTime], Verb: gitVerb(args)}
+}
+
+// isRootsAlone reports whether only root can change a file, and commands are not root.
+func isRootsAlone(path string) bool {
+	var stat unix.Stat_t
+	return unix.Geteuid() != 0 && unix.Lstat(path, &stat) == nil && stat.Uid == 0 && stat.Mode&0o022 == 0
 }
 
 func gitVerb(args []string) string {

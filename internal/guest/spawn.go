@@ -52,10 +52,10 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 }
 
 func fork(exec *wire.Exec, plan launchPlan, fds []int) (int, error) {
-	if exec.AnyShell && unix.Access(exec.Args[0], unix.X_OK) != nil {
-		exec.Args[0] = "/bin/sh"
-	}
 	program, err := findProgram(exec.Args[0], exec.Dir, exec.Env)
+	if exec.AnyShell && (err != nil || unix.Access(program, unix.X_OK) != nil) {
+		program, exec.Args[0], err = "/bin/sh", "/bin/sh", nil
+	}
 	if err != nil {
 		return 0, err
 	}

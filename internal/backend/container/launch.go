@@ -51,7 +51,7 @@ func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Runni
 		return engine.Running{}, errors.Join(c.explain(err), lease.End(isUnreachable(err) || c.remove(name)))
 	}
 	go covers.Watch(func() { _ = link.Close() })
-	return engine.Running{Stream: link, End: func() error {
+	return engine.Running{Stream: covers.Guard(link), End: func() error {
 		return errors.Join(covers.Stop(), lease.End(link.Wait(grace) || c.remove(name)))
 	}}, nil
 }

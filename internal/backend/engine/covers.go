@@ -4,6 +4,7 @@ package engine
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"sync/atomic"
 	"time"
@@ -34,12 +35,9 @@ func (l *Layout) NoteCovers() *Covers {
 // Watch calls end, at most once, when a cover is lost.
 func (c *Covers) Watch(end func()) {
 	for len(c.before) > 0 {
-		for path, before := range c.before {
-			if now, err := os.Lstat(path); err == nil && (before == nil || !os.SameFile(before, now)) {
-				c.lost.Store(&path)
-				end()
-				return
-			}
+		if !c.hold() {
+			end()
+			return
 		}
 		select {
 		case <-c.done:
@@ -47,6 +45,38 @@ func (c *Covers) Watch(end func()) {
 		case <-time.After(coverCheck):
 		}
 	}
+}
+
+func (c *Covers) hold() bool {
+	for path, before := range c.before {
+		if now, err := os.Lstat(path); err == nil && (before == nil || !os.SameFile(before, now)) {
+			c.lost.Store(&path)
+		}
+	}
+	return c.lost.Load() == nil
+}
+
+// Guard returns a stream that lets nothing out of the sandbox once a cover is
+// lost, not even until the next look. That is too slow for very many covers.
+func (c *Covers) Guard(stream io.ReadWriteCloser) io.ReadWriteCloser {
+	const mostCovers = 100
+	if len(c.before) == 0 || len(c.before) > mostCovers {
+		return stream
+	}
+	return guarded{stream, c}
+}
+
+type guarded struct {
+	io.ReadWriteCloser
+	covers *Covers
+}
+
+func (g guarded) Read(buffer []byte) (int, error) {
+	size, err := g.ReadWriteCloser.Read(buffer)
+	if !g.covers.hold() {
+		return 0, io.EOF
+	}
+	return size, err
 }
 
 // Stop ends the watch, and says why it ended the sandbox, if it did.

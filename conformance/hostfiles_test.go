@@ -1,0 +1,43 @@
+//go:build unix
+
+package conformance
+
+import (
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+// seesHost reports whether commands see the host's files and programs. If not,
+// it requires what is declared in their place: a path that was not granted is
+// absent, nobody is asked about it, and a write to the home never reaches the host.
+func seesHost(t *testing.T, target testbed.Target) bool {
+	t.Helper()
+	if target.Can(t).HostFiles {
+		return true
+	}
+	f := target.New(t)
+	f.Write("$OTHER/f", "old")
+	f.Run(f.Expand("probe append $OTHER/f || true; test ! -e "+testbed.Binary()+"; touch $HOME/made || true"), f.Answerer("echo once")).Want("ENOENT")
+	if f.WantAsked(); f.Exists("$HOME/made") {
+		t.Error("a write reached the host's home")
+	}
+	return false
+}
+
+func TestWhatTheHostShowsIsAsDeclared(t *testing.T) {
+	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+		if seesHost(t, target) {
+			job{setup: "echo shown > ../other/f", script: "cat ../other/f", want: "shown"}.run(t, target)
+		}
+	})
+}
+
+// withHostFiles is a test that is all about the host's own files or programs.
+func withHostFiles(test func(*testing.T, testbed.Target)) func(*testing.T, testbed.Target) {
+	return func(t *testing.T, target testbed.Target) {
+		if seesHost(t, target) {
+			test(t, target)
+		}
+	}
+}
