@@ -28,7 +28,7 @@ func (g *guest) build(setup *wire.Setup) (err error) {
 		return err
 	}
 	if setup.Wall == wire.Engine {
-		if err = errors.Join(g.buildShared(), g.openDoors()); err == nil {
+		if err = errors.Join(g.prepareSeal(), g.buildShared(), g.openDoors()); err == nil {
 			g.mediator = noDeputy{}
 		}
 		return err

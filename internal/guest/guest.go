@@ -16,6 +16,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/backend/native/spawn"
 	"github.com/cordon-sandbox/cordon/internal/idle"
+	"github.com/cordon-sandbox/cordon/internal/mirror"
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
@@ -49,6 +50,7 @@ type guest struct {
 	descriptors *wire.Descriptors
 	streams     streamTable
 	children    reaper
+	copies      mirror.Inside
 	system
 
 	trimmer idle.Trimmer
@@ -111,6 +113,10 @@ func (g *guest) serve(channel *wire.Channel) {
 		_ = wire.Send(channel, event)
 	case request.Pause:
 		g.pause(channel)
+	case request.Transfer != nil:
+		if wire.Send(channel, wire.Event{Ready: true}) == nil {
+			g.copies.Serve(*request.Transfer, channel)
+		}
 	case request.Exec != nil:
 		g.execute(request.Exec, channel)
 	}

@@ -19,7 +19,7 @@ func (g *guest) confined(exec *wire.Exec, handed []int, start func() error) (err
 	if g.deputy == nil {
 		done := make(chan error)
 		linux.OnOwnThread(func() {
-			if err := pinToCores(g.setup.Watchdog.CPUs); err != nil {
+			if err := errors.Join(pinToCores(g.setup.Watchdog.CPUs), g.sealThread()); err != nil {
 				done <- err
 				return
 			}

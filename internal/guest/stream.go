@@ -49,6 +49,9 @@ func serveSockets() error {
 
 // serveStdio serves a supervisor at the other end of an engine.
 func serveStdio() error {
+	if finished, err := enterPod(); finished || err != nil {
+		return err
+	}
 	if filepath.Dir(os.Args[0]) == wire.Dock {
 		defer leaveDock()
 		if slices.Contains(os.Args, wire.TidyArgument) {

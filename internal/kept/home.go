@@ -147,6 +147,13 @@ func (h Home) Remove() error {
 	return state.RemoveTree(h.Dir)
 }
 
+// Forget removes the locks of a name that nobody will use again.
+func (h Home) Forget() {
+	for _, name := range []string{"manage", "live", "held"} {
+		_ = os.Remove(filepath.Join(filepath.Dir(h.Dir), ".locks", h.Name+"+"+name))
+	}
+}
+
 // lock takes one of the sandbox's locks, which lasts until the file is closed.
 // They lie beside its folder, so that removing that leaves them be.
 func (h Home) lock(name string, how int) (*os.File, error) {

@@ -3,6 +3,7 @@
 package stage
 
 import (
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -118,17 +119,5 @@ func advance(base *tree.Manifest, changes []tree.Change) *tree.Manifest {
 			}
 		}
 	}
-	var entries []tree.Entry
-	for _, entry := range changed {
-		if entry.Kind != tree.Absent {
-			entries = append(entries, entry)
-		}
-	}
-	for _, entry := range base.Entries {
-		if _, replaced := changed[entry.Path]; !replaced {
-			entries = append(entries, entry)
-		}
-	}
-	slices.SortFunc(entries, func(a, b tree.Entry) int { return tree.Order(a.Path, b.Path) })
-	return &tree.Manifest{Entries: entries}
+	return base.With(slices.Collect(maps.Values(changed)))
 }

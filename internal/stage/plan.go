@@ -53,17 +53,21 @@ func (s Stage) begin() (*os.File, error) {
 func (s Stage) plan(protects Protects) (*plan, error) {
 	var p plan
 	var err error
+	lastCopy, lastHost := copyScan, hostScan
+	if s.reversed != "" {
+		lastCopy, lastHost = hostScan, copyScan
+	}
 	if p.base, err = tree.Load(s.path(baseFile)); err != nil {
 		return nil, hint.Wrap(fmt.Errorf("cannot tell what was staged: %w", err), "the sandbox's files are still in "+s.Tree())
 	}
-	if p.copied, err = s.scan(s.Tree(), copyScan); err != nil {
+	if p.copied, err = s.scan(s.Tree(), lastCopy); err != nil {
 		return nil, fmt.Errorf("cannot read the staged copy: %w", err)
 	}
 	changes := tree.Compare(p.base, p.copied)
 	if len(changes) == 0 {
 		return &p, nil
 	}
-	if p.host, err = s.scan(s.Workspace, hostScan); err != nil {
+	if p.host, err = s.scan(s.Workspace, lastHost); err != nil {
 		return nil, fmt.Errorf("cannot read the workspace: %w", err)
 	}
 	for _, c := range changes {

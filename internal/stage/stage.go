@@ -9,6 +9,7 @@
 package stage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -42,12 +43,14 @@ type Stage struct {
 	Dir       string
 	Workspace string
 	Progress  tree.Progress
+	// reversed, if set, is the real workspace, while it and the copy have swapped parts.
+	reversed string
 }
 
 func (s Stage) path(name string) string { return filepath.Join(s.Dir, name) }
 
 // Tree returns the copy that the sandbox writes to. All in it is untrusted.
-func (s Stage) Tree() string { return s.path(treeDir) }
+func (s Stage) Tree() string { return cmp.Or(s.reversed, s.path(treeDir)) }
 
 // Exists reports whether Create has finished, and Discard has not begun.
 func (s Stage) Exists() bool {

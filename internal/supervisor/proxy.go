@@ -22,6 +22,8 @@ type Proxied struct {
 	// Prepare completes the command, or refuses it.
 	Prepare func(*wire.Exec) error
 	Blocked func(wire.Blocked) wire.Reply
+	// Settle, if set, follows a command that has run, and can still fail it.
+	Settle func() error
 	// Ended is told the exit status, before the client is.
 	Ended func(status int)
 }
@@ -67,6 +69,9 @@ func (p *Process) proxy(exec *wire.Exec, client *wire.Channel, proxied Proxied) 
 		defer p.channel.Close()
 		go p.passControls(client)
 		last, err = p.passEvents(client)
+	}
+	if err == nil && proxied.Settle != nil {
+		err = proxied.Settle()
 	}
 	if err != nil {
 		last = wire.Event{Failure: err.Error(), Status: wire.StatusFailed}

@@ -143,3 +143,14 @@ func join(folder, name string) string {
 func beneath(path, folder string) bool {
 	return folder == "" || len(path) > len(folder) && path[len(folder)] == '/' && path[:len(folder)] == folder
 }
+
+// IsPath reports whether path can be an Entry's.
+func IsPath(path string) bool { return safe(path) }
+
+// With returns the manifest with changed in place of what it has at those paths.
+func (m *Manifest) With(changed []Entry) *Manifest {
+	all := slices.Concat(changed, m.entries())
+	slices.SortStableFunc(all, func(a, b Entry) int { return Order(a.Path, b.Path) })
+	all = slices.CompactFunc(all, func(a, b Entry) bool { return a.Path == b.Path })
+	return &Manifest{Entries: slices.DeleteFunc(all, func(e Entry) bool { return e.Kind == Absent })}
+}

@@ -14,7 +14,8 @@ type Request struct {
 	Inbound *Inbound
 	Grants  *Grants
 	// Pause holds every command still until its channel is closed.
-	Pause bool
+	Pause    bool
+	Transfer *Transfer
 }
 
 // CommandRequest is the part of a Request that concerns one command, and reads
@@ -48,6 +49,7 @@ type Setup struct {
 	Image bool
 	// OwnNetwork says that it has a loopback of its own, and nothing more.
 	OwnNetwork bool
+	Seal       Seal
 	// Doors are the addresses at which the guest listens for the gateway, where
 	// no deputy can send a connect there.
 	Doors []string

@@ -1,0 +1,146 @@
+//go:build unix
+
+package mirror
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/tree"
+	"github.com/cordon-sandbox/cordon/internal/wire"
+)
+
+// Inside is the guest's end. Its zero value is ready.
+type Inside struct {
+	trees sync.Map // of *guarded, by path
+}
+
+type guarded struct {
+	sync.Mutex
+	side
+}
+
+// Serve carries out one transfer. The host is told of a failure.
+func (in *Inside) Serve(transfer wire.Transfer, channel io.ReadWriter) {
+	known, _ := in.trees.LoadOrStore(transfer.Path, &guarded{})
+	own, s := known.(*guarded), newStream(channel)
+	own.Lock()
+	defer own.Unlock()
+	if !transfer.Out {
+		taken, err := s.take(transfer.Path)
+		if s.end(err) == nil {
+			own.agreed = own.agreed.With(taken)
+		}
+		// A host that is still sending has to get as far as the answer.
+		_, _ = io.Copy(io.Discard, s.in)
+		return
+	}
+	changes, err := own.changes(transfer.Path, func(e tree.Entry) bool { return !skips(transfer.Skip, e.Path) })
+	if err != nil {
+		_ = s.end(err)
+	} else if sent, err := s.send(changes, func(path string) (*os.File, error) { return tree.Open(transfer.Path, path) }); err == nil {
+		own.agreed = own.agreed.With(sent)
+	}
+}
+
+// take makes the host's changes beneath top.
+func (s stream) take(top string) (taken []tree.Entry, err error) {
+	r, err := s.next()
+	if err != nil {
+		return nil, err
+	} else if r.Path == itself {
+		return nil, s.takeSingleFile(top, r)
+	}
+	if err := os.MkdirAll(top, 0o755); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	// What was beneath the last path that is no folder has gone with it.
+	for leaf := ""; !r.End; {
+		e := r.entry()
+		if leaf == "" || !within(e.Path, leaf) {
+			if err := s.place(root, &e, time.Unix(0, r.Time)); err != nil {
+				return nil, err
+			} else if e.Kind != tree.Folder {
+				leaf = e.Path
+			}
+		}
+		taken = append(taken, e)
+		if r, err = s.next(); err != nil {
+			return nil, err
+		}
+	}
+	for _, e := range slices.Backward(taken) {
+		if e.Kind == tree.Folder {
+			err = errors.Join(err, root.Chmod(e.Path, fileMode(e.Mode)))
+		}
+	}
+	return taken, err
+}
+
+func (s stream) place(root *os.Root, e *tree.Entry, modified time.Time) error {
+	info, err := root.Lstat(e.Path)
+	switch {
+	case err == nil && info.IsDir() && e.Kind == tree.Folder:
+		return root.Chmod(e.Path, 0o700)
+	case err == nil:
+		err = root.RemoveAll(e.Path)
+	case e.Kind == tree.Absent:
+		return nil
+	default:
+		err = root.MkdirAll(path.Dir(e.Path), 0o755)
+	}
+	switch {
+	case err != nil || e.Kind == tree.Absent:
+		return err
+	case e.Kind == tree.Folder:
+		return root.Mkdir(e.Path, 0o700)
+	case e.Kind == tree.Link:
+		return root.Symlink(e.Link, e.Path)
+	}
+	file, err := root.OpenFile(e.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.fill(file, e), root.Chtimes(e.Path, modified, modified))
+}
+
+// takeSingleFile writes in place, since the file may be a mount.
+func (s stream) takeSingleFile(name string, r record) error {
+	if err := os.MkdirAll(path.Dir(name), 0o755); err != nil {
+		return err
+	}
+	file, err := os.Create(name)
+	if err == nil {
+		err = s.fill(file, new(r.entry()))
+	}
+	if err == nil {
+		_, err = s.next()
+	}
+	return err
+}
+
+func (s stream) fill(file *os.File, e *tree.Entry) error {
+	return errors.Join(s.receiveFile(e, file), file.Chmod(fileMode(e.Mode)), file.Close())
+}
+
+func fileMode(bits uint32) fs.FileMode {
+	mode := fs.FileMode(bits & 0o777)
+	if bits&0o1000 != 0 {
+		mode |= fs.ModeSticky
+	}
+	if bits&0o2000 != 0 {
+		mode |= fs.ModeSetgid
+	}
+	return mode
+}
