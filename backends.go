@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/container"
+	"github.com/cordon-sandbox/cordon/internal/backend/kube"
 	"github.com/cordon-sandbox/cordon/internal/backend/lxc"
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
 	"github.com/cordon-sandbox/cordon/internal/backend/seatbelt"
@@ -30,6 +31,9 @@ func tiersOf(settings *config.Settings, host state.Host, forcedTier string) ([]b
 
 	case lxc.Name:
 		return lxc.Tiers(settings, host), nil
+
+	case kube.Name:
+		return kube.Tiers(settings, host), nil
 	}
 	return nil, hint.Wrap(errors.New("this build has no "+settings.Backend+" backend"), "use --backend native")
 }

@@ -35,6 +35,7 @@ type booted struct {
 	net     *network.Network
 	// lookout is nil where protected names are enforced.
 	lookout *compose.Lookout
+	copies  *copies
 }
 
 // reportUnprotected tells of the protected paths that have changed since it last did.
@@ -82,8 +83,13 @@ func (r *run) bootOn(tier backend.Backend, router supervisor.Network) (*booted, 
 		net.Close()
 		return nil, err
 	}
+	copies, err := r.copyIn(guest, plan, sandbox)
+	if err != nil {
+		net.Close()
+		return nil, cmp.Or(sandbox.Close(), err)
+	}
 	net.Publish(sandbox.Dial)
-	return &booted{plan, sandbox, net, <-lookout}, nil
+	return &booted{plan, sandbox, net, <-lookout, copies}, nil
 }
 
 func (r *run) startOn(tier backend.Backend) (*attempt, error) {
@@ -112,6 +118,7 @@ func (r *run) startOn(tier backend.Backend) (*attempt, error) {
 	unwatch := context.AfterFunc(b.net.Context(), func() { _ = b.sandbox.Close() })
 	return r.launch(b.sandbox, command, func(err error) error {
 		endQuestions()
+		err = b.copies.afterRun(err, r.desk, c.warn)
 		cancelled, cause := !unwatch(), context.Cause(b.net.Context())
 		closeErr := b.close()
 		b.reportUnprotected(r.desk, c.warn)

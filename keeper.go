@@ -122,7 +122,7 @@ func (k *keeper) retire(listener *net.UnixListener) bool {
 	defer release()
 	_, _ = listener.Close(), k.close()
 	s := &Sandbox{host: k.host, home: k.home, record: k.allowed}
-	if k.settings.Stage {
+	if s.isStaged() {
 		if changes, err := s.changes(nil); err != nil || len(changes) > 0 {
 			return true
 		}
@@ -274,6 +274,7 @@ func (k *keeper) serve(line *net.UnixConn) {
 		k.serveExec(line, hello)
 		return
 	case kept.Stop:
+		_ = k.copies.bringBack(nil, nil, nil)
 		defer k.stop()
 	case kept.Reload:
 		err = k.refresh(true)
@@ -282,6 +283,7 @@ func (k *keeper) serve(line *net.UnixConn) {
 		if resume, err = k.sandbox.Pause(); err == nil {
 			defer resume.Close()
 			defer func() { _, _ = io.Copy(io.Discard, line) }()
+			err = k.copies.bringBack(nil, nil, nil)
 		}
 	}
 	var done kept.Done

@@ -74,7 +74,7 @@ func (k *keeper) serveExec(line net.Conn, hello kept.Hello) {
 	}
 	v := k.newVisit(hello, answerer, func(message string) { notes.send(kept.Note{Hint: message}) })
 	defer v.endQuestions()
-	k.sandbox.Proxy(session, supervisor.Proxied{Blocked: v.desk.Blocked, Prepare: v.prepare, Ended: func(status int) {
+	k.sandbox.Proxy(session, supervisor.Proxied{Blocked: v.desk.Blocked, Prepare: v.prepare, Settle: v.settle, Ended: func(status int) {
 		notes.send(kept.Note{Outcome: new(v.end(status))})
 	}})
 }

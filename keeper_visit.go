@@ -27,6 +27,7 @@ type visit struct {
 	hint         func(string)
 	questions    context.Context
 	endQuestions context.CancelFunc
+	warnings     []string
 	// net is made when it is first needed, under the keeper's lock.
 	net supervisor.Network
 }
@@ -47,6 +48,9 @@ var errReadOnlyNeedsWatch = errors.New("a rule makes this line read-only, which 
 func (v *visit) prepare(exec *wire.Exec) error {
 	k := v.keeper
 	if err := k.refresh(false); err != nil {
+		return err
+	}
+	if err := k.copies.sendIn(); err != nil {
 		return err
 	}
 	if exec.ReadOnly = v.hello.Line != nil && v.hello.Line.ReadOnly; exec.ReadOnly && !k.plan.Policy.Watch {
@@ -74,10 +78,21 @@ func (v *visit) prepare(exec *wire.Exec) error {
 	return v.desk.Record(record)
 }
 
+// settle brings the command's changes back, where the sandbox works on copies.
+func (v *visit) settle() error {
+	k := v.keeper
+	k.mu.Lock()
+	rules := k.rules
+	k.mu.Unlock()
+	_, grants := v.desk.Outcome()
+	return k.copies.bringBack(rules, grants, func(message string) { v.warnings = append(v.warnings, message) })
+}
+
 func (v *visit) end(status int) (outcome kept.Outcome) {
 	k := v.keeper
 	v.endQuestions()
 	v.desk.Close()
+	outcome.Warnings = v.warnings
 	k.reportUnprotected(v.desk, func(message string) { outcome.Warnings = append(outcome.Warnings, message) })
 	if v.id != 0 {
 		k.mu.Lock()

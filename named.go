@@ -76,7 +76,7 @@ func (r *run) startIn(s *Sandbox, unlock func()) (*attempt, error) {
 	if err := r.claim(s); err != nil {
 		return nil, err
 	}
-	if r.settings.Stage {
+	if s.isStaged() {
 		// Copying may take long, so what would fail afterwards is found first.
 		r.mode.Stage = s.stage().Tree()
 		if _, err := r.plan(); err != nil {
@@ -147,7 +147,7 @@ func (s *Sandbox) request() (*request, error) {
 		return nil, hint.Wrap(fmt.Errorf("the sandbox's workspace %q is gone", settings.Workspace), "put it back, or remove the sandbox")
 	}
 	r := &request{host: s.host, settings: &settings, dir: settings.Workspace}
-	if r.mode.Temp = s.home.Temp(); settings.Stage {
+	if r.mode.Temp = s.home.Temp(); s.isStaged() {
 		r.mode.Stage = s.stage().Tree()
 	}
 	return r, r.complete(s.record.Tier)

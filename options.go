@@ -30,6 +30,10 @@ type Options struct {
 	// SeatbeltProfile is a file of Seatbelt rules to use in place of Profile's.
 	SeatbeltProfile string
 
+	// Namespace and RuntimeClass are those of the pod, for "kube". The defaults
+	// are the context's and the cluster's.
+	Namespace, RuntimeClass string
+
 	// Gemini also reads Gemini CLI's sandbox settings: its variables, its files,
 	// and the flags among GeminiArgs.
 	Gemini     bool

@@ -16,12 +16,14 @@ type EnginePlan struct {
 	EngineFlags     []string `json:"engine_flags,omitempty"`
 	ImageUser       bool     `json:"image_user,omitempty"`
 	SeatbeltProfile string   `json:"seatbelt_profile,omitempty"`
+	Namespace       string   `json:"namespace,omitempty"`
+	RuntimeClass    string   `json:"runtime_class,omitempty"`
 	// NotApplied has the JSON names of those that are set, but mean nothing to this backend.
 	NotApplied []string `json:"not_applied,omitempty"`
 }
 
 func describeEngine(s *config.Loaded, backend string) EnginePlan {
-	plan := EnginePlan{s.Image, s.Dockerfile, s.Engine, s.EngineFlags, s.ImageUser, s.SeatbeltProfile, nil}
+	plan := EnginePlan{s.Image, s.Dockerfile, s.Engine, s.EngineFlags, s.ImageUser, s.SeatbeltProfile, s.Namespace, s.RuntimeClass, nil}
 	check := func(name string, set, applies bool) {
 		if set && !applies {
 			plan.NotApplied = append(plan.NotApplied, name)
@@ -30,10 +32,12 @@ func describeEngine(s *config.Loaded, backend string) EnginePlan {
 	hasImage := config.HasImage(backend)
 	check("image", s.Image != "", hasImage)
 	check("dockerfile", s.Dockerfile != "", hasImage && backend != "lxc")
-	check("engine", s.Engine != "", config.IsContainer(backend) || backend == "lxc")
+	check("engine", s.Engine != "", config.IsContainer(backend) || backend == "lxc" || backend == "kube")
 	check("engine_flags", len(s.EngineFlags) > 0, hasImage)
 	check("image_user", s.ImageUser, hasImage && backend != "lxc")
 	check("seatbelt_profile", s.SeatbeltProfile != "", backend == "seatbelt")
+	check("namespace", s.Namespace != "", backend == "kube")
+	check("runtime_class", s.RuntimeClass != "", backend == "kube")
 	return plan
 }
 

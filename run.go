@@ -36,6 +36,8 @@ type run struct {
 	// attached runs leave deciding and recording to a keeper, which sends the outcome.
 	attached bool
 	outcome  *kept.Outcome
+	// passing runs have a stage that their changes only pass through.
+	passing bool
 	// release gives up what the run holds of a named sandbox.
 	release func()
 	// secrets holds the values that the broker puts into requests.
@@ -160,6 +162,8 @@ func (r *run) start() error {
 		return r.setCurrent(r.startUnconfined("Gemini CLI's settings"))
 	case named:
 		return r.setCurrent(r.startNamed())
+	case worksOnCopies(r.settings) && !r.cmd.throwAway:
+		return r.setCurrent(r.startPassing())
 	}
 	return r.setCurrent(r.startConfined())
 }

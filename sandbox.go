@@ -235,7 +235,7 @@ func RemoveSandbox(name string, force bool) error {
 		return s.home.Remove()
 	}
 	return s.managed(func() error {
-		if s.record.Settings.Stage && !force {
+		if s.isStaged() && !force {
 			if changes, err := s.changes(nil); err != nil || len(changes) > 0 {
 				return hint.Wrap(errors.Join(fmt.Errorf("the sandbox %q has staged changes", name), err),
 					"apply or discard them first, or remove it with --force")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/stage"
@@ -23,8 +24,12 @@ func (s *Sandbox) stage() stage.Stage {
 	return stage.Stage{Dir: s.home.Stage(), Workspace: s.record.Settings.Workspace, Progress: s.Progress}
 }
 
+func (s *Sandbox) isStaged() bool {
+	return s.record.Settings.Stage || worksOnCopies(&s.record.Settings)
+}
+
 func (s *Sandbox) ensureStage() error {
-	if !s.record.Settings.Stage || s.stage().Exists() {
+	if !s.isStaged() || s.stage().Exists() {
 		return nil
 	}
 	return s.stage().Create()
@@ -33,7 +38,7 @@ func (s *Sandbox) ensureStage() error {
 // protects judges the real workspace as the watch would, with no grant counted:
 // a yes to a write in the copy is no yes to the host's running it.
 func (s *Sandbox) protects() (stage.Protects, error) {
-	if !s.record.Settings.Stage {
+	if !s.isStaged() {
 		return nil, hint.Wrap(fmt.Errorf("the sandbox %q writes straight to its workspace", s.home.Name), "only one that was made with --stage holds changes back")
 	}
 	r, err := s.request()
@@ -44,11 +49,16 @@ func (s *Sandbox) protects() (stage.Protects, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, repositories := *composed.Policy, composed.Repositories()
+	p := *composed.Policy
 	p.Rules = []policy.Rule{{Path: p.Workspace, Writable: true}}
+	return protectsUnder(&p, composed), s.ensureStage()
+}
+
+func protectsUnder(p *policy.Policy, plan *compose.Plan) stage.Protects {
+	repositories := plan.Repositories()
 	return func(path string, kind policy.Kind) bool {
 		return !p.MayWrite(policy.Target{Path: path, Kind: kind}, repositories).Allowed()
-	}, s.ensureStage()
+	}
 }
 
 func (s *Sandbox) changes(paths []string) ([]Change, error) {
@@ -64,8 +74,15 @@ func (s *Sandbox) changes(paths []string) ([]Change, error) {
 // the workspace. With none it lists them all.
 func (s *Sandbox) Changes(paths ...string) (changes []Change, err error) {
 	err = s.managed(func() (err error) {
-		changes, err = s.changes(paths)
-		return err
+		list := func() (err error) {
+			changes, err = s.changes(paths)
+			return err
+		}
+		if s.record.Settings.Keep && worksOnCopies(&s.record.Settings) {
+			// A pause brings its changes back.
+			return s.paused(list)
+		}
+		return list()
 	})
 	return changes, err
 }
@@ -99,7 +116,7 @@ func (s *Sandbox) Apply(approve func(Change) bool, paths ...string) (applied App
 // from a fresh copy of the workspace. Any other is removed.
 func (s *Sandbox) Discard() error {
 	return s.managed(func() error {
-		if !s.record.Settings.Stage {
+		if !s.isStaged() {
 			_, err := s.protects()
 			return err
 		}

@@ -24,7 +24,20 @@ func engineKeys() []Key {
 			func(s *Settings) *bool { return &s.ImageUser }),
 		text(Key{Name: "seatbelt_profile", Flag: "seatbelt-profile", Help: "use the Seatbelt rules in `FILE` in place of the profile's"},
 			func(s *Settings) *string { return &s.SeatbeltProfile }, Place.writable),
+		text(Key{Name: "namespace", Flag: "namespace", Help: "make the pod in the Kubernetes namespace `NAME` (default: the context's)"},
+			func(s *Settings) *string { return &s.Namespace }, Place.objectName),
+		text(Key{Name: "runtime_class", Flag: "runtime-class", Help: "run the pod under the RuntimeClass `NAME`, such as gvisor or kata"},
+			func(s *Settings) *string { return &s.RuntimeClass }, Place.objectName),
 	}
+}
+
+// objectName takes any letter case, since Kubernetes has only one.
+func (Place) objectName(text string) (string, error) {
+	name := strings.ToLower(strings.TrimSpace(text))
+	if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-") != "" || strings.Trim(name, ".-") != name {
+		return "", badValue(text, "a name in Kubernetes", "use letters, digits and dashes")
+	}
+	return name, nil
 }
 
 // image keeps a name from being read as an engine's flag. A path becomes absolute.

@@ -25,6 +25,8 @@ type Settings struct {
 	ImageUser         bool
 	SeatbeltProfile   string
 
+	Namespace, RuntimeClass string
+
 	Gemini     bool
 	GeminiArgs []string
 

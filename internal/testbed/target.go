@@ -34,6 +34,8 @@ func backends() []Backend {
 		gvisorRow(),
 
 		lxcRow(),
+
+		kubeRow(),
 	}
 }
 

@@ -3,12 +3,10 @@
 package container
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
 	"github.com/cordon-sandbox/cordon/internal/paths"
@@ -33,9 +31,7 @@ func (c client) standIns() (s standIns, err error) {
 		}
 		return path
 	}
-	plain := strings.NewReplacer(":", "", "\n", "").Replace
-	accounts := fmt.Sprintf("root:x:0:0::/root:/bin/sh\n%s:x:%d:%d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
-		plain(cmp.Or(os.Getenv("USER"), "user")), os.Geteuid(), os.Getegid(), plain(c.host.Home))
+	accounts := engine.Accounts(os.Geteuid(), os.Getegid(), c.host.Home)
 	s = standIns{keep("", 0), keep("nameserver 127.0.0.53\n", 0o644), keep(accounts, 0o644)}
 	return s, err
 }

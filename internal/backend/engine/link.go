@@ -53,6 +53,11 @@ func (f *Failure) Mentions(phrases ...string) bool {
 // Connect starts cmd, which must lead to a guest, and waits until that speaks.
 // log, if set, also takes the engine's standard error.
 func Connect(cmd *exec.Cmd, log *os.File, patience time.Duration) (*Link, error) {
+	return ConnectAfter(strings.NewReader(""), cmd, log, patience)
+}
+
+// ConnectAfter is Connect for a program that has to be given first on its input, such as the guest itself.
+func ConnectAfter(first io.Reader, cmd *exec.Cmd, log *os.File, patience time.Duration) (*Link, error) {
 	theirIn, in, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -75,6 +80,7 @@ func Connect(cmd *exec.Cmd, log *os.File, patience time.Duration) (*Link, error)
 		defer close(l.ended)
 		_ = cmd.Wait()
 	}()
+	go func() { _, _ = io.Copy(in, first) }()
 	_ = out.SetReadDeadline(time.Now().Add(patience))
 	if err = wire.AwaitGreeting(l.reader); err == nil {
 		return l, out.SetReadDeadline(time.Time{})

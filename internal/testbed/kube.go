@@ -1,0 +1,31 @@
+//go:build unix
+
+package testbed
+
+import (
+	"os"
+	"testing"
+)
+
+func kubeRow() Backend {
+	return Backend{Name: "kube", OS: "linux", Tier: "deputy", Env: []string{"CORDON_BACKEND=kube"}, Engine: &Engine{
+		// The tests load images and delete pods, which any other cluster should be spared.
+		Reach: func(User) []string {
+			return append(passed("CORDON_TEST_KUBE", "CORDON_TEST_KUBE_NEIGHBOUR"), "KUBECONFIG="+os.Getenv("CORDON_TEST_KUBE")+"/user")
+		},
+		Check: `test -n "$CORDON_TEST_KUBE" && kubectl get pods`, Install: "install Kubernetes with .ci/install" + startEngines,
+		Prepare: func(t testing.TB, f *Fixture) []string {
+			return []string{"CORDON_IMAGE=" + f.LoadIntoCluster(RootFS(t, Extras{}))}
+		},
+		OrdinaryOnly: true,
+	}}
+}
+
+// LoadIntoCluster gives the node of the kube row an image, and returns its name.
+func (f *Fixture) LoadIntoCluster(image Image) string {
+	f.t.Helper()
+	// Were it ever missing, a pull would reach nothing.
+	name := "127.0.0.1:1/cordon-test:" + image.Tag
+	f.Host(`"$CORDON_TEST_KUBE/load" ` + image.Tar + " " + name)
+	return name
+}
