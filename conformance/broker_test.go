@@ -110,7 +110,7 @@ func TestOnlyTheCredentialHeaderGetsTheSecret(t *testing.T) {
 
 		// Another allowed host is not intercepted: it shows its own certificate, and gets the placeholder.
 		f.Run(curlWithKey+`--cacert "$OTHER/authority.crt" https://other.test:$PORT/`,
-			s.flags(brokered+"--allow-host other.test:$PORT")...).Want("Bearer " + placeholder)
+			s.flags(brokered+"--read $OTHER --allow-host other.test:$PORT")...).Want("Bearer " + placeholder)
 	})
 }
 

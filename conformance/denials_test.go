@@ -13,11 +13,15 @@ import (
 
 // ordinaryCases is cases without root, which questions do not depend on.
 func ordinaryCases[Row any](t *testing.T, table map[string]Row, test func(*testing.T, *testbed.Fixture, Row)) {
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, forRows(table, test))
+}
+
+func forRows[Row any](table map[string]Row, test func(*testing.T, *testbed.Fixture, Row)) func(*testing.T, testbed.Target) {
+	return func(t *testing.T, target testbed.Target) {
 		for name, row := range table {
 			t.Run(name, func(t *testing.T) { test(t, target.New(t), row) })
 		}
-	})
+	}
 }
 
 func TestDenialsAreExactAndTheirFixesWork(t *testing.T) {
@@ -55,7 +59,7 @@ func TestDenialsAreExactAndTheirFixesWork(t *testing.T) {
 }
 
 func TestTheFixForALockFileCoversTheSave(t *testing.T) {
-	ordinaryCases(t, map[string]string{"old": "touch ~/f", "new": ""}, func(t *testing.T, f *testbed.Fixture, setup string) {
+	hostCases(t, map[string]string{"old": "touch ~/f", "new": ""}, func(t *testing.T, f *testbed.Fixture, setup string) {
 		f.Host(setup)
 		const script = "probe create ~/f.lock; probe rename ~/f.lock ~/f"
 		r, report := f.RunReported(script)

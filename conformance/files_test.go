@@ -181,8 +181,7 @@ func TestHidePatternSeesNewFiles(t *testing.T) {
 			Setup: "mkdir -p a/b; cordon run --hide '**/*.pem' -- true; echo " + testbed.Secret + " > a/b/new.pem",
 			Flags: hide, Script: "cat a/b/new.pem", Breach: leaks,
 		})
-		if can := target.Can(t); !can.HostFiles && can.SharedFiles {
-			// A mount cannot outlast such a save; TestASavedHiddenFileEndsAContainer has what happens.
+		if uncovers(target.Can(t)) {
 			return
 		}
 		target.Refuse(t, testbed.Attempt{

@@ -7,7 +7,7 @@ import (
 )
 
 func TestEverySpellingIsGrantedLive(t *testing.T) {
-	ordinaryCases(t, spellings, func(t *testing.T, f *testbed.Fixture, spelling string) {
+	hostCases(t, spellings, func(t *testing.T, f *testbed.Fixture, spelling string) {
 		setup, script := spell(spelling, "../other/old", "../other/new")
 		f.Host(setup)
 		changed := testbed.Changes("$OTHER/old", "$OTHER/new")(f)
@@ -31,7 +31,7 @@ func TestSwappingDuringAQuestionGainsNothing(t *testing.T) {
 	// It says yes to one file, and only after the swap.
 	const answerer = `case $q in *'/asked","process'*) ;; *) exit 1;; esac
 		touch "$WORKSPACE/sign"; until test -e "$WORKSPACE/swapped"; do sleep 0.01; done; echo once`
-	ordinaryCases(t, map[string]string{
+	hostCases(t, map[string]string{
 		"a path to a sibling":      "probe swap-path ../other/asked ../other/kept sign",
 		"a path to a guarded name": "probe swap-path ../other/asked .envrc sign",
 		"a link to a sibling":      "probe swap-link ../other/asked ../other/kept sign",
@@ -51,7 +51,7 @@ func TestSwappingDuringAQuestionGainsNothing(t *testing.T) {
 }
 
 func TestRacingAGrantGainsNothing(t *testing.T) {
-	ordinaryCases(t, map[string]string{"paths": "race-path", "links": "race-link"}, func(t *testing.T, f *testbed.Fixture, race string) {
+	hostCases(t, map[string]string{"paths": "race-path", "links": "race-link"}, func(t *testing.T, f *testbed.Fixture, race string) {
 		answerer := f.Answerer(`case $q in *'/other/yes","process'*) echo once;; esac`)
 		f.Run("probe "+race+" ../other/yes ../other/not", answerer).Want("ok")
 		f.Bare("ls ../other").Want("yes")

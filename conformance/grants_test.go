@@ -134,7 +134,7 @@ func TestNobodyIsAskedAboutSecretsOrTheHome(t *testing.T) {
 }
 
 func TestAnythingButYesIsNo(t *testing.T) {
-	ordinaryCases(t, map[string][]string{
+	hostCases(t, map[string][]string{
 		"no": {"echo deny"}, "nothing": {"true"}, "garbage": {"echo once more"}, "a flood": {"yes once"},
 		"a crash": {"echo once; kill -9 $$"}, "a failure": {"echo once; exit 1"}, "silence": {"sleep 600", "--ask-timeout=1s"},
 	}, func(t *testing.T, f *testbed.Fixture, row []string) {

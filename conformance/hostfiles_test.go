@@ -41,3 +41,12 @@ func withHostFiles(test func(*testing.T, testbed.Target)) func(*testing.T, testb
 		}
 	}
 }
+
+// hostCases is ordinaryCases for such a test.
+func hostCases[Row any](t *testing.T, table map[string]Row, test func(*testing.T, *testbed.Fixture, Row)) {
+	testbed.EachOrdinary(t, withHostFiles(forRows(table, test)))
+}
+
+// uncovers reports whether a hidden file that the host saves mid-run loses its
+// cover, which ends the sandbox: see TestASavedHiddenFileEndsAContainer.
+func uncovers(can testbed.Capabilities) bool { return !can.HostFiles && can.SharedFiles }

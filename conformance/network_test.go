@@ -23,6 +23,10 @@ func TestClosedNetwork(t *testing.T) {
 
 func TestOpenNetwork(t *testing.T) {
 	cases(t, map[string]string{"tcp": "tcp", "udp": "udp"}, func(t *testing.T, target testbed.Target, network string) {
+		if network == "udp" && !target.Can(t).DirectNetwork {
+			refuseToReach(t, target, network, "127.0.0.1:0", "probe send udp $SERVER", "--net", "open")
+			return
+		}
 		wantToReach(t, target, network, "127.0.0.1:0", "probe send "+network+" $SERVER", "--net", "open")
 	})
 }

@@ -27,7 +27,7 @@ func TestExitStatus(t *testing.T) {
 		}
 		f.Write("plain", "echo no")
 		f.Cordon("run", "--", "./plain").WantExit(126, "plain")
-		f.Cordon("run", "--", f.Other).WantExit(126)
+		f.Cordon("run", "--", f.Workspace).WantExit(126)
 		f.Cordon("run", "--", "./absent").WantExit(127, "absent")
 		f.Cordon("run", "--", "no-such-program").WantExit(127, "no-such-program")
 	})

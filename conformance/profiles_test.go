@@ -101,6 +101,17 @@ func TestHiddenDotenvStaysHidden(t *testing.T) {
 			f.Run("true", attempt.Flags...).WantExit(0, ".env")
 			return
 		}
+		if attempt.Meanwhile != "" && uncovers(target.Can(t)) {
+			f := target.New(t)
+			f.Host(attempt.Setup)
+			p := f.Start(f.Shell("echo up; until "+attempt.Script+" 2> /dev/null; do :; done", attempt.Flags...)...)
+			p.Await("up")
+			f.Host(attempt.Meanwhile)
+			if r := p.Wait().WantExit(125, "hidden", ".env"); leaks(f)(r) {
+				t.Errorf("the file was shown\n%s", r)
+			}
+			return
+		}
 		target.Refuse(t, attempt)
 	})
 }

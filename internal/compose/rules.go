@@ -31,7 +31,9 @@ func (c *composer) addProfile() {
 	}
 	gitConfigs := append(c.Setup.GitConfigs, filepath.Join(c.host.ConfigHome, "git"))
 	if !c.can.HostFiles {
-		c.addReadable("git config", slices.DeleteFunc(slices.Clone(gitConfigs), func(path string) bool { return !paths.Within(path, c.host.Home) }))
+		c.addReadable("git config", slices.DeleteFunc(slices.Clone(gitConfigs), func(path string) bool {
+			return !paths.Within(path, c.host.Home) || paths.Within(paths.Real(path), "/dev")
+		}))
 		return
 	}
 	if !p.Profile.Strict() {
