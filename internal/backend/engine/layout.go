@@ -115,14 +115,14 @@ func (l *Layout) place(r root) error {
 	writable := r.Writable || p.Watch && l.setup.CanAsk && r.Path == p.Workspace
 	outer, inMount := l.above(r.at)
 	inPlace := inMount && outer.From != "" && paths.Rebase(r.at, outer.To, outer.From) == l.source(r.Path)
-	info, err := os.Lstat(l.source(r.Path))
+	info, _ := os.Lstat(l.source(r.Path))
 	switch {
 	case !p.MayRead(policy.Target{Path: r.Path}).Allowed():
 	case inPlace && (outer.Writable == writable || outer.Writable && p.Watch):
 		// One more mount would only keep a file from being replaced.
-	case err != nil && r.Source == policy.User:
+	case info == nil && r.Source == policy.User:
 		return hint.Wrap(fmt.Errorf("%s %s: only what exists can be mounted", r.Origin, r.Path), "create it first, or grant its folder")
-	case err != nil || info.Mode().Type() == os.ModeSymlink:
+	case info == nil || info.Mode().Type() == os.ModeSymlink:
 	case writable:
 		l.pinFoldersAbove(r.at)
 		l.add(Mount{l.source(r.Path), r.at, info.IsDir(), true})
