@@ -10,6 +10,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/backend/container"
 	"github.com/cordon-sandbox/cordon/internal/backend/kube"
 	"github.com/cordon-sandbox/cordon/internal/backend/lxc"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm"
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
 	"github.com/cordon-sandbox/cordon/internal/backend/seatbelt"
 	"github.com/cordon-sandbox/cordon/internal/config"
@@ -28,6 +29,9 @@ func tiersOf(settings *config.Settings, host state.Host, forcedTier string) ([]b
 
 	case container.Docker, container.Podman, container.GVisor:
 		return container.Tiers(settings, host), nil
+
+	case microvm.Name:
+		return microvm.Tiers(settings, host)
 
 	case lxc.Name:
 		return lxc.Tiers(settings, host), nil

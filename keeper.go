@@ -279,9 +279,9 @@ func (k *keeper) serve(line *net.UnixConn) {
 	case kept.Reload:
 		err = k.refresh(true)
 	case kept.Pause:
-		var resume io.Closer
+		var resume func()
 		if resume, err = k.sandbox.Pause(); err == nil {
-			defer resume.Close()
+			defer resume()
 			defer func() { _, _ = io.Copy(io.Discard, line) }()
 			err = k.copies.bringBack(nil, nil, nil)
 		}

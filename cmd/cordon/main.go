@@ -37,7 +37,10 @@ func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)
 func execute(args []string) int {
 	// net/http would log what a misbehaving server sends, secrets included.
 	log.SetOutput(io.Discard)
-	err := dispatch(args)
+	prepared, err := offerKernel(dispatch(args))
+	if prepared {
+		err = dispatch(args)
+	}
 	if status, found := errors.AsType[exitStatus](err); found {
 		return int(status)
 	}
@@ -99,7 +102,7 @@ the host trusts cannot be changed, even there.`,
 	root.AddCommand(newRun(), newShell(), newExec(), newList(), newAllow(), newStop(), newRemove())
 	root.AddCommand(newAgent(), newMCP(), newHook())
 	root.AddCommand(newDiff(), newApply(), newDiscard(), newCheckpoint(), newCheckpoints(), newRewind())
-	root.AddCommand(newAsk(), newGrants(), newAudit(), newExplain(), newLearn(), newTrust(), newDoctor())
+	root.AddCommand(newAsk(), newGrants(), newAudit(), newExplain(), newLearn(), newTrust(), newVM(), newDoctor())
 	return root
 }
 

@@ -86,6 +86,10 @@ func (d *Deputy) Attach(v *view.View) (err error) {
 // change to a file, while Landlock lets modes, owners and times through.
 func (d *Deputy) hasMounts() bool { return d.setup.Wall == wire.Mounts }
 
+// inMachine reports whether the host guards its own files and sockets, which
+// leaves the deputy only the network.
+func (d *Deputy) inMachine() bool { return d.setup.Wall == wire.Hypervisor }
+
 // watch serves one command and its descendants, whose grants are their own.
 type watch struct {
 	*Deputy

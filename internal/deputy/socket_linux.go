@@ -38,6 +38,9 @@ func (a address) use(call uintptr, socket int) error {
 func connect(c *call) action {
 	to := c.address()
 	return func() error {
+		if c.inMachine() && to.ip() == nil {
+			return errKernel
+		}
 		socket, err := c.socket(unix.EISCONN)
 		if err != nil {
 			return err
@@ -63,7 +66,7 @@ func bind(c *call) action {
 			c.own.chosePort[endpoint.Port()] = true
 		}
 		// A spare of a socket that was bound and closed would still hold its port.
-		if c.sweepSpares(); at.family() != unix.AF_UNIX && !c.sharesClosedNetwork() {
+		if c.sweepSpares(); c.inMachine() || at.family() != unix.AF_UNIX && !c.sharesClosedNetwork() {
 			return errKernel
 		}
 		socket, err := c.socket(unix.EINVAL)

@@ -103,7 +103,7 @@ func traps() []trap {
 
 // wallStops reports whether a call of this class may go back to the kernel.
 func (d *Deputy) wallStops(class class) bool {
-	return class != sockets && class != listens && (class != attributes || d.hasMounts())
+	return d.inMachine() || class != sockets && class != listens && (class != attributes || d.hasMounts())
 }
 
 // wallLetsTruncate reports whether O_TRUNC would empty a file that is opened only to read.
@@ -120,6 +120,9 @@ func (d *Deputy) TrapsSpawn() bool { return d.setup.Policy.Profile.Strict() || d
 
 // Rules returns the seccomp rules that send calls to the deputy.
 func (d *Deputy) Rules() []seccomp.Rule {
+	if d.inMachine() {
+		return []seccomp.Rule{seccomp.On(unix.SYS_CONNECT, seccomp.Trap), seccomp.On(unix.SYS_BIND, seccomp.Trap), seccomp.On(unix.SYS_LISTEN, seccomp.Trap)}
+	}
 	p := d.setup.Policy
 	strict := p.Watch && p.Profile.Strict()
 	trapped := [...]bool{

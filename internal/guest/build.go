@@ -16,6 +16,9 @@ import (
 func (g *guest) build(setup *wire.Setup) (err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.setup != nil && g.setup.Machine != nil {
+		return g.resume(setup)
+	}
 	if g.setup != nil || setup.Policy == nil {
 		return errors.New("a sandbox is set up once, with a policy")
 	}
@@ -41,19 +44,23 @@ func (g *guest) buildShared() error {
 	if err := g.markMembers(); err != nil {
 		return err
 	}
-	if g.setup.Image {
+	if g.setup.Image && g.setup.Machine == nil {
 		g.writeCopies()
 	}
 	if g.setup.Temp == "" {
 		return nil
 	}
-	if err := os.Mkdir(g.setup.Temp, 0o700); err != nil && !g.setup.Kept && !g.setup.Image {
+	if err := os.Mkdir(g.setup.Temp, 0o700); err != nil && !g.setup.Kept && !g.setup.Image && g.setup.Machine == nil {
 		g.setup.Temp = ""
 		return fmt.Errorf("making the private temp folder: %w", err)
 	}
-	for _, file := range g.setup.TempFiles {
+	return writeTempFiles(g.setup)
+}
+
+func writeTempFiles(setup *wire.Setup) error {
+	for _, file := range setup.TempFiles {
 		// This replaces a link that an earlier command may have left there.
-		if err := state.WriteFile(filepath.Join(g.setup.Temp, file.Path), file.Content); err != nil {
+		if err := state.WriteFile(filepath.Join(setup.Temp, file.Path), file.Content); err != nil {
 			return err
 		}
 	}

@@ -67,7 +67,7 @@ func (g *guest) confineThread(ruleset *landlock.Ruleset) (assigner, error) {
 	if err := linux.DropPrivileges(); err != nil {
 		return nil, err
 	}
-	if g.view == nil {
+	if g.setup.Wall == wire.Landlock {
 		if err := ruleset.Enforce(); err != nil {
 			return nil, err
 		}

@@ -68,7 +68,7 @@ func (g *guest) keepDoor(listener net.Listener, at netip.AddrPort) {
 func (g *guest) passOut(client net.Conn, to netip.AddrPort) {
 	// Nothing tells whose connection this is, so its questions go to the newest command.
 	request := wire.Connect{Exec: g.newest.Load(), Host: to.Addr().String(), Port: to.Port(), Process: "a program", Patient: true}
-	channel, err := wire.Open(g.session, wire.Call{Connect: &request})
+	channel, err := wire.Open(g.session.Load(), wire.Call{Connect: &request})
 	if err != nil {
 		relay.Reset(client)
 		return

@@ -98,7 +98,7 @@ func (g *guest) takeChannel() (*wire.Channel, error) {
 	case channel := <-g.gateway.spare:
 		return channel, nil
 	default:
-		return g.session.OpenStream()
+		return g.session.Load().OpenStream()
 	}
 }
 

@@ -45,7 +45,7 @@ func init() {
 }
 
 type guest struct {
-	session *wire.Session
+	session atomic.Pointer[wire.Session]
 	// descriptors is nil where only the stream leads out.
 	descriptors *wire.Descriptors
 	streams     streamTable
@@ -73,12 +73,17 @@ type guest struct {
 }
 
 func serveStream(stream io.ReadWriteCloser, descriptors *wire.Descriptors) error {
+	g := &guest{built: make(chan struct{}), descriptors: descriptors}
+	defer g.takeDown()
+	return g.serveSession(stream)
+}
+
+func (g *guest) serveSession(stream io.ReadWriteCloser) error {
 	session, err := wire.AsGuest(stream)
 	if err != nil {
 		return err
 	}
-	g := &guest{session: session, built: make(chan struct{}), descriptors: descriptors}
-	defer g.takeDown()
+	g.session.Store(session)
 	for {
 		channel, err := session.AcceptStream()
 		if err != nil {
@@ -125,7 +130,7 @@ func (g *guest) serve(channel *wire.Channel) {
 
 // Call implements deputy.Supervisor.
 func (g *guest) Call(call wire.Call) wire.Reply {
-	channel, err := wire.Open(g.session, call)
+	channel, err := wire.Open(g.session.Load(), call)
 	if err != nil {
 		return wire.Reply{}
 	}

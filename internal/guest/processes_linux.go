@@ -18,7 +18,7 @@ const everyChild = unix.WALL
 
 // markMembers tells the sandbox's processes from others in the same PID namespace.
 func (g *guest) markMembers() error {
-	if g.setup.Wall == wire.Engine && os.Getpid() == 1 {
+	if (g.setup.Wall == wire.Engine || g.setup.Machine != nil) && os.Getpid() == 1 {
 		// With no filter, a command could shed the marker.
 		g.setup.Marker = 0
 	} else if g.setup.Marker == 0 {

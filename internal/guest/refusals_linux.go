@@ -25,6 +25,10 @@ func refuse(action seccomp.Action, calls ...uint32) []seccomp.Rule {
 
 // refusals are the calls that no command may make.
 func refusals(setup *wire.Setup) []seccomp.Rule {
+	if setup.Machine != nil {
+		// Whatever they reach is the sandbox's own.
+		return nil
+	}
 	rules := refuse(absent,
 		// io_uring does its work where seccomp cannot see it.
 		unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER,

@@ -15,7 +15,9 @@ import (
 )
 
 // managesNetwork reports whether the guest may add addresses to its network.
-func (g *guest) managesNetwork() bool { return g.setup.OwnNetwork && g.setup.Wall == wire.Mounts }
+func (g *guest) managesNetwork() bool {
+	return g.setup.OwnNetwork && (g.setup.Wall == wire.Mounts || g.setup.Wall == wire.Hypervisor)
+}
 
 // Wake implements deputy.Gateway. A step that fails leaves names unresolved.
 func (g *guest) Wake() {

@@ -19,17 +19,20 @@ func (g *guest) confined(exec *wire.Exec, handed []int, start func() error) (err
 	if g.deputy == nil {
 		done := make(chan error)
 		linux.OnOwnThread(func() {
-			if err := errors.Join(pinToCores(g.setup.Watchdog.CPUs), g.sealThread()); err != nil {
-				done <- err
-				return
+			err := errors.Join(pinToCores(g.setup.Watchdog.CPUs), g.sealThread())
+			if err == nil && g.setup.Machine != nil {
+				err = linux.DropPrivileges()
 			}
-			done <- start()
+			if err == nil {
+				err = start()
+			}
+			done <- err
 		})
 		return <-done
 	}
 	wall := g.deputy.Policy()
 	var ruleset *landlock.Ruleset
-	if g.view == nil {
+	if g.setup.Wall == wire.Landlock {
 		if ruleset, err = g.newRuleset(wall, handed); err != nil {
 			return err
 		}

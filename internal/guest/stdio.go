@@ -133,6 +133,10 @@ func (s *stdio) forward(output *os.File, channel *wire.Channel) {
 	s.draining.Go(func() {
 		defer channel.Close()
 		_, err := io.Copy(channel, struct{ io.Reader }{output})
+		if channel.Session().IsClosed() {
+			// In a restored machine the command carries on, with nobody to read it.
+			_, _ = io.Copy(io.Discard, struct{ io.Reader }{output})
+		}
 		if raw, rawErr := output.SyscallConn(); errors.Is(err, os.ErrDeadlineExceeded) && rawErr == nil {
 			// A pipe holds at most 1 MiB, and a writer that lives on must not hold the end up.
 			buffer := make([]byte, 32<<10)

@@ -58,3 +58,5 @@ func launcherPath() string {
 	path, _ := os.Executable()
 	return path
 }
+
+func (*guest) resume(*wire.Setup) error { return errors.New("a machine needs Linux") }

@@ -42,6 +42,9 @@ func isUnsupported(err error) bool {
 func (g *guest) prepare() (err error) {
 	g.gateway.spare = make(chan *wire.Channel, 4)
 	g.standby = make(chan func(assigner))
+	if g.setup.Machine != nil {
+		return g.enterMachine()
+	}
 	// Commands run as the same user, and must not reach in through /proc.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err
@@ -56,10 +59,10 @@ func (g *guest) prepare() (err error) {
 
 // buildWall builds one of the walls that have a deputy.
 func (g *guest) buildWall(setup *wire.Setup) (err error) {
-	if setup.Image && (landlock.ABI() == 0 || !seccomp.CanNotify()) {
+	if setup.Image && setup.Machine == nil && (landlock.ABI() == 0 || !seccomp.CanNotify()) {
 		return fmt.Errorf("%w: it has no Landlock or no seccomp notification", errNoDeputy)
 	}
-	if setup.Image {
+	if setup.Image && setup.Machine == nil {
 		if err := checkMountsInPlace(setup.Policy); err != nil {
 			return err
 		}

@@ -159,6 +159,14 @@ func (f Filter) Install() (*Listener, error) {
 	return nil, fmt.Errorf("installing the seccomp filter: %w", errno)
 }
 
+// Enforce is Install for a filter that traps nothing.
+func (f Filter) Enforce() error {
+	if _, errno := f.install(0); errno != 0 {
+		return fmt.Errorf("installing the seccomp filter: %w", errno)
+	}
+	return nil
+}
+
 func (f Filter) install(flags uintptr) (int, unix.Errno) {
 	program := unix.SockFprog{Len: uint16(len(f)), Filter: (*unix.SockFilter)(unsafe.Pointer(&f[0]))}
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))

@@ -66,6 +66,8 @@ type Process struct {
 	sandbox *Sandbox
 	command Command
 	id      uint32
+	// These matter to a backend.FileServer, and the sandbox's lock guards them.
+	begun, granted, readOnly bool
 	// hitBefore is the limit that earlier commands hit, which a cgroup remembers.
 	hitBefore string
 	channel   *wire.Channel
@@ -100,6 +102,7 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 		err = p.connect(exec)
 	}
 	if err == nil {
+		s.begin(p, exec)
 		p.channel, err = wire.Open(s.session, wire.CommandRequest{Exec: exec})
 	}
 	if command.Foreground && !direct {
@@ -131,12 +134,6 @@ func (s *Sandbox) register(command Command) *Process {
 	p := &Process{sandbox: s, command: command, id: s.lastID, hitBefore: s.limitHit(), done: make(chan struct{})}
 	s.processes[p.id] = p
 	return p
-}
-
-func (s *Sandbox) forget(id uint32) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.processes, id)
 }
 
 func (s *Sandbox) limitHit() string {
@@ -245,7 +242,7 @@ func (p *Process) end() {
 	if p.channel != nil {
 		_ = p.channel.Close()
 	}
-	p.sandbox.forget(p.id)
+	p.sandbox.forget(p)
 	close(p.done)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
 	"github.com/cordon-sandbox/cordon/internal/wire"
@@ -63,6 +64,7 @@ func (p *Process) proxy(exec *wire.Exec, client *wire.Channel, proxied Proxied) 
 	last := wire.Event{Status: wire.StatusFailed}
 	err := proxied.Prepare(exec)
 	if err == nil {
+		p.sandbox.begin(p, exec)
 		p.channel, err = wire.Open(p.sandbox.session, wire.Request{Exec: exec})
 	}
 	if err == nil {
@@ -77,7 +79,7 @@ func (p *Process) proxy(exec *wire.Exec, client *wire.Channel, proxied Proxied) 
 		last = wire.Event{Failure: err.Error(), Status: wire.StatusFailed}
 	}
 	close(p.done)
-	p.sandbox.forget(p.id)
+	p.sandbox.forget(p)
 	proxied.Ended(last.Status)
 	_ = wire.Send(client, last)
 }
@@ -113,6 +115,10 @@ func (s *Sandbox) Done() <-chan struct{} { return s.session.CloseChan() }
 
 // Grant sets the rules that all commands have besides the policy's.
 func (s *Sandbox) Grant(rules []policy.Rule) error {
+	if server, serves := s.guest.(backend.FileServer); serves {
+		server.Grant(rules)
+		return nil
+	}
 	channel, err := s.request(wire.Request{Grants: &wire.Grants{Rules: rules}})
 	if err == nil {
 		err = channel.Close()
@@ -120,8 +126,21 @@ func (s *Sandbox) Grant(rules []policy.Rule) error {
 	return err
 }
 
-// Pause stops every process of the sandbox until resume is closed.
-func (s *Sandbox) Pause() (resume io.Closer, err error) { return s.request(wire.Request{Pause: true}) }
+// Pause stops every process of the sandbox until resume is called.
+func (s *Sandbox) Pause() (resume func(), err error) {
+	channel, err := s.request(wire.Request{Pause: true})
+	if err != nil {
+		return nil, err
+	}
+	release := func() {}
+	if server, serves := s.guest.(backend.FileServer); serves {
+		release = server.Hold()
+	}
+	return func() {
+		release()
+		_ = channel.Close()
+	}, nil
+}
 
 func (s *Sandbox) request(request wire.Request) (*wire.Channel, error) {
 	channel, err := wire.Open(s.session, request)

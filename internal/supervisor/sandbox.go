@@ -50,14 +50,17 @@ type Services struct {
 
 // Open has guest begin to build a sandbox, and ends it if that fails.
 func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, error) {
-	if err := guest.Complete(setup); err != nil {
-		return nil, errors.Join(err, Abandon(guest))
+	s := &Sandbox{guest: guest, setup: setup, services: services, processes: map[uint32]*Process{}}
+	if server, serves := guest.(backend.FileServer); serves {
+		server.OnBlocked(s.blockedFile)
 	}
-	session, err := wire.AsSupervisor(guest.Stream())
+	err := guest.Complete(setup)
 	if err != nil {
 		return nil, errors.Join(err, Abandon(guest))
 	}
-	s := &Sandbox{guest: guest, session: session, setup: setup, services: services, processes: map[uint32]*Process{}}
+	if s.session, err = wire.AsSupervisor(guest.Stream()); err != nil {
+		return nil, errors.Join(err, Abandon(guest))
+	}
 	s.close = sync.OnceValue(func() error { return s.takeDown() })
 	if err := s.build(); err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -39,12 +39,16 @@ const (
 	Landlock Wall = "landlock"
 	// Engine is none: the backend has confined the guest itself, and there is no deputy.
 	Engine Wall = "engine"
+	// Hypervisor is none either, but a deputy makes the connections that leave the machine.
+	Hypervisor Wall = "hypervisor"
 )
 
 // Setup tells the guest what sandbox to build.
 type Setup struct {
 	Policy *policy.Policy
 	Wall   Wall
+	// Machine is set in a virtual machine.
+	Machine *Machine
 	// Image says that the guest has a file system and variables of its own.
 	Image bool
 	// OwnNetwork says that it has a loopback of its own, and nothing more.

@@ -1,0 +1,105 @@
+//go:build unix
+
+package microvm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/vm/kernel"
+	"github.com/cordon-sandbox/cordon/internal/vm/qemu"
+)
+
+// StoreVariable names a folder for the kernel and the saved boots, in place of Cordon's cache.
+const StoreVariable = "CORDON_VM_DIR"
+
+// store is the folder that holds the kernel, and a saved boot for each size of machine.
+type store string
+
+func storeOf(host state.Host) (store, error) {
+	folder := cmp.Or(os.Getenv(StoreVariable), filepath.Join(host.CacheDir(), "vm"))
+	if !filepath.IsAbs(folder) {
+		return "", hint.Wrap(fmt.Errorf("%s: %q is not an absolute path", StoreVariable, folder), "give the whole path, or unset it")
+	}
+	return store(folder), nil
+}
+
+func (s store) path(parts ...string) string { return filepath.Join(string(s), filepath.Join(parts...)) }
+
+func (s store) kernel() string { return s.path("kernel") }
+func (s store) boots() string  { return s.path("boots") }
+func (s store) images() string { return s.path("images") }
+
+// failureMark notes an accelerator that could be opened, but booted nothing.
+func (s store) failureMark(accelerator string) string { return s.path(accelerator + "-fails") }
+
+func (s store) hasFailed(accelerator string) bool { return qemu.Stamp(s.failureMark(accelerator)) != "" }
+
+// change runs work as the store's only writer, with an empty folder for what is half made.
+func (s store) change(work func(scratch string) error) error {
+	if err := state.MakeDir(string(s)); err != nil {
+		return err
+	}
+	lock, err := os.Open(string(s))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX)
+	}
+	if err != nil {
+		return err
+	}
+	scratch := s.path("unfinished")
+	if err := cmp.Or(os.RemoveAll(scratch), state.MakeDir(scratch)); err != nil {
+		return err
+	}
+	return cmp.Or(work(scratch), os.RemoveAll(scratch))
+}
+
+// recipe is all that a saved boot depends on.
+type recipe struct {
+	machine qemu.Machine
+	kernel  kernel.Kernel
+	guest   string
+}
+
+func (s store) recipeFor(machine qemu.Machine) (recipe, error) {
+	guest, err := engine.StaticGuest()
+	if err != nil {
+		return recipe{}, err
+	}
+	k, err := kernel.Load(s.kernel())
+	return recipe{machine, k, guest}, err
+}
+
+func (s store) bootFile(r recipe) string {
+	return filepath.Join(s.boots(), state.Key(fmt.Sprintln(r.machine, qemu.Stamp(r.machine.Program), qemu.Processor(), r.kernel.Digest, qemu.Stamp(r.guest))))
+}
+
+// pruneBoots keeps those that were used last.
+func (s store) pruneBoots() {
+	const kept = 4
+	entries, _ := os.ReadDir(s.boots())
+	used := func(entry os.DirEntry) time.Time {
+		if info, err := entry.Info(); err == nil {
+			return info.ModTime()
+		}
+		return time.Time{}
+	}
+	slices.SortFunc(entries, func(a, b os.DirEntry) int { return used(b).Compare(used(a)) })
+	for _, entry := range entries[min(kept, len(entries)):] {
+		_ = os.Remove(filepath.Join(s.boots(), entry.Name()))
+	}
+}

@@ -1,0 +1,3 @@
+package qemu
+
+func olderCalls() []uint32 { return nil }
