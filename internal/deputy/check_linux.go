@@ -1,15 +1,14 @@
 package deputy
 
 import (
-	"io/fs"
-	"path/filepath"
+	"errors"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/gitrepo"
 	"github.com/cordon-sandbox/cordon/internal/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/writecheck"
 )
 
 func (c *call) decide(t policy.Target) policy.Decision { return c.rules().MayWrite(t, &c.repos) }
@@ -39,56 +38,38 @@ func (c *call) check(e *entry, t policy.Target, governor string) error {
 	return &refusal{op: policy.Write, target: t}
 }
 
+func (c *call) checker() writecheck.Checker {
+	return writecheck.Checker{Policy: c.rules(), Repositories: &c.repos, OwnConfigs: c.own.configs}
+}
+
+// checked is e as the checker takes it.
+func (e *entry) checked() *writecheck.Entry {
+	checked := &writecheck.Entry{Path: e.path, Host: e.host, Disk: e.host, Dir: e.dir, Name: e.name, Private: e.private}
+	if e.exists {
+		checked.Type = e.stat.Mode & unix.S_IFMT
+	}
+	return checked
+}
+
+// asRefusal has the supervisor asked about what the checker refused.
+func asRefusal(err error) error {
+	if refused, isRefusal := errors.AsType[*writecheck.Refusal](err); isRefusal {
+		return &refusal{op: policy.Write, target: refused.Target, detail: refused.Detail}
+	}
+	return err
+}
+
 // mayCreate checks a new name at e.
 func (c *call) mayCreate(e *entry, kind policy.Kind) error {
-	if err := c.mayRename(e, kind); err != nil || e.private || !gitrepo.Completes(e.host) || kind == policy.Folder && policy.Fold(e.name) == "head" {
+	if err := c.mayRename(e, kind); err != nil {
 		return err
 	}
-	folder, _ := paths.Split(e.host)
-	if planted := gitrepo.Planted(folder); planted != "" && !c.rules().Names(planted) {
-		return &refusal{op: policy.Write, target: policy.Target{Path: planted, Kind: policy.Planted}}
-	}
-	return c.resealConfig(e.dir, folder)
+	return asRefusal(c.checker().MayComplete(e.checked(), kind))
 }
 
 // mayRemove checks the loss of the name e.
 func (c *call) mayRemove(e *entry, kind policy.Kind) error {
-	if !e.private && gitrepo.Unmakes(e.host) {
-		kind = policy.Planted
-	}
-	return c.mayRename(e, kind)
-}
-
-// mayRepack checks a folder that enters or leaves a package folder, where most
-// protected names are ordinary.
-func (c *call) mayRepack(from, to *entry) error {
-	packaged := func(e *entry) bool {
-		rule, _ := c.rules().RuleFor(e.host)
-		return policy.InPackageFolder(e.host, rule.Path)
-	}
-	if !from.is(unix.S_IFDIR) || packaged(from) == packaged(to) {
-		return nil
-	}
-	return filepath.WalkDir(from.host, func(path string, found fs.DirEntry, err error) error {
-		if err != nil {
-			return unix.EACCES
-		}
-		before, after := policy.Target{Path: path}, policy.Target{Path: paths.Rebase(path, from.host, to.path)}
-		if found.IsDir() {
-			before.Kind, after.Kind = policy.Folder, policy.Folder
-		} else if found.Type() == fs.ModeSymlink {
-			before.Kind, after.Kind = policy.Graft, policy.Graft
-		}
-		// Git's names are protected on both sides, unless a grant has lifted one.
-		free, guarded := before, after
-		if packaged(to) {
-			free, guarded = after, before
-		}
-		if !c.decide(guarded).Allowed() && c.decide(free).Allowed() {
-			return &refusal{op: policy.Write, target: guarded}
-		}
-		return nil
-	})
+	return c.mayRename(e, e.checked().RemovedKind(kind))
 }
 
 // changed finishes a call that made, removed or replaced the entries.

@@ -92,7 +92,9 @@ func (c *call) setMode(l location, mode uint32, flags int) action {
 	return c.changeAttributes(l, flags, change{
 		risky: mode&setID != 0,
 		// git init flips this bit of its config to see whether modes work.
-		harmless: func(e *entry) bool { return (e.stat.Mode&0o7777^mode)&^0o100 == 0 && c.isGuardedConfig(e) },
+		harmless: func(e *entry) bool {
+			return (e.stat.Mode&0o7777^mode)&^0o100 == 0 && c.checker().IsGuardedConfig(e.checked())
+		},
 		apply: func(e *entry) error {
 			switch {
 			case e.is(unix.S_IFLNK):

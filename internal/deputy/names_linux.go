@@ -71,20 +71,14 @@ func (c *call) remove(l location, flags int) action {
 		case e.is(unix.S_IFDIR) && flags&unix.AT_REMOVEDIR == 0:
 			return unix.EISDIR
 		}
-		if err := c.mayRemove(e, e.target().Kind); err != nil && !c.mayDropConfig(e) {
+		if err := c.mayRemove(e, e.target().Kind); err != nil && !c.checker().MayDropConfig(e.checked()) {
 			return err
 		}
 		return c.changed(unix.Unlinkat(e.dir, e.spelled(), flags), e)
 	}
 }
 
-// movedKind is what a rename or link does to the policy's names by moving e.
-func movedKind(e *entry) policy.Kind {
-	if e.is(unix.S_IFDIR) || e.is(unix.S_IFLNK) {
-		return policy.Graft
-	}
-	return policy.File
-}
+func movedKind(e *entry) policy.Kind { return e.checked().MovedKind() }
 
 // pair checks what renames and links have in common.
 func (c *call) pair(from, to *entry) error {
@@ -120,11 +114,11 @@ func (c *call) rename(source, destination location, flags uint) action {
 		if to.exists && flags&unix.RENAME_NOREPLACE != 0 {
 			return unix.EEXIST
 		}
-		if flags&unix.RENAME_EXCHANGE == 0 && from.is(unix.S_IFREG) && c.isGuardedConfig(to) {
+		if flags&unix.RENAME_EXCHANGE == 0 && from.is(unix.S_IFREG) && c.checker().IsGuardedConfig(to.checked()) {
 			if err := c.mayRename(from, policy.File); err != nil {
 				return err
 			}
-			return c.updateConfig(from, to)
+			return c.changed(asRefusal(c.checker().UpdateConfig(from.checked(), to.checked())), from, to)
 		}
 		if err = c.mayMove(from, to); err == nil && flags&unix.RENAME_EXCHANGE != 0 {
 			err = c.mayMove(to, from)
@@ -146,7 +140,7 @@ func (c *call) mayMove(from, to *entry) error {
 	if err := c.mayRemove(from, movedKind(from)); err != nil {
 		return err
 	}
-	return c.mayRepack(from, to)
+	return asRefusal(c.checker().MayRepack(from.checked(), to.checked()))
 }
 
 func (c *call) link(source, destination location, flags int) action {
