@@ -40,13 +40,10 @@ func (r *request) mayChange(e *entry) error { return r.check(e, e.Target().Kind,
 
 // mayRename checks a change to e's name, which its folder's mode governs.
 func (r *request) mayRename(e *entry, kind policy.Kind) error {
-	if err := r.check(e, kind, "."); err != nil {
-		return err
-	}
 	if r.shown.isAnchor(e) {
 		return unix.EBUSY
 	}
-	return nil
+	return r.check(e, kind, ".")
 }
 
 // mayCreate checks a new name at e.

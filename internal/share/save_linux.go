@@ -7,8 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/ninep"
+	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
 const stateFormat = "cordon share 1"
@@ -121,7 +124,13 @@ func (r *request) reopen(f *fid, opened bool, flags uint32) {
 		r.inodes.keep(linux.IDOf(&e.stat), f.inode)
 	}
 	if err == nil && opened {
-		_ = r.openEntry(f, e, flags)
+		if err = r.openEntry(f, e, flags); errors.Is(err, unix.EACCES) && e.is(unix.S_IFREG) && r.check(e, policy.File, "") == nil {
+			// A file can be open for more than its mode allows, as git's new objects are.
+			_ = onHandle(e, func(handle int, stat *unix.Stat_t) error {
+				path, mode := linux.FDPath(handle), stat.Mode&0o7777
+				return errors.Join(unix.Chmod(path, mode|0o600), r.openEntry(f, e, flags), unix.Chmod(path, mode))
+			})
+		}
 	}
 	f.opened, f.flags = opened, flags
 }
