@@ -23,6 +23,8 @@ type Rewinding struct {
 	// Undo is the checkpoint of how things were just before. A preview has none.
 	Undo    *Checkpoint   `json:"undo,omitempty"`
 	Changes []RewoundPath `json:"changes"`
+	// Resumed says that the checkpoint's processes are running again.
+	Resumed bool `json:"resumed,omitempty"`
 }
 
 // RewoundPath is one path that a rewind changes.
@@ -63,9 +65,13 @@ func (s *Sandbox) paused(work func() error) error {
 }
 
 // Checkpoint records the workspace and the temp folder, while the sandbox is
-// paused. An empty label takes the next number.
+// paused, and a virtual machine's memory with them. An empty label takes the next number.
 func (s *Sandbox) Checkpoint(label string) (taken Checkpoint, err error) {
-	err = s.managed(func() error {
+	err = s.managed(func() (err error) {
+		if s.hasMemory() {
+			taken, err = s.takeWithMemory(label)
+			return err
+		}
 		return s.paused(func() (err error) {
 			taken, err = s.checkpoints().Take(label)
 			return err
@@ -118,7 +124,8 @@ func (s *Sandbox) WriteDiffSince(w io.Writer, label string, show func(path strin
 
 // Rewind takes the workspace and the temp folder back to a checkpoint, or with
 // an empty label to the newest. It takes one first, so that it can be undone.
-// The sandbox's processes are ended, and it starts again with none.
+// The sandbox's processes are ended, and it starts again with none, or with
+// those of a checkpoint that has memory.
 func (s *Sandbox) Rewind(label string) (done Rewinding, err error) {
 	err = s.managed(func() error {
 		// A mistyped label should not cost the running processes.
@@ -130,12 +137,9 @@ func (s *Sandbox) Rewind(label string) (done Rewinding, err error) {
 			return err
 		}
 		wasRunning := s.home.Running()
-		if err := s.stop(); err != nil {
-			return err
-		}
-		target, undo, changes, err := s.checkpoints().Rewind(label)
-		done = Rewinding{target, &undo, describeRewind(changes)}
-		if wasRunning {
+		target, undo, changes, err := s.stopAndRewind(label)
+		done = Rewinding{Target: target, Undo: &undo, Changes: describeRewind(changes)}
+		if done.Resumed = target.Memory > 0 && s.resumeAt(target); wasRunning && !s.home.Running() {
 			if startErr := s.start(); startErr != nil {
 				s.warn("the sandbox stays stopped: " + startErr.Error())
 			}

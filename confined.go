@@ -58,7 +58,7 @@ func (b *booted) close() error {
 }
 
 // bootOn starts a sandbox. Its connections go to router, or with nil to its own network.
-func (r *run) bootOn(tier backend.Backend, router supervisor.Network) (*booted, error) {
+func (r *run) bootOn(tier backend.Backend, router *keeper) (*booted, error) {
 	c := r.cmd
 	calls, err := r.toolCalls()
 	if err != nil {
@@ -74,7 +74,7 @@ func (r *run) bootOn(tier backend.Backend, router supervisor.Network) (*booted, 
 	}
 	services := supervisor.Services{Seed: plan.Caches.Seed, Network: net}
 	if router != nil {
-		services.Network, services.Orphans = router, r.desk.Blocked
+		services.Network, services.Orphans = router, router.orphans
 	}
 	lookout := make(chan *compose.Lookout, 1)
 	go func() { lookout <- plan.NewLookout() }()

@@ -25,18 +25,18 @@ import (
 )
 
 // keeperName is the argv[0] that makes this program the supervisor of a kept
-// sandbox. It reports its start on descriptor 3.
+// sandbox. A file of saved memory may follow the sandbox's name. It reports its start on descriptor 3.
 const keeperName = "cordon:keeper"
 
 func init() {
-	if len(os.Args) == 2 && os.Args[0] == keeperName {
+	if len(os.Args) >= 2 && os.Args[0] == keeperName {
 		const reportFD = 3
 		syscall.CloseOnExec(reportFD)
 		// The main thread is locked during init, which would slow every wake-up.
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			keep(os.Args[1], os.NewFile(reportFD, "report"))
+			keep(os.Args[1], os.Args[2:], os.NewFile(reportFD, "report"))
 		}()
 		<-done
 		os.Exit(0)
@@ -50,6 +50,8 @@ type keeper struct {
 	*booted
 	home kept.Home
 	stop context.CancelFunc
+	// opened is nil unless memory is restored, and is closed once the desk is open.
+	opened chan struct{}
 
 	trimmer idle.Trimmer
 	usage   idle.Usage
@@ -64,13 +66,13 @@ type keeper struct {
 	visits map[uint32]*visit
 }
 
-func keep(name string, report *os.File) {
+func keep(name string, memory []string, report *os.File) {
 	// It mostly passes messages on, which a second processor only delays.
 	runtime.GOMAXPROCS(1)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	k := &keeper{stop: stop}
-	listener, live, err := k.start(ctx, name)
+	listener, live, err := k.start(ctx, name, memory)
 	done := kept.Done{}
 	if err != nil {
 		done.Failure = err.Error()
@@ -131,7 +133,7 @@ func (k *keeper) retire(listener *net.UnixListener) bool {
 	return true
 }
 
-func (k *keeper) start(ctx context.Context, name string) (listener *net.UnixListener, live *os.File, err error) {
+func (k *keeper) start(ctx context.Context, name string, memory []string) (listener *net.UnixListener, live *os.File, err error) {
 	sandbox, err := locate(name)
 	if err == nil {
 		sandbox.record, err = sandbox.home.Load()
@@ -163,6 +165,11 @@ func (k *keeper) start(ctx context.Context, name string) (listener *net.UnixList
 	if err := k.loadSecrets(); err != nil {
 		return nil, nil, err
 	}
+	if len(memory) > 0 {
+		if err := k.restoreFrom(memory[0], sandbox.record); err != nil {
+			return nil, nil, err
+		}
+	}
 	if err := k.firstAvailable(func(tier backend.Backend) error {
 		b, err := k.bootOn(tier, k)
 		if err != nil {
@@ -181,6 +188,9 @@ func (k *keeper) start(ctx context.Context, name string) (listener *net.UnixList
 	if err := errors.Join(k.record(policyRecord(k.plan)), k.refresh(true)); err != nil {
 		return nil, live, err
 	}
+	if k.opened != nil {
+		close(k.opened)
+	}
 	listener, err = k.home.Listen()
 	return listener, live, err
 }
@@ -197,12 +207,10 @@ func (k *keeper) refresh(withRecord bool) error {
 		}
 		k.allowed = record
 	}
-	saved, err := k.store().List()
+	rules, names, err := k.grants()
 	if err != nil {
 		return err
 	}
-	rules, names := grantsOf(saved)
-	rules, names = append(unmoved(rules), unmoved(k.allowed.Rules)...), append(names, k.allowed.Hosts...)
 	if !slices.Equal(rules, k.rules) {
 		if err := k.sandbox.Grant(rules); err != nil {
 			return err
@@ -218,8 +226,21 @@ func (k *keeper) refresh(withRecord bool) error {
 	return nil
 }
 
+func (k *keeper) grants() (rules []policy.Rule, names []string, err error) {
+	saved, err := k.store().List()
+	rules, names = grantsOf(saved)
+	return append(unmoved(rules), unmoved(k.allowed.Rules)...), append(names, k.allowed.Hosts...), err
+}
+
+// orphans decides the paused calls of what ended commands left running.
+func (k *keeper) orphans(blocked wire.Blocked) wire.Reply {
+	k.awaitOpen()
+	return k.desk.Blocked(blocked)
+}
+
 // networkOf returns the way out for a command, with its own questions.
 func (k *keeper) networkOf(exec uint32) supervisor.Network {
+	k.awaitOpen()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	c := k.visits[exec]
@@ -278,6 +299,10 @@ func (k *keeper) serve(line *net.UnixConn) {
 		defer k.stop()
 	case kept.Reload:
 		err = k.refresh(true)
+	case kept.Save, kept.SaveAndStop:
+		if err = k.save(line, hello); err == nil {
+			return
+		}
 	case kept.Pause:
 		var resume func()
 		if resume, err = k.sandbox.Pause(); err == nil {

@@ -160,8 +160,8 @@ func (s *Sandbox) errBusy() error {
 	return hint.Wrap(fmt.Errorf("the sandbox %q is in use by a run that does not keep it", s.home.Name), "wait for that run, or end it")
 }
 
-// start starts the sandbox's keeper, and waits until it is ready.
-func (s *Sandbox) start() error {
+// start starts the sandbox's keeper, and waits until it is ready. It takes a file of saved memory, or none.
+func (s *Sandbox) start(memory ...string) error {
 	if !s.home.AwaitStop(time.Second) {
 		return s.errBusy()
 	}
@@ -179,7 +179,7 @@ func (s *Sandbox) start() error {
 	defer report.Close()
 	closeInheritedOnExec()
 	keeper := &exec.Cmd{
-		Path: self, Args: []string{keeperName, s.home.Name}, Dir: "/",
+		Path: self, Args: append([]string{keeperName, s.home.Name}, memory...), Dir: "/",
 		ExtraFiles: []*os.File{reporter}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := errors.Join(keeper.Start(), reporter.Close()); err != nil {

@@ -46,7 +46,11 @@ func newCheckpoints() *cobra.Command {
 		}
 		t := terminal.NewTable(os.Stdout)
 		for _, c := range all {
-			t.Row(c.Label, c.Created.Local().Format(time.DateTime), fmt.Sprintf("%d files", c.Files), fmt.Sprintf("%.1f MB", float64(c.Bytes)/1e6))
+			size := fmt.Sprintf("%.1f MB", float64(c.Bytes)/1e6)
+			if c.Memory > 0 {
+				size += fmt.Sprintf(", and %.0f MB of memory", float64(c.Memory)/1e6)
+			}
+			t.Row(c.Label, c.Created.Local().Format(time.DateTime), fmt.Sprintf("%d files", c.Files), size)
 		}
 		return t.Flush()
 	})
@@ -57,7 +61,8 @@ func newRewind() *cobra.Command {
 		Use: "rewind NAME [LABEL]", Short: "Take a sandbox's workspace and temp folder back to a checkpoint",
 		Long: `Take a sandbox's workspace and temp folder back to a checkpoint, by default the newest.
 
-A checkpoint is taken first, so that this can be undone. The sandbox's processes are ended.`,
+A checkpoint is taken first, so that this can be undone. The sandbox's processes are ended.
+On the microvm backend, those of the checkpoint then carry on.`,
 		Example: "  cordon rewind dev --dry-run\n  cordon rewind dev before-refactor", Args: cobra.RangeArgs(1, 2),
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "show what would change, and change nothing")

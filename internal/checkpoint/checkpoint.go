@@ -27,6 +27,9 @@ type Set struct {
 	// Quota is in bytes. Zero means DefaultQuota.
 	Quota    int64
 	Progress tree.Progress
+	// SaveMemory, if set, fills an empty file with the state of the sandbox's
+	// processes, for each checkpoint that is taken. It may leave the file empty.
+	SaveMemory func(file string) error
 }
 
 // Checkpoint describes one saved state.
@@ -36,6 +39,8 @@ type Checkpoint struct {
 	// Files and Bytes count all its regular files, shared with other checkpoints or not.
 	Files int   `json:"files"`
 	Bytes int64 `json:"bytes"`
+	// Memory is the size of its running processes' state, or zero if it has files only.
+	Memory int64 `json:"memory_bytes,omitempty"`
 	// Automatic is set if a rewind took it.
 	Automatic bool `json:"automatic"`
 }

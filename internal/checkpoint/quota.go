@@ -21,7 +21,9 @@ type usage struct {
 	bytes   int64
 }
 
-func (s Set) manifestBytes(r record) (total int64) {
+// ownBytes is what r shares with no other checkpoint.
+func (s Set) ownBytes(r record) int64 {
+	total := r.Memory
 	for _, name := range r.Roots {
 		if info, err := os.Stat(s.manifestFile(r.ID, name)); err == nil {
 			total += info.Size()
@@ -41,7 +43,7 @@ func (s Set) include(u *usage, r record, limit int64) (fits bool, err error) {
 		u.content = map[[32]byte]struct{}{}
 	}
 	var added [][32]byte
-	total := u.bytes + s.manifestBytes(r)
+	total := u.bytes + s.ownBytes(r)
 	for _, m := range loaded {
 		for i := range m.Entries {
 			if e := &m.Entries[i]; e.Kind == tree.File && !u.has(e.Hash) {
@@ -100,6 +102,7 @@ func (s Set) trim(x *index, target int) (*usage, error) {
 func (s Set) collect(x *index, kept *usage) error {
 	named := map[string]bool{}
 	for _, r := range x.Records {
+		named[s.memoryFile(r.ID)] = r.Memory > 0
 		for _, root := range r.Roots {
 			named[s.manifestFile(r.ID, root)] = true
 		}

@@ -76,6 +76,9 @@ func (s Set) record(x *index, r *record, q request) error {
 	if err != nil {
 		return err
 	}
+	if err := s.saveMemory(r); err != nil {
+		return err
+	}
 	store.Limit = s.quota()
 	now, err := s.scan(q.previous, store)
 	if err == nil && q.scanned != nil {
@@ -96,10 +99,15 @@ func (s Set) record(x *index, r *record, q request) error {
 		}
 	}
 	x.Records = append(x.Records, *r)
-	if x.Used += store.Added() + s.manifestBytes(*r); x.Used <= s.quota() {
+	if x.Used += store.Added() + s.ownBytes(*r); x.Used <= s.quota() {
 		return s.saveIndex(x)
 	}
 	kept, err := s.trim(x, q.target)
+	if errors.Is(err, tree.ErrLimit) && r.Automatic && r.Memory > 0 {
+		// A rewind is not refused for the sake of the processes that it ends.
+		r.Memory, x.Records[len(x.Records)-1].Memory = 0, 0
+		kept, err = s.trim(x, q.target)
+	}
 	if err != nil {
 		return err
 	}
@@ -111,6 +119,9 @@ func (s Set) record(x *index, r *record, q request) error {
 
 func (s Set) explain(err error) error {
 	switch {
+	case errors.Is(err, tree.ErrLimit) && s.SaveMemory != nil:
+		return hint.Wrap(fmt.Errorf("the files and the memory do not fit in this sandbox's quota of %s for checkpoints: %w", size(s.quota()), tree.ErrLimit),
+			"raise the quota, or stop the sandbox to save its files only")
 	case errors.Is(err, tree.ErrLimit):
 		return hint.Wrap(fmt.Errorf("the files do not fit in this sandbox's quota of %s for checkpoints: %w", size(s.quota()), tree.ErrLimit),
 			"delete large files from the workspace or the sandbox's /tmp, or raise the quota")

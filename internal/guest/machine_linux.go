@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -60,6 +61,10 @@ func (g *guest) enterMachine() error {
 	m := g.setup.Machine
 	if err := errors.Join(unix.Sethostname([]byte(m.Hostname)), enterParts(m.Parts)); err != nil {
 		return err
+	}
+	for _, variable := range m.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		_ = os.Setenv(name, value)
 	}
 	if g.setup.Policy.Profile.Restrictive() {
 		if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil && !os.IsNotExist(err) {

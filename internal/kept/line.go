@@ -31,12 +31,18 @@ const (
 	Reload
 	// Pause holds every process still until the line is closed.
 	Pause
+	// Save is Pause, and also writes the sandbox's memory to the Hello's File.
+	Save
+	// SaveAndStop ends the sandbox where Save would let it go on.
+	SaveAndStop
 )
 
 // Hello opens a line. For any purpose but Exec, a Done answers it.
 type Hello struct {
 	Version int
 	Purpose Purpose
+	// File exists, and is empty.
+	File string
 	// The rest describes the client of an Exec.
 	Answerer   string
 	Person     bool
@@ -142,11 +148,20 @@ func (h Home) Call(hello Hello) (line net.Conn, err error) {
 
 // Request calls the keeper and waits for its Done. The line stays open.
 func (h Home) Request(purpose Purpose) (net.Conn, error) {
-	line, err := h.Call(Hello{Purpose: purpose})
+	return h.request(Hello{Purpose: purpose}, 30*time.Second)
+}
+
+// RequestSave is Request for Save and SaveAndStop.
+func (h Home) RequestSave(purpose Purpose, file string) (net.Conn, error) {
+	return h.request(Hello{Purpose: purpose, File: file}, 15*time.Minute)
+}
+
+func (h Home) request(hello Hello, patience time.Duration) (net.Conn, error) {
+	line, err := h.Call(hello)
 	if err != nil {
 		return nil, err
 	}
-	_ = line.SetReadDeadline(time.Now().Add(30 * time.Second))
+	_ = line.SetReadDeadline(time.Now().Add(patience))
 	done, err := wire.Receive[Done](line, wire.MaxToGuest)
 	if err = errors.Join(err, done.Err()); err != nil {
 		return nil, errors.Join(err, line.Close())

@@ -6,6 +6,8 @@ type Machine struct {
 	UID, GID int
 	Groups   []int
 	Hostname string
+	// Env holds the variables of the image, if there is one.
+	Env []string
 	// Parts make up the file system, parents first.
 	Parts []Part
 }

@@ -24,7 +24,7 @@ import (
 type guest struct {
 	tier
 	header  header
-	image   string
+	image   image
 	process *qemu.Process
 	port    *link.Host
 	*share.Server
@@ -81,7 +81,7 @@ func (g *guest) restore(saved *os.File, options backend.Options) (err error) {
 func (g *guest) Complete(setup *wire.Setup) (err error) {
 	config := share.Config{
 		Policy: setup.Policy, Repositories: &gitrepo.Guard{Home: setup.Policy.Home, GlobalConfigs: setup.GitConfigs},
-		Stage: setup.Stage, Image: g.image, Temp: setup.Temp, Blocked: g.blocked,
+		Stage: setup.Stage, Image: g.image.root, Temp: setup.Temp, Blocked: g.blocked,
 	}
 	if g.Server, err = share.New(config); err != nil {
 		return err
@@ -93,7 +93,7 @@ func (g *guest) Complete(setup *wire.Setup) (err error) {
 	for i, lane := range shareLanes() {
 		g.serving.Go(func() { g.serve(g.port.Lane(lane), g.header.Shares[i]) })
 	}
-	return translate(setup, g.image != "")
+	return translate(setup, g.image)
 }
 
 func shareLanes() [2]link.Lane { return [2]link.Lane{link.Live, link.Cached} }

@@ -2,6 +2,37 @@
 
 package microvm
 
-import "github.com/cordon-sandbox/cordon/internal/backend"
+import (
+	"fmt"
+	"path/filepath"
 
-func (t tier) image(options backend.Options) (string, error) { return t.settings.Image, nil }
+	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/rootfs"
+)
+
+// image is what --image names. The zero value is the host's own files.
+type image struct {
+	root string
+	env  []string
+}
+
+func (t tier) image(options backend.Options) (i image, err error) {
+	name := t.settings.Image
+	if name == "" {
+		return i, nil
+	}
+	if !filepath.IsAbs(name) {
+		return i, hint.Wrap(fmt.Errorf("--image %s: the microvm backend takes the path of an OCI archive or a root folder, and pulls nothing", name),
+			"start the path with ./ or /; `docker save -o FILE IMAGE` makes such an archive")
+	}
+	const steps = 4
+	next := 0
+	i.root, i.env, err = rootfs.Unpack(name, t.store.images(), func(done, total int) {
+		if step := done * steps / max(total, 1); step >= next {
+			next = step + 1
+			say(options, fmt.Sprintf("unpacking %s: %d%%", filepath.Base(name), 100*step/steps))
+		}
+	})
+	return i, err
+}

@@ -15,11 +15,13 @@ import (
 )
 
 // translate rewrites a set-up for the guest, which has no file to decide on.
-func translate(setup *wire.Setup, hasImage bool) error {
-	p := setup.Policy
+func translate(setup *wire.Setup, i image) error {
+	p, hasImage := setup.Policy, i.root != ""
 	groups, groupsErr := os.Getgroups()
 	hostname, err := os.Hostname()
-	setup.Machine = &wire.Machine{UID: os.Getuid(), GID: os.Getgid(), Groups: groups, Hostname: hostname, Parts: partsOf(p, hasImage, setup.Temp != "")}
+	setup.Machine = &wire.Machine{
+		UID: os.Getuid(), GID: os.Getgid(), Groups: groups, Hostname: hostname, Env: i.env, Parts: partsOf(p, hasImage, setup.Temp != ""),
+	}
 	inside := &policy.Policy{Profile: p.Profile, Net: p.Net, Hosts: p.Hosts}
 	if inside.Net == policy.NetOpen {
 		// The gateway lets all through, but it has to be asked.

@@ -43,7 +43,9 @@ func (s store) images() string { return s.path("images") }
 // failureMark notes an accelerator that could be opened, but booted nothing.
 func (s store) failureMark(accelerator string) string { return s.path(accelerator + "-fails") }
 
-func (s store) hasFailed(accelerator string) bool { return qemu.Stamp(s.failureMark(accelerator)) != "" }
+func (s store) hasFailed(accelerator string) bool {
+	return qemu.Stamp(s.failureMark(accelerator)) != ""
+}
 
 // change runs work as the store's only writer, with an empty folder for what is half made.
 func (s store) change(work func(scratch string) error) error {
