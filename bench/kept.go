@@ -32,16 +32,12 @@ func keptSandbox(r *rig) error { return r.whileKept(r.kept) }
 
 func (r *rig) kept() error {
 	if err := r.compare(comparison{
-		label: "exec", subject: []string{r.cordon, "exec", keptName, "--", "true"}, baseline: bubblewrap, rounds: 200, target: 1,
+		label: "exec", subject: []string{r.cordon, "exec", keptName, "--", "true"}, baseline: bubblewrap, rounds: 200, target: 0.75,
 	}); err != nil {
 		return err
 	}
-	supervisor, err := peerOf(filepath.Join(r.home, ".local/state/cordon/sandboxes", keptName, "socket"))
-	if err != nil {
-		return err
-	}
-	time.Sleep(2 * time.Second) // idle, not just between commands
-	resident, proportional, err := memoryBeneath(strconv.Itoa(supervisor))
+	time.Sleep(settling)
+	resident, proportional, err := r.memoryOf(keptName)
 	if err != nil {
 		return err
 	}
@@ -67,10 +63,7 @@ func (r *rig) checkpoints(size string, added int, target float64) error {
 		return err
 	}
 	checkpoint, rewind := []string{r.cordon, "checkpoint", keptName}, []string{r.cordon, "rewind", keptName}
-	// Packing in the background would change .git, and take a core.
-	const commit = `git init -q; git config gc.auto 0; git config maintenance.auto false
-		git add .; git -c user.name=Ada -c user.email=ada@example.com commit -qm files; sleep 1; git status`
-	if _, err := r.time([]string{"sh", "-ec", commit}); err != nil {
+	if _, err := r.time([]string{"sh", "-ec", commitAll}); err != nil {
 		return err
 	}
 	_, peak, err := r.measure(checkpoint)
@@ -108,6 +101,18 @@ func (r *rig) memory(label string, bytes int64, limit float64) {
 		r.report.missed++
 	}
 	fmt.Fprintf(r.report.out, columns, r.name+": "+label, r.user.Name, fmt.Sprintf("%.1f MB", megabytes), "", "", fmt.Sprintf("%.0f MB %s", limit, outcome))
+}
+
+// settling is how long a sandbox takes to be idle, and not just between commands.
+const settling = 2 * time.Second
+
+// memoryOf is memoryBeneath for a kept sandbox.
+func (r *rig) memoryOf(name string) (resident, proportional int64, err error) {
+	supervisor, err := peerOf(filepath.Join(r.home, ".local/state/cordon/sandboxes", name, "socket"))
+	if err != nil {
+		return 0, 0, err
+	}
+	return memoryBeneath(strconv.Itoa(supervisor))
 }
 
 // peerOf returns the id of the process that listens on a socket.

@@ -27,11 +27,15 @@ type benchCase struct {
 
 var cases = []benchCase{
 	{"start", start, true},
+	{"peers", peers, false},
 	{"hide", hide, false},
 	{"build", build, false},
 	{"grep", search, false},
+	{"status", status, false},
+	{"npm", npmCI, false},
 	{"unpack", unpack, false},
 	{"kept", keptSandbox, false},
+	{"crowd", crowd, false},
 	{"network", network, false},
 	{"engines", engines, false},
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"strings"
 )
@@ -15,7 +16,7 @@ func start(r *rig) error {
 	if _, err := exec.LookPath("bwrap"); err != nil {
 		return errors.New("bwrap is not on PATH\nhint: install bubblewrap")
 	}
-	c := comparison{subject: []string{r.cordon, "run", "--", "true"}, baseline: bubblewrap, rounds: 200, target: 2}
+	c := comparison{subject: []string{r.cordon, "run", "--", "true"}, baseline: bubblewrap, rounds: 200, target: 1.5}
 	for _, size := range []struct {
 		label string
 		added int
@@ -29,4 +30,20 @@ func start(r *rig) error {
 		}
 	}
 	return nil
+}
+
+// peers compares a start with those of two agents' own sandboxes, found on the caller's PATH.
+func peers(r *rig) (err error) {
+	r.env = append(r.env, "PATH="+os.Getenv("PATH"))
+	if err := r.mkdir(r.home + "/.codex"); err != nil {
+		return err
+	}
+	for _, c := range []comparison{
+		{label: "codex sandbox", baseline: strings.Fields("env codex sandbox -P :workspace -- true"), target: 1.0 / 5},
+		{label: "srt", baseline: strings.Fields("env srt true")},
+	} {
+		c.subject, c.rounds = []string{"env", r.cordon, "run", "--", "true"}, 21
+		err = errors.Join(err, r.compare(c))
+	}
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // shell compares a script in a sandbox with the same script bare.
@@ -15,6 +16,38 @@ func (r *rig) shell(label, script string, rounds int, target float64, flags ...s
 	subject := append(append(append([]string{r.cordon, "run"}, flags...), "--"), bare...)
 	return r.compare(comparison{label: label, subject: subject, baseline: bare, rounds: rounds, warmUps: 1, target: target})
 }
+
+// running is shell with the start left out: the script times itself.
+func (r *rig) running(label, script string, rounds int, target float64) error {
+	bare := []string{"sh", "-ec", `began=$(date +%s%N); { ` + script + `; } > /dev/null; echo $(($(date +%s%N) - began))`}
+	times, err := alternate([2][]string{append([]string{r.cordon, "run", "--"}, bare...), bare}, 1, rounds, func(line []string) (time.Duration, error) {
+		out, err := r.command(line).CombinedOutput()
+		if err != nil {
+			return 0, fmt.Errorf("%q: %w\n%s", line, err, out)
+		}
+		return time.ParseDuration(strings.TrimSpace(string(out)) + "ns")
+	})
+	if err == nil {
+		r.report.add(row{r.name + ": " + label, r.user.Name, times[0], times[1], target})
+	}
+	return err
+}
+
+// status asks git about the Go source tree, committed and unchanged.
+func status(r *rig) error {
+	root, err := goRoot()
+	if err != nil {
+		return err
+	}
+	if _, err := r.time([]string{"sh", "-ec", `cp -R "$0/src/." .; chmod -R u+w .; ` + commitAll, root}); err != nil {
+		return err
+	}
+	return r.running("git status", "for i in 1 2 3 4 5 6 7 8 9 10; do git status; done", 31, 1.03)
+}
+
+// commitAll turns off packing in the background, which would change .git and take a core.
+const commitAll = `git init -q; git config gc.auto 0; git config maintenance.auto false
+	git add .; git -c user.name=Ada -c user.email=ada@example.com commit -qm files; sleep 1; git status`
 
 func goRoot() (string, error) {
 	out, err := exec.Command("go", "env", "GOROOT").Output()
@@ -31,16 +64,16 @@ func build(r *rig) error {
 		return err
 	}
 	script := `export GOCACHE=$PWD/cache; '` + root + `/bin/go' build net/http; rm -r cache`
-	return r.shell("go build, cold", script, 3, 1.05)
+	return r.running("go build, cold", script, 3, 1.03)
 }
 
-// search reads all of the Go source tree, five times so that a start does not dominate.
+// search reads all of the Go source tree five times.
 func search(r *rig) error {
 	root, err := goRoot()
 	if err != nil {
 		return err
 	}
-	return r.shell("grep -r", `for i in 1 2 3 4 5; do grep -rc 'func.*Lock' '`+root+`/src' | wc -l; done`, 15, 1.05)
+	return r.running("grep -r", `for i in 1 2 3 4 5; do grep -rc 'func.*Lock' '`+root+`/src' | wc -l; done`, 21, 1.03)
 }
 
 // unpack makes and deletes the Go source tree, from a compressed archive as it
@@ -56,7 +89,7 @@ func unpack(r *rig) error {
 			return fmt.Errorf("making %s: %w\n%s", name, err, out)
 		}
 		script := `mkdir tree; tar -C tree --no-same-owner --no-same-permissions -xf '` + archive + `'; rm -rf tree`
-		if err := r.shell(name, script, 9, 1.8); err != nil {
+		if err := r.shell(name, script, 9, 1.5); err != nil {
 			return err
 		}
 		if err := r.shell(name+", --no-watch", script, 5, 1.05, "--no-watch"); err != nil {
