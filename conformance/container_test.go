@@ -117,6 +117,20 @@ func TestPodmanUnderDockersName(t *testing.T) {
 	})
 }
 
+func TestPodmansRemoteClient(t *testing.T) {
+	onEngines(t, "podman", func(t *testing.T, _ testbed.Target, f *testbed.Fixture) {
+		service := f.Start("podman", "system", "service", "--time=60", "unix://"+f.Path("$OTHER/service"))
+		eventually(t, "the service listens", func() bool { return f.Exists("$OTHER/service") })
+		engine := standInEngine(f, `export CONTAINER_HOST="unix://$OTHER/service"`)
+		p := f.Start(f.Shell("wc -c", "--engine", engine)...)
+		// These are the usual detach keys.
+		p.Send("\x10\x11")
+		p.Wait().Want("2")
+		service.Signal(syscall.SIGTERM)
+		service.Wait()
+	})
+}
+
 func TestAGrantShowsThroughAHiddenFolder(t *testing.T) {
 	onEngines(t, allEngines, func(_ *testing.T, _ testbed.Target, f *testbed.Fixture) {
 		f.Host("mkdir -p a/b/open; echo shown > a/b/open/f; echo too > a/file; echo " + testbed.Secret + " > a/b/f")

@@ -3,6 +3,7 @@
 package container
 
 import (
+	"crypto/rand"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -21,6 +22,14 @@ import (
 )
 
 const guestPath = "/.cordon/" + guest.StdioName
+
+// Podman looks for its detach keys in any input, terminal or not.
+const noDetachKeys = "--detach-keys="
+
+// unlikelyDetachKeys are for Podman's remote client, as on macOS, which refuses to have none.
+func unlikelyDetachKeys() string {
+	return noDetachKeys + "ctrl-^," + strings.Join(strings.Split(rand.Text(), ""), ",")
+}
 
 // runArguments hold no variable and no secret: those go by the stream.
 func (c client) runArguments(name, sandbox string, p *policy.Policy, layout *engine.Layout) ([]string, error) {
@@ -52,7 +61,7 @@ func (c client) runArguments(name, sandbox string, p *policy.Policy, layout *eng
 		args = append(args, "--sysctl=net.ipv4.ip_unprivileged_port_start=0")
 	}
 	if c.isPodman {
-		args = append(args, "--http-proxy=false", "--detach-keys=")
+		args = append(args, "--http-proxy=false", noDetachKeys)
 	}
 	for _, device := range c.settings.Devices {
 		args = append(args, "--device="+device)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
@@ -46,6 +47,10 @@ func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Runni
 		if err = c.fetchImage(options.Context, options.Progress); err == nil {
 			link, err = connect()
 		}
+	}
+	if failure, failed := errors.AsType[*engine.Failure](err); failed && c.isPodman && failure.Mentions("invalid detach keys") && c.remove(name) {
+		args[slices.Index(args, noDetachKeys)] = unlikelyDetachKeys()
+		link, err = connect()
 	}
 	if err != nil {
 		return engine.Running{}, errors.Join(c.explain(err), lease.End(isUnreachable(err) || c.remove(name)))
