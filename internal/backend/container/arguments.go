@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,7 +86,7 @@ func (c client) userArguments() []string {
 // limitArguments leave room for the guest, whose watchdog can then say which limit was hit.
 func (c client) limitArguments(limits policy.Limits) (args []string) {
 	const guestMemory, guestThreads = 128 << 20, 128
-	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err != nil && c.isPodman && c.isRootless() {
+	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err != nil && runtime.GOOS == "linux" && c.isPodman && c.isRootless() {
 		// Cgroups v1 are root's alone.
 		return nil
 	}
