@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -128,6 +129,12 @@ func TestPodmansRemoteClient(t *testing.T) {
 		p.Wait().Want("2")
 		service.Signal(syscall.SIGTERM)
 		service.Wait()
+	})
+}
+
+func TestAContainerMayBeAllowedMoreCPUsThanThereAre(t *testing.T) {
+	onEngines(t, "docker", func(_ *testing.T, _ testbed.Target, f *testbed.Fixture) {
+		f.Run("echo ran", "--cpus", fmt.Sprint(runtime.NumCPU()+1)).Want("ran")
 	})
 }
 

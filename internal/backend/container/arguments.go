@@ -98,7 +98,8 @@ func (c client) limitArguments(limits policy.Limits) (args []string) {
 		args = append(args, "--pids-limit="+strconv.Itoa(limits.Pids+guestThreads))
 	}
 	if limits.CPUs > 0 {
-		args = append(args, "--cpus="+strconv.FormatFloat(limits.CPUs, 'f', -1, 64))
+		// Docker refuses more than there are.
+		args = append(args, "--cpus="+strconv.FormatFloat(min(limits.CPUs, float64(runtime.NumCPU())), 'f', -1, 64))
 	}
 	return args
 }
