@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
@@ -101,7 +102,8 @@ func (c client) explain(err error) error {
 
 // isRootless reports whether the caller is root in the engine's user namespace.
 func (c client) isRootless() bool {
-	if os.Geteuid() == 0 || c.isPodman {
+	// Podman and nerdctl are rootless for all but root.
+	if os.Geteuid() == 0 || c.isPodman || strings.HasPrefix(filepath.Base(c.Path), "nerdctl") {
 		return os.Geteuid() != 0
 	}
 	// Asking takes time, so a rootless daemon's socket has to be there first.
