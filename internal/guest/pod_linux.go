@@ -88,5 +88,5 @@ func (g *guest) sealThread() error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	return g.filter.InstallPlain()
+	return g.filter.Enforce()
 }

@@ -159,7 +159,7 @@ func (f Filter) Install() (*Listener, error) {
 	return nil, fmt.Errorf("installing the seccomp filter: %w", errno)
 }
 
-// Enforce is Install for a filter that traps nothing.
+// Enforce is Install for a filter that traps nothing. It asks for no flag, so gVisor can do it too.
 func (f Filter) Enforce() error {
 	if _, errno := f.install(0); errno != 0 {
 		return fmt.Errorf("installing the seccomp filter: %w", errno)
