@@ -219,6 +219,20 @@ func TestKeptOnceEndsWithItsExec(t *testing.T) {
 	})
 }
 
+func TestKeptOnceEndsForAProcessThatKeepsUsingIt(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("true")
+		b.Write("$OTHER/f", "")
+		b.exec(`probe append ../other/f
+			(until test -e go; do true >> ../other/f || true; done 2> /dev/null; probe append ../other/f > part || true; mv part late) &
+			sleep 0.1`, b.Answerer("echo once")).Want("ok")
+		granted := b.Read("$OTHER/f")
+		b.Write("go", "")
+		eventually(t, "the background process has tried", func() bool { return b.Exists("late") })
+		b.WantFile("$OTHER/f", granted)
+	})
+}
+
 func TestKeptBackgroundQuestionsGoToTheSandboxsAnswerer(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
 		b.keep(`(until test -e go; do sleep 0.01; done; probe create ../other/f > part || true; mv part late) &`, b.Answerer("echo once"))

@@ -118,6 +118,8 @@ func (c *call) ask(r *refusal) bool {
 	if c.reveal(reply.Grants) != nil {
 		return false
 	}
+	// The supervisor learns of a command's end later, and repeats its yes until then.
+	reply.ThisCallOnly = reply.ThisCallOnly || c.ended
 	if !reply.ThisCallOnly {
 		c.setGrants(append(c.grants, reply.Grants...))
 	}

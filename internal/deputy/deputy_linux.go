@@ -98,6 +98,8 @@ type watch struct {
 	listener *seccomp.Listener
 	policy   atomic.Pointer[policy.Policy]
 	grants   []policy.Rule
+	// ended is set once only what the command left running remains.
+	ended bool
 	// wall is the policy that the command's Landlock ruleset was made from.
 	wall *policy.Policy
 	// nested is set for good once a process has changed its root or mounts.

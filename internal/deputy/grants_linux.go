@@ -28,6 +28,7 @@ func (d *Deputy) EndGrants(exec uint32) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if w := d.watches[exec]; w != nil {
+		w.ended = true
 		w.setGrants(nil)
 	}
 }
