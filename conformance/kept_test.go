@@ -233,6 +233,16 @@ func TestKeptOnceEndsForAProcessThatKeepsUsingIt(t *testing.T) {
 	})
 }
 
+func TestKeptOnceToReadEndsWithItsExec(t *testing.T) {
+	testbed.Each(t, withHostFiles(func(t *testing.T, target testbed.Target) {
+		b := newBox(t, target)
+		b.Write("$OTHER/f", "granted\n")
+		b.keep("true", "--profile", "strict-proxied")
+		b.exec("cat "+b.Path("$OTHER/f"), b.Answerer("echo once")).Want("granted")
+		b.exec("cat " + b.Path("$OTHER/f") + " || echo refused").Want("refused")
+	}))
+}
+
 func TestKeptBackgroundQuestionsGoToTheSandboxsAnswerer(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
 		b.keep(`(until test -e go; do sleep 0.01; done; probe create ../other/f > part || true; mv part late) &`, b.Answerer("echo once"))

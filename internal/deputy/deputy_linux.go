@@ -44,6 +44,8 @@ type Deputy struct {
 	lastFolder lastFolder
 	lastCaller lastCaller
 	lastTable  lastTable
+	// revealed has every grant that was ever mounted, for whichever command.
+	revealed *policy.Policy
 	// spares is nil where the deputy can take a caller's descriptors.
 	spares *spares
 }
@@ -51,7 +53,7 @@ type Deputy struct {
 // New returns a deputy, which can give its Rules at once and work after Attach.
 func New(setup *wire.Setup, supervisor Supervisor) *Deputy {
 	d := &Deputy{
-		setup: setup, supervisor: supervisor, own: newOwnThings(),
+		setup: setup, supervisor: supervisor, own: newOwnThings(), revealed: setup.Policy,
 		repos: gitrepo.Guard{Home: setup.Policy.Home, GlobalConfigs: setup.GitConfigs},
 	}
 	d.umask.remember()

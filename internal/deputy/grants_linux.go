@@ -46,6 +46,9 @@ func (d *Deputy) reveal(rules []policy.Rule) error {
 			if err := d.view.Reveal(rule); err != nil {
 				return err
 			}
+			if !d.revealed.MayRead(policy.Target{Path: rule.Path, Kind: policy.Folder}).Allowed() {
+				d.revealed = d.revealed.With(rule)
+			}
 		}
 	}
 	return nil

@@ -26,6 +26,9 @@ func (c *call) readable(l location, follow, incidental bool) (*entry, error) {
 	case p.GrantsBeneath(e.host) || unix.Faccessat(e.dir, e.name, unix.R_OK, 0) != nil:
 		// Programs look at every folder on the way to their own.
 		return nil, errKernel
+	case c.revealed.MayRead(e.target()).Allowed():
+		// The mount outlasts the grant, and all commands see it.
+		return nil, &refusal{op: policy.Read, target: e.target(), incidental: incidental}
 	}
 	return nil, &refusal{op: policy.Read, target: e.target(), incidental: incidental, otherwise: errKernel}
 }
