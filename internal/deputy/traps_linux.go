@@ -130,7 +130,12 @@ func (d *Deputy) Rules() []seccomp.Rule {
 		binds: true, sockets: true, listens: p.Net != policy.NetOpen || d.spares != nil,
 		signals: d.trapsSignals(), nesting: d.hasMounts(),
 	}
-	var rules []seccomp.Rule
+	rules := []seccomp.Rule{
+		// The kernel says this only while the deputy lives. Afterwards a listener
+		// of the command's own would come first, and could let trapped calls through.
+		seccomp.On(unix.SYS_SECCOMP, seccomp.Fail(unix.EBUSY),
+			seccomp.Equal(0, unix.SECCOMP_SET_MODE_FILTER), seccomp.AnyBit(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
+	}
 	if d.wallLetsTruncate() {
 		// A caller could add O_TRUNC after the deputy has looked.
 		rules = append(rules, seccomp.On(unix.SYS_OPENAT2, seccomp.Fail(unix.ENOSYS)))
