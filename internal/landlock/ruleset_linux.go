@@ -16,12 +16,15 @@ import (
 const (
 	abiRefer    = 2 // Linux 5.19
 	ABITruncate = 3 // Linux 6.2
+	abiDevices  = 5 // Linux 6.10
 	ABISignals  = 6 // Linux 6.12
 )
 
 const (
-	readFile   = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_EXECUTE
-	writeFile  = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	// A device can be opened for ioctl alone, which takes no other right.
+	useDevice  = unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+	readFile   = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_EXECUTE | useDevice
+	writeFile  = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | useDevice
 	listFolder = unix.LANDLOCK_ACCESS_FS_READ_DIR
 	firstABI   = unix.LANDLOCK_ACCESS_FS_MAKE_SYM<<1 - 1
 )
@@ -52,6 +55,9 @@ func New(p *policy.Policy, keepSignalsIn bool) (*Ruleset, error) {
 	}
 	if abi >= ABITruncate {
 		attributes.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	}
+	if abi >= abiDevices {
+		attributes.Handled_access_fs |= useDevice
 	}
 	if keepSignalsIn && abi >= ABISignals {
 		attributes.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
