@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"strconv"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -32,5 +33,17 @@ func TestKeptRestartsAfterACrash(t *testing.T) {
 		running.Wait().WantExit(125)
 		eventually(t, "ls shows the crash", func() bool { return b.state() == "stopped" })
 		b.wantRestarted(port)
+	})
+}
+
+func TestKeptDescriptorsSignalOnlyTheSandbox(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		neighbour := b.Start("sh", "-c", "echo up; read -r go")
+		neighbour.Await("up")
+		outwards := "probe setown " + strconv.Itoa(neighbour.PID())
+		b.Bare(outwards).Want("ok")
+		b.keep("true")
+		b.exec("probe setown $$").Want("ok")
+		b.exec(outwards + " > /dev/null || echo refused").Want("refused")
 	})
 }

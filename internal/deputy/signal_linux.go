@@ -10,9 +10,14 @@ import (
 
 // signal keeps signals inside a sandbox that has no PID namespace, on kernels
 // whose Landlock cannot. The target is in a register, which no thread can change.
-func signal(c *call) action {
+func signal(c *call) action { return c.maySignal(c.number(0)) }
+
+// setSignalOwner serves F_SETOWN, which names whom a descriptor signals when it is ready.
+func setSignalOwner(c *call) action { return c.maySignal(c.number(2)) }
+
+func (c *call) maySignal(target int) action {
 	return func() error {
-		members, target := linux.Members(c.setup.Marker), c.number(0)
+		members := linux.Members(c.setup.Marker)
 		inGroup := func(pid int) bool {
 			group, err := unix.Getpgid(pid)
 			return err == nil && group == -target

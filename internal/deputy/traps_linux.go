@@ -93,6 +93,7 @@ func traps() []trap {
 		{unix.SYS_TGKILL, signals, signal, nil},
 		{unix.SYS_RT_SIGQUEUEINFO, signals, signal, nil},
 		{unix.SYS_RT_TGSIGQUEUEINFO, signals, signal, nil},
+		{unix.SYS_FCNTL, signals, setSignalOwner, when(seccomp.Equal(1, unix.F_SETOWN))},
 
 		{unix.SYS_MOUNT, nesting, noteNesting, nil},
 		{unix.SYS_MOVE_MOUNT, nesting, noteNesting, nil},
@@ -141,7 +142,13 @@ func (d *Deputy) Rules() []seccomp.Rule {
 		rules = append(rules, seccomp.On(unix.SYS_OPENAT2, seccomp.Fail(unix.ENOSYS)))
 	}
 	if trapped[signals] {
-		rules = append(rules, seccomp.On(unix.SYS_PIDFD_SEND_SIGNAL, seccomp.Fail(unix.ENOSYS)))
+		// These name their target where it can be changed after a check.
+		const setOwnerOfSocket = 0x8901 // FIOSETOWN
+		refused := seccomp.Fail(unix.EPERM)
+		rules = append(rules, seccomp.On(unix.SYS_PIDFD_SEND_SIGNAL, seccomp.Fail(unix.ENOSYS)),
+			seccomp.On(unix.SYS_FCNTL, refused, seccomp.Equal(1, unix.F_SETOWN_EX)),
+			seccomp.On(unix.SYS_IOCTL, refused, seccomp.Equal(1, setOwnerOfSocket)),
+			seccomp.On(unix.SYS_IOCTL, refused, seccomp.Equal(1, unix.SIOCSPGRP)))
 	}
 	for _, t := range traps() {
 		if strict && t.class == writes || t.number == unix.SYS_SOCKET && d.spares != nil {
