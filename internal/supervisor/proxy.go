@@ -32,9 +32,12 @@ type Proxied struct {
 // Proxy passes one command from client to the guest, and returns when the client has gone.
 func (s *Sandbox) Proxy(client *wire.Session, proxied Proxied) {
 	p := s.register(Command{Blocked: proxied.Blocked})
-	for {
+	for sent := false; ; {
 		near, err := client.AcceptStream()
 		if err != nil {
+			if !sent {
+				s.forget(p)
+			}
 			return
 		}
 		request, err := wire.Receive[wire.Request](near, wire.MaxToGuest)
@@ -46,7 +49,7 @@ func (s *Sandbox) Proxy(client *wire.Session, proxied Proxied) {
 				go pass(near, far)
 			}
 		case err == nil && request.Exec != nil:
-			request.Exec.ID, request.Exec.Last = p.id, false
+			request.Exec.ID, request.Exec.Last, sent = p.id, false, true
 			go p.proxy(request.Exec, near, proxied)
 		}
 	}
