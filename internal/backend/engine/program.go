@@ -24,6 +24,8 @@ type Program struct {
 	Path string
 	// Search is the PATH that it gets, which has no folder of the workspace.
 	Search []string
+	// Env overrides variables of this process.
+	Env []string
 }
 
 // Find looks for a program outside the workspace. install says how to get it.
@@ -45,7 +47,7 @@ func Find(name, workspace, install string) (Program, error) {
 func (p Program) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.Path, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	cmd.Env = append(os.Environ(), "PATH="+strings.Join(p.Search, ":"))
+	cmd.Env = append(append(os.Environ(), p.Env...), "PATH="+strings.Join(p.Search, ":"))
 	return cmd
 }
 

@@ -115,6 +115,8 @@ func (t *tier) findClient() (err error) {
 			t.Program, err = incus, nil
 		}
 	}
+	// Incus would heed this in exec and config, but not in the query that checks the container.
+	t.Env = []string{"INCUS_PROJECT="}
 	return err
 }
 
