@@ -47,7 +47,11 @@ func (t tier) takeTurn(options backend.Options, kept bool) (*os.File, error) {
 
 // key tells this container from its namesakes under other daemons.
 func (t tier) key() string {
-	return Name + "-" + state.Key(t.command()+"\x00"+os.Getenv("LXD_DIR")+"\x00"+os.Getenv("INCUS_DIR")+"\x00"+t.container)
+	parts := t.command()
+	for _, variable := range []string{"LXD_DIR", "LXD_SOCKET", "INCUS_DIR", "INCUS_SOCKET"} {
+		parts += "\x00" + os.Getenv(variable)
+	}
+	return Name + "-" + state.Key(parts+"\x00"+t.container)
 }
 
 func (t tier) await(turn *os.File, options backend.Options) error {
