@@ -3,8 +3,6 @@ package deputy
 import (
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -78,14 +76,14 @@ func (c *call) sandboxName(handle int, path string) (string, error) {
 		return "", errUnnamed
 	}
 	candidates := []string{path}
-	theirs, found := findMount(parseMounts(linux.ProcFile(int(c.Thread), "mountinfo")), place.Mnt_id)
-	if !found || !paths.Within(path, theirs.point) {
+	theirs, found := findMount(linux.ParseMounts(linux.ProcFile(int(c.Thread), "mountinfo")), place.Mnt_id)
+	if !found || !paths.Within(path, theirs.Point) {
 		return "", errUnnamed
 	}
-	inFilesystem := paths.Rebase(path, theirs.point, theirs.root)
-	for _, ours := range parseMounts(linux.ProcFile(os.Getpid(), "mountinfo")) {
-		if ours.device == theirs.device && paths.Within(inFilesystem, ours.root) {
-			candidates = append(candidates, paths.Rebase(inFilesystem, ours.root, ours.point))
+	inFilesystem := paths.Rebase(path, theirs.Point, theirs.Root)
+	for _, ours := range linux.ParseMounts(linux.ProcFile(os.Getpid(), "mountinfo")) {
+		if ours.Device == theirs.Device && paths.Within(inFilesystem, ours.Root) {
+			candidates = append(candidates, paths.Rebase(inFilesystem, ours.Root, ours.Point))
 			if paths.Within(inFilesystem, view.SkeletonFolder) {
 				candidates = append(candidates, paths.Rebase(inFilesystem, view.SkeletonFolder, "/"))
 			}
@@ -96,37 +94,17 @@ func (c *call) sandboxName(handle int, path string) (string, error) {
 			return candidate, nil
 		}
 	}
-	if len(candidates) == 1 && theirs.kind == "tmpfs" {
+	if len(candidates) == 1 && theirs.Kind == "tmpfs" {
 		return "", errForeign
 	}
 	return "", errUnnamed
 }
 
-// mount is a line of /proc/PID/mountinfo.
-type mount struct {
-	id                        uint64
-	device, root, point, kind string
-}
-
-func parseMounts(mountinfo []byte) []mount {
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
-	var mounts []mount
-	for line := range strings.Lines(string(mountinfo)) {
-		place, filesystem, _ := strings.Cut(line, " - ")
-		if fields := strings.Split(place, " "); len(fields) >= 5 {
-			id, _ := strconv.ParseUint(fields[0], 10, 64)
-			kind, _, _ := strings.Cut(filesystem, " ")
-			mounts = append(mounts, mount{id, fields[2], unescape(fields[3]), unescape(fields[4]), kind})
-		}
-	}
-	return mounts
-}
-
-func findMount(mounts []mount, id uint64) (mount, bool) {
+func findMount(mounts []linux.Mount, id uint64) (linux.Mount, bool) {
 	for _, m := range mounts {
-		if m.id == id {
+		if m.ID == id {
 			return m, true
 		}
 	}
-	return mount{}, false
+	return linux.Mount{}, false
 }

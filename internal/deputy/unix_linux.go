@@ -89,7 +89,7 @@ func (c *call) foreignSocketHandle(l location) (int, error) {
 		return -1, unix.EACCES
 	}
 	device := strconv.Itoa(int(unix.Major(stat.Dev))) + ":" + strconv.Itoa(int(unix.Minor(stat.Dev)))
-	if slices.ContainsFunc(parseMounts(linux.ProcFile(os.Getpid(), "mountinfo")), func(m mount) bool { return m.device == device }) {
+	if slices.ContainsFunc(linux.ParseMounts(linux.ProcFile(os.Getpid(), "mountinfo")), func(m linux.Mount) bool { return m.Device == device }) {
 		return -1, unix.EACCES
 	}
 	return handle, nil

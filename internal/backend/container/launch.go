@@ -25,6 +25,9 @@ func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Runni
 	if err != nil {
 		return engine.Running{}, err
 	}
+	if c.wall == wire.Engine {
+		layout.SealSubmounts()
+	}
 	name := engine.UniqueName()
 	args, err := c.runArguments(name, options.Name, setup.Policy, layout)
 	if err != nil {

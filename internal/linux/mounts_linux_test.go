@@ -1,4 +1,4 @@
-package deputy
+package linux
 
 import (
 	"bytes"
@@ -28,12 +28,12 @@ func FuzzParseMounts(f *testing.F) {
 	f.Add(uint64(1), "a - b", "c\n2 1 0:1 / / rw - tmpfs x rw")
 	f.Add(uint64(0), `\040`, "\xff\t\r")
 	f.Fuzz(func(t *testing.T, id uint64, root, point string) {
-		want := mount{id: id, device: "8:1", root: "/" + root, point: "/" + point, kind: "ext4"}
-		line := fmt.Sprintf("%d 1 8:1 %s %s rw shared:1 - ext4 /dev/sda1 rw\n", id, escapeMountPath(want.root), escapeMountPath(want.point))
-		if got := parseMounts([]byte(line + line)); !slices.Equal(got, []mount{want, want}) {
+		want := Mount{ID: id, Device: "8:1", Root: "/" + root, Point: "/" + point, Kind: "ext4"}
+		line := fmt.Sprintf("%d 1 8:1 %s %s rw shared:1 - ext4 /dev/sda1 rw\n", id, escapeMountPath(want.Root), escapeMountPath(want.Point))
+		if got := ParseMounts([]byte(line + line)); !slices.Equal(got, []Mount{want, want}) {
 			t.Errorf("%q gave %+v", line, got)
 		}
-		if got := parseMounts([]byte(point)); len(got) > 1+strings.Count(point, "\n") {
+		if got := ParseMounts([]byte(point)); len(got) > 1+strings.Count(point, "\n") {
 			t.Errorf("%q gave more mounts than lines: %+v", point, got)
 		}
 	})
