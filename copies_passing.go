@@ -21,7 +21,10 @@ func (r *run) startPassing() (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	engine.Sweep(r.host, passingKind, func(name string) bool { return removeIfSpent(name, true) == nil })
+	engine.Sweep(r.host, passingKind, func(name string) bool {
+		_, err := removeIfSpent(name, true)
+		return err == nil
+	})
 	if s.home.Exists() {
 		return nil, hint.Wrap(fmt.Errorf("%w named %q", ErrExists, r.name), "remove it with `cordon rm`, or choose another name")
 	}
@@ -35,7 +38,8 @@ func (r *run) startPassing() (*attempt, error) {
 		r.release()
 		// A denial is not guessed at: the stage to run again on is going.
 		r.output = nil
-		return cmp.Or(err, errors.Join(removeIfSpent(r.name, generated), lease.End(true)))
+		_, removeErr := removeIfSpent(r.name, generated)
+		return cmp.Or(err, errors.Join(removeErr, lease.End(true)))
 	}
 	started, err := r.startNamed()
 	if err != nil {
@@ -46,10 +50,10 @@ func (r *run) startPassing() (*attempt, error) {
 
 // removeIfSpent removes a staged sandbox that is not kept, does not run and
 // holds no change. A name that was generated is forgotten too.
-func removeIfSpent(name string, generated bool) error {
+func removeIfSpent(name string, generated bool) (left bool, err error) {
 	s, err := locate(name)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if s.home.Exists() {
 		err = s.managed(func() error {
@@ -62,8 +66,8 @@ func removeIfSpent(name string, generated bool) error {
 			return s.home.Remove()
 		})
 	}
-	if generated && !s.home.Exists() {
+	if left = s.home.Exists(); generated && !left {
 		s.home.Forget()
 	}
-	return err
+	return left, err
 }

@@ -100,7 +100,7 @@ the host trusts cannot be changed, even there.`,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newRun(), newShell(), newExec(), newList(), newAllow(), newStop(), newRemove())
-	root.AddCommand(newAgent(), newMCP(), newHook())
+	root.AddCommand(newAgent(), newBatch(), newMCP(), newHook())
 	root.AddCommand(newDiff(), newApply(), newDiscard(), newCheckpoint(), newCheckpoints(), newRewind())
 	root.AddCommand(newAsk(), newGrants(), newAudit(), newExplain(), newLearn(), newTrust(), newVM(), newDoctor())
 	return root

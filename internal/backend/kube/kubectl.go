@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
@@ -77,6 +78,10 @@ func (c client) ask(input io.Reader, args ...string) (string, error) {
 	var output bytes.Buffer
 	cmd := c.command(ctx, args...)
 	cmd.Stdin, cmd.Stdout = input, &output
+	if args[0] == "delete" {
+		// Ctrl-C must not cut the cleaning up short.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	}
 	err := engine.Run(cmd, nil)
 	if failure, failed := errors.AsType[*engine.Failure](err); failed && ctx.Err() != nil {
 		failure.Said = fmt.Sprintf("no answer from the cluster within %v", callPatience)

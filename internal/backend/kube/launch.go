@@ -43,7 +43,8 @@ func (c client) launch(p pod, options backend.Options) (engine.Running, error) {
 	}
 	if _, err := c.ask(bytes.NewReader(manifest), "create", "--filename=-", "--validate=false"); err != nil {
 		// With no answer, the pod may exist all the same.
-		return engine.Running{}, errors.Join(explain(err), lease.End(isUnreachable(err) || mentions(err, "error from server", "logged in")))
+		refused := isUnreachable(err) || mentions(err, "error from server", "logged in")
+		return engine.Running{}, errors.Join(explain(err), lease.End(refused || !mentions(err, "no answer") && c.remove(name)))
 	}
 	c.sweep()
 	var link *engine.Link
