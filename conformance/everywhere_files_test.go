@@ -142,6 +142,11 @@ func TestHidingHolds(t *testing.T) {
 
 func TestGrantsGiveWhatTheySay(t *testing.T) {
 	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+		if !target.Can(t).SharedFiles {
+			// TestAPodGetsCopiesOfWhatIsGranted has the grants that only read.
+			target.New(t).WantUnenforceable("come back", "--write", "$OTHER")
+			return
+		}
 		fixed, mounted := "fixed", "$OTHER/m"
 		if target.Can(t).RemapMounts {
 			mounted = "/cordon-data"

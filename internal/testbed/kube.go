@@ -17,7 +17,7 @@ func kubeRow() Backend {
 		Prepare: func(t testing.TB, f *Fixture) []string {
 			return []string{"CORDON_IMAGE=" + f.LoadIntoCluster(RootFS(t, Extras{}))}
 		},
-		OrdinaryOnly: true,
+		Holds: `kubectl get pods --output=name --selector="cordon.sandbox=$NAME"`, OrdinaryOnly: true,
 	}}
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
@@ -52,8 +53,8 @@ func (t tier) pod(sandbox string, setup *wire.Setup, roots []mirror.Root) pod {
 	}
 	made := pod{APIVersion: "v1", Kind: "Pod", Metadata: metadata{
 		Name:        engine.UniqueName(),
-		Labels:      map[string]string{"app.kubernetes.io/managed-by": "cordon"},
-		Annotations: map[string]string{"cordon/sandbox": sandbox},
+		Labels:      map[string]string{"app.kubernetes.io/managed-by": "cordon", "cordon.sandbox": labelValue(sandbox)},
+		Annotations: map[string]string{},
 	}, Spec: podSpec{
 		RestartPolicy: "Never", RuntimeClassName: s.RuntimeClass, ActiveDeadlineSeconds: int64(life.Seconds()),
 		SecurityContext: podSecurity{RunAsNonRoot: true, SeccompProfile: seccompProfile{"RuntimeDefault"}},
@@ -93,6 +94,9 @@ func (t tier) pod(sandbox string, setup *wire.Setup, roots []mirror.Root) pod {
 	made.Spec.Containers = []podContainer{main}
 	return made
 }
+
+// labelValue fits a sandbox's name to the rules for a label.
+func labelValue(name string) string { return strings.TrimRight(name[:min(len(name), 63)], "._-") }
 
 // showText mounts an annotation, which takes no further object and no further right.
 func (p *pod) showText(in *podContainer, path, text string) {
