@@ -33,13 +33,15 @@ func TestAPodIsRestrictedAndItsNetworkIsClosed(t *testing.T) {
 			nslookup x "${CORDON_TEST_KUBE_NEIGHBOUR%:*}" 2>&1 | grep -c 'Permission denied'
 			cat /proc/1/environ || echo no way in; ls /var/run/secrets || echo no token; echo up; read -r go`
 		for _, tier := range []string{"--no-watch=false", "--no-watch"} {
-			p := b.Start(b.Shell(script, tier, "--name", uniqueName(b.Fixture), "--memory", "128M", "--cpus", "0.5", "--timeout", "10m", "--env", "GIVEN="+testbed.Secret)...)
+			p := b.Start(b.Shell(script, tier, "--name", uniqueName(b.Fixture), "--memory", "128M", "--cpus", "0.5", "--timeout", "10m",
+"--runtime-class", "usual", "--env", "GIVEN="+testbed.Secret)...)
 			p.Await("up\n")
 			// What Cordon did not start has the network, so the cluster itself closes nothing.
 			b.Bare("kubectl exec " + podOf + ` -c sandbox -- sh -c "` + strings.ReplaceAll(callNeighbour, `"`, "") + `"`).Want("reached")
 			spec := b.Host("kubectl get " + podOf + " --output=json")
 			for _, want := range []string{
 				`"automountServiceAccountToken": false`, `"enableServiceLinks": false`, `"activeDeadlineSeconds": 4200`, `"memory": "256Mi"`, `"cpu": "500m"`,
+`"runtimeClassName": "usual"`,
 			} {
 				if !strings.Contains(spec, want) || strings.Contains(spec, testbed.Secret) || strings.Contains(spec, "plain-value") {
 					t.Fatalf("want %s, and no variable, in\n%s", want, spec)
