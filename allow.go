@@ -33,6 +33,9 @@ func (s *Sandbox) Allow(more Widening) error {
 		}
 		for _, path := range slices.Concat(given.Read, given.Write) {
 			rule := policy.Rule{Path: paths.Real(path), Writable: slices.Contains(given.Write, path), Source: policy.User, Origin: "cordon allow"}
+			if rule.Writable && worksOnCopies(settings) && !paths.Within(rule.Path, settings.Workspace) {
+				return hint.Wrap(errors.New("changes to "+path+" could not come back from a pod: only the workspace's do"), "allow it with --read")
+			}
 			if config.LeadsOut(path, settings.Workspace) {
 				rule.Source = policy.Answer
 			}

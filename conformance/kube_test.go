@@ -34,14 +34,14 @@ func TestAPodIsRestrictedAndItsNetworkIsClosed(t *testing.T) {
 			cat /proc/1/environ || echo no way in; ls /var/run/secrets || echo no token; echo up; read -r go`
 		for _, tier := range []string{"--no-watch=false", "--no-watch"} {
 			p := b.Start(b.Shell(script, tier, "--name", uniqueName(b.Fixture), "--memory", "128M", "--cpus", "0.5", "--timeout", "10m",
-"--runtime-class", "usual", "--env", "GIVEN="+testbed.Secret)...)
+				"--runtime-class", "usual", "--env", "GIVEN="+testbed.Secret)...)
 			p.Await("up\n")
 			// What Cordon did not start has the network, so the cluster itself closes nothing.
 			b.Bare("kubectl exec " + podOf + ` -c sandbox -- sh -c "` + strings.ReplaceAll(callNeighbour, `"`, "") + `"`).Want("reached")
 			spec := b.Host("kubectl get " + podOf + " --output=json")
 			for _, want := range []string{
 				`"automountServiceAccountToken": false`, `"enableServiceLinks": false`, `"activeDeadlineSeconds": 4200`, `"memory": "256Mi"`, `"cpu": "500m"`,
-`"runtimeClassName": "usual"`,
+				`"runtimeClassName": "usual"`,
 			} {
 				if !strings.Contains(spec, want) || strings.Contains(spec, testbed.Secret) || strings.Contains(spec, "plain-value") {
 					t.Fatalf("want %s, and no variable, in\n%s", want, spec)
@@ -91,6 +91,7 @@ func TestAKeptPodFollowsTheWorkspace(t *testing.T) {
 		b.WantFile(".envrc", "yes\n")
 		b.exec("(sleep 0.2; echo late > late) > /dev/null 2>&1 &").WantExit(0)
 		eventually(t, "a look brings a late change back", func() bool { return b.do("diff box").Code == 0 && b.Exists("late") })
+		b.do("allow box --write ../other").WantExit(125, "come back")
 		b.do("stop box").WantExit(0)
 		b.exec("cat /tmp/note").Want("kept")
 	})
@@ -123,20 +124,20 @@ func TestAPodThatCannotStartSaysWhy(t *testing.T) {
 		name := []string{"--name", uniqueName(b.Fixture)}
 		fails := func(more string, phrases ...string) {
 			t.Helper()
-			b.Run("touch ran", slices.Concat(name, flags(more))...).WantExit(125, append(phrases, "hint: ")...)
+			b.Run("touch ran", slices.Concat(name, flags(more))...).WantExit(125, phrases...)
 		}
 		fails("--engine-flag=--server=https://127.0.0.1:1", "refused", "start the cluster")
 		fails("--namespace default", "forbidden", "deploy/kubernetes")
-		fails("--namespace a/b", "a name in Kubernetes")
+		fails("--namespace a/b", "a name in Kubernetes", "use letters")
 		fails("--runtime-class absent", "RuntimeClass", "--runtime-class")
 		fails("--image 127.0.0.1:1/absent", "cannot be pulled", "--image")
 		fails("--image 127.0.0.1:1/pause:1", "an image that has sh")
-		fails("--no-watch --allow-host 127.0.0.1:1", "no deputy")
+		fails("--no-watch --allow-host 127.0.0.1:1", "no deputy", "leave out --no-watch")
 		b.Setenv("CORDON_KUBE_WAIT", "5s")
 		fails("--cpus 10000", "no node took the pod within 5s", "Insufficient cpu")
 		b.wantNoTrace()
 		b.Setenv("KUBECONFIG", b.Path("$OTHER/absent"))
-		fails("", "there is no cluster")
+		fails("", "there is no cluster", "KUBECONFIG")
 		if b.Exists("ran") {
 			t.Error("a command ran")
 		}

@@ -6,7 +6,10 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
+	"os/signal"
 	"slices"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,9 +33,48 @@ func enterPod() (finished bool, err error) {
 	case slices.Contains(os.Args, wire.AnchorArgument):
 		return true, holdPod()
 	case slices.Contains(os.Args, wire.PodArgument):
-		return false, dropAnchor()
+		if err := dropAnchor(); err != nil || !slices.Contains(os.Args, wire.SealArgument) {
+			return false, err
+		}
+		return serveUnshared(), nil
+	case isUnshared():
+		if listener, err := net.Listen("tcp4", "127.0.0.1:0"); err != nil || listener.Close() != nil {
+			os.Exit(statusNoLoopback)
+		}
 	}
 	return false, nil
+}
+
+const (
+	unsharedArgument = "unshared"
+	statusNoLoopback = 99
+)
+
+func isUnshared() bool { return slices.Contains(os.Args, unsharedArgument) }
+
+// serveUnshared runs the guest again in a network namespace of its own, and
+// reports whether that worked. It does under gVisor, which raises the loopback
+// there by itself. Elsewhere the pod's seccomp profile forbids it.
+func serveUnshared() bool {
+	same := func(id int) []syscall.SysProcIDMap {
+		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
+	}
+	inner := &exec.Cmd{
+		Path: os.Args[0], Args: []string{os.Args[0], unsharedArgument}, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		SysProcAttr: &syscall.SysProcAttr{
+			Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNET, UidMappings: same(os.Geteuid()), GidMappings: same(os.Getegid()),
+		},
+	}
+	if inner.Start() != nil {
+		return false
+	}
+	// This process keeps the pod's network. Its ids could not have been mapped after this.
+	if unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) != nil {
+		_ = inner.Process.Kill()
+	}
+	outlastSignals()
+	_ = inner.Wait()
+	return inner.ProcessState.ExitCode() != statusNoLoopback
 }
 
 func holdPod() error {
@@ -40,6 +82,8 @@ func holdPod() error {
 		return err
 	}
 	outlastSignals()
+	// Orphans come here, and the kernel can reap them.
+	signal.Ignore(unix.SIGCHLD)
 	line, err := net.Dial("unix", anchorSocket)
 	if err == nil {
 		_, _ = io.Copy(io.Discard, line)
@@ -66,23 +110,24 @@ func dropAnchor() error {
 	return errors.New("the pod's first process does not answer")
 }
 
-// prepareSeal closes a pod's network where there is no deputy. A filter cannot
-// read an address, so it refuses every Internet socket.
+// prepareSeal closes a pod's network where there is neither a deputy nor a
+// namespace. A filter cannot read an address, so it refuses every Internet socket.
 func (g *guest) prepareSeal() (err error) {
-	switch g.setup.Seal {
-	case wire.Unsealed:
+	switch {
+	case g.setup.Seal == wire.Unsealed || isUnshared():
 		return nil
-	case wire.SealWithGateway:
-		return errors.New("with no deputy, this pod's network can only be closed altogether, so no host, port or secret can be allowed")
+	case g.setup.Seal == wire.SealWithGateway:
+		return errors.New("with no deputy and no namespace, this pod's network can only be closed altogether; " +
+			"allow no host, port or secret, or leave out --no-watch, or use gVisor or a node with Landlock")
 	}
 	noNetwork := seccomp.On(unix.SYS_SOCKET, seccomp.Fail(unix.EACCES), seccomp.Equal(0, unix.AF_UNIX).Not(), seccomp.Equal(0, unix.AF_NETLINK).Not())
-	g.filter, err = seccomp.Compile(slices.Concat([]seccomp.Rule{noNetwork}, refusals(g.setup), sharedHostRefusals()))
+	g.filter, err = seccomp.Compile(slices.Concat([]seccomp.Rule{noNetwork}, refusals(g.setup)))
 	return err
 }
 
 // sealThread puts the seal, if there is one, on the thread that starts a command.
 func (g *guest) sealThread() error {
-	if g.setup.Seal == wire.Unsealed {
+	if g.filter == nil {
 		return nil
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {

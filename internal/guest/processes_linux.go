@@ -18,6 +18,11 @@ const everyChild = unix.WALL
 
 // markMembers tells the sandbox's processes from others in the same PID namespace.
 func (g *guest) markMembers() error {
+	if g.setup.Seal != wire.Unsealed {
+		// gVisor has neither the marker nor subreapers.
+		g.setup.Marker = uint64(linux.Pod)
+		return nil
+	}
 	if (g.setup.Wall == wire.Engine || g.setup.Machine != nil) && os.Getpid() == 1 {
 		// With no filter, a command could shed the marker.
 		g.setup.Marker = 0
@@ -38,7 +43,7 @@ func (g *guest) members() linux.Members { return linux.Members(g.setup.Marker) }
 // killAll ends every command, and waits until they are gone.
 func (g *guest) killAll() {
 	if g.setup.Marker != 0 {
-		if g.children.any() {
+		if g.members() == linux.Pod || g.children.any() {
 			g.members().Kill()
 		}
 	} else if os.Getpid() == 1 {

@@ -13,6 +13,9 @@ import (
 // namespace. Otherwise it is a number that members carry in MarkerLimit.
 type Members uint64
 
+// Pod takes all of a PID namespace but its first process and this one's parent.
+const Pod Members = 1
+
 // MarkerLimit is a resource limit that the kernel no longer uses, which every
 // child inherits and which the seccomp filter stops them from changing.
 const MarkerLimit = unix.RLIMIT_LOCKS
@@ -26,6 +29,8 @@ func (m Members) Join() error {
 func (m Members) Has(pid int) bool {
 	if pid == os.Getpid() {
 		return false
+	} else if m == Pod {
+		return pid != 1 && pid != os.Getppid()
 	}
 	var limit unix.Rlimit
 	return m == 0 || unix.Prlimit(pid, MarkerLimit, nil, &limit) == nil && limit.Max == uint64(m)

@@ -27,6 +27,8 @@ const (
 const (
 	// PodArgument is for the guest that the exec stream leads to.
 	PodArgument = "pod"
+	// SealArgument has that guest take a network namespace of its own, if it can.
+	SealArgument = "seal"
 	// AnchorArgument is for the pod's first process, which becomes one on SIGUSR1.
 	AnchorArgument = "anchor"
 )

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
 // leased is a pod, as a later run needs to know it.
@@ -95,8 +96,11 @@ func (c client) connect(name, program string, options backend.Options, patience 
 	// The caller's context ends a start, but not a guest.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(options.Context))
 	defer context.AfterFunc(options.Context, cancel)()
-	exec := c.command(ctx, "exec", name, "--stdin", "--container="+sandboxContainer, "--", "sh", "-c", receiveGuest, strconv.FormatInt(info.Size(), 10))
-	return engine.ConnectAfter(file, exec, options.Log, patience)
+	args := []string{"exec", name, "--stdin", "--container=" + sandboxContainer, "--", "sh", "-c", receiveGuest, strconv.FormatInt(info.Size(), 10)}
+	if c.wall == wire.Engine {
+		args = append(args, wire.SealArgument)
+	}
+	return engine.ConnectAfter(file, c.command(ctx, args...), options.Log, patience)
 }
 
 // podStream notes whether the pod ended before the host was done with it.

@@ -28,8 +28,8 @@ const (
 
 	// awaitGuest is the pod's first process, which ends unless a guest comes.
 	awaitGuest = `sleep 600 & trap 'kill -9 $!; wait; exec ` + guestPath + " " + wire.AnchorArgument + `' USR1; wait`
-	// receiveGuest takes $0 bytes from the exec stream, and runs them.
-	receiveGuest = `head -c "$0" > ` + guestPath + " && chmod 500 " + guestPath + " && exec " + guestPath + " " + wire.PodArgument
+	// receiveGuest takes $0 bytes from the exec stream, and runs them with the arguments.
+	receiveGuest = `head -c "$0" > ` + guestPath + " && chmod 500 " + guestPath + " && exec " + guestPath + " " + wire.PodArgument + ` "$@"`
 	// makePlaces makes each folder, and each file, that is named with its kind.
 	makePlaces = `for place; do case $place in *folder) mkdir $place;; *) : > $place;; esac; done`
 

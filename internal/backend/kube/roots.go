@@ -34,6 +34,9 @@ func (t tier) roots(setup *wire.Setup, layout *engine.Layout) (roots []mirror.Ro
 			continue
 		case m.To == p.Workspace:
 			root.Takes = root.Shows
+		case m.Writable && rule.Source >= policy.Answer:
+			// An answer that was saved on another backend must not stop every run on this one.
+			continue
 		case isTemp:
 			root.Takes, root.Skip = root.Shows, relative(m.To, p.Home)
 			for _, file := range setup.TempFiles {
