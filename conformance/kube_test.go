@@ -97,6 +97,14 @@ func TestAKeptPodFollowsTheWorkspace(t *testing.T) {
 	})
 }
 
+func TestAnAgentsHomeComesBackFromItsPod(t *testing.T) {
+	onKube(t, func(t *testing.T, b box) {
+		b.Write("$HOME/.config/cordon/kits/own.toml", "program = 'sh'\n[home]\nvariable = 'OWN_HOME'\nfolder = '.own'\nprotect = ['hooks']\n")
+		b.Cordon("agent", "run", "--no-watch", "own", "-c", `cd "$OWN_HOME" && echo remembered | tee history > hooks`).WantExit(0, "hooks is hidden or protected")
+		b.Cordon("agent", "run", "own", "-c", `cd "$OWN_HOME" && grep -r remembered .`).Want("./history:remembered")
+	})
+}
+
 func TestAPodThatIsDeletedFailsItsRun(t *testing.T) {
 	onKube(t, func(t *testing.T, b box) {
 		before := b.Snapshot(".")

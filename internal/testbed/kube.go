@@ -4,6 +4,8 @@ package testbed
 
 import (
 	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 )
 
@@ -15,10 +17,22 @@ func kubeRow() Backend {
 		},
 		Check: `test -n "$CORDON_TEST_KUBE" && kubectl get pods`, Install: "install Kubernetes with .ci/install" + startEngines,
 		Prepare: func(t testing.TB, f *Fixture) []string {
-			return []string{"CORDON_IMAGE=" + f.LoadIntoCluster(RootFS(t, Extras{}))}
+			return []string{"CORDON_IMAGE=" + f.LoadIntoCluster(RootFS(t, Extras{})), "CORDON_GUEST=" + buildGuest(t)}
 		},
 		Holds: `kubectl get pods --output=name --selector="cordon.sandbox=$NAME"`, OrdinaryOnly: true,
 	}}
+}
+
+// buildGuest builds the guest alone, which is a fifth of the bytes to send to each pod.
+func buildGuest(t testing.TB) string {
+	path := filepath.Join(programs.root, "guest")
+	build := exec.Command("go", "build", "-ldflags=-s", "-o", path, module+"/cmd/cordon-guest")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the guest: %v\n%s", err, out)
+	}
+	Check(t, os.Chmod(path, 0o755))
+	return path
 }
 
 // LoadIntoCluster gives the node of the kube row an image, and returns its name.

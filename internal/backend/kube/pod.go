@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,14 +65,20 @@ func (t tier) pod(sandbox string, setup *wire.Setup, roots []mirror.Root) pod {
 	isMounted := func(path string) bool {
 		return slices.ContainsFunc(main.VolumeMounts, func(m volumeMount) bool { return paths.Within(path, m.MountPath) })
 	}
-	for _, folder := range []string{guestFolder, "/tmp", p.Home} {
+	own := []string{guestFolder, "/tmp", p.Home}
+	for _, root := range roots {
+		if above := filepath.Dir(root.To); isEmptyInImages(above) {
+			own = append(own, above)
+		}
+	}
+	for _, folder := range own {
 		if name := "own-" + strconv.Itoa(len(main.VolumeMounts)); folder != "/" && !isMounted(folder) {
 			made.Spec.Volumes = append(made.Spec.Volumes, volume{Name: name, EmptyDir: &struct{}{}})
 			main.VolumeMounts = append(main.VolumeMounts, volumeMount{Name: name, MountPath: folder})
 		}
 	}
 	// The top of a volume is root's, and git distrusts a workspace that is
-	// somebody else's. So another container first makes a place in one.
+	// somebody else's. So for the rest, another container first makes a place in one.
 	const places = "places"
 	for i, root := range roots {
 		if place := strconv.Itoa(i) + map[bool]string{true: "-folder", false: "-file"}[root.Folder]; !isMounted(root.To) {
@@ -93,6 +100,11 @@ func (t tier) pod(sandbox string, setup *wire.Setup, roots []mirror.Root) pod {
 	}
 	made.Spec.Containers = []podContainer{main}
 	return made
+}
+
+// isEmptyInImages reports whether a volume at folder would hide nothing.
+func isEmptyInImages(folder string) bool {
+	return slices.ContainsFunc(strings.Fields("/var/tmp /mnt /media /Users /Volumes /private"), func(top string) bool { return paths.Within(folder, top) })
 }
 
 // labelValue fits a sandbox's name to the rules for a label.
