@@ -153,8 +153,17 @@ func (s *Sandbox) call(hello kept.Hello) (net.Conn, error) {
 	return line, err
 }
 
-// stopWithin bounds the wait for a supervisor that is ending.
-const stopWithin = 10 * time.Second
+// stopWithin bounds the wait for a supervisor that is ending, and may have a container to remove.
+const stopWithin = 30 * time.Second
+
+// patience is how long to wait for a supervisor that takes no calls. A kept
+// sandbox's is ending, while any other may be a run that goes on.
+func (s *Sandbox) patience() time.Duration {
+	if s.record != nil && s.record.Settings.Keep {
+		return stopWithin
+	}
+	return time.Second
+}
 
 func (s *Sandbox) errBusy() error {
 	return hint.Wrap(fmt.Errorf("the sandbox %q is in use by a run that does not keep it", s.home.Name), "wait for that run, or end it")
@@ -162,7 +171,7 @@ func (s *Sandbox) errBusy() error {
 
 // start starts the sandbox's keeper, and waits until it is ready. It takes a file of saved memory, or none.
 func (s *Sandbox) start(memory ...string) error {
-	if !s.home.AwaitStop(time.Second) {
+	if !s.home.AwaitStop(s.patience()) {
 		return s.errBusy()
 	}
 	if err := s.ensureStage(); err != nil {
@@ -211,7 +220,7 @@ func closeInheritedOnExec() {
 func (s *Sandbox) Stop() error { return s.managed(s.stop) }
 
 func (s *Sandbox) stop() error {
-	wait := time.Second
+	wait := s.patience()
 	if line, err := s.home.Request(kept.Stop); err == nil {
 		wait, _ = stopWithin, line.Close()
 	}

@@ -141,7 +141,16 @@ func drawEdits(rt *rapid.T, label string, more ...string) string {
 func drawTwins(rt *rapid.T, b box) (edits string, edited testbed.Snapshot) {
 	setup, edits := drawEdits(rt, "setup"), drawEdits(rt, "edits", "test -f P && ln P Q")
 	b.Host(setup)
-	b.Host("cd ../other; " + setup + "\n" + edits)
+	b.Host("cd ../other; " + setup)
+	twin := b.Bare
+	if !b.target.Can(b.t).HostFiles {
+		// The image's tools are BusyBox's, which take some odd cases differently.
+		twin = func(script string) testbed.Result {
+			b.Host(`mkdir ~/applets; "$(command -v busybox)" --install -s ~/applets`)
+			return b.Exec("env", b.Expand("PATH=$HOME/applets"), "sh", "-ec", script)
+		}
+	}
+	twin("cd ../other; " + edits).WantExit(0)
 	return edits, b.contents("$OTHER")
 }
 

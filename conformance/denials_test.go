@@ -26,18 +26,20 @@ func forRows[Row any](table map[string]Row, test func(*testing.T, *testbed.Fixtu
 
 func TestDenialsAreExactAndTheirFixesWork(t *testing.T) {
 	type row struct{ setup, flags, script, op, target, rule string }
-	ordinaryCases(t, map[string]row{
-		"a new file":       {"", "", "probe create ../other/f", "write", "$OTHER/f", ""},
-		"an old file":      {"touch ../other/f", "", "probe append ../other/f", "write", "$OTHER/f", ""},
-		"through a link":   {"ln -s ../other link", "", "probe mkdir link/d", "write", "$OTHER/d", ""},
-		"new in the home":  {"", "", "probe create ~/f", "write", "$HOME/f", ""},
-		"a new folder":     {"", "", "probe mkdir ~/d; probe create ~/d/f", "write", "$HOME/d", ""},
-		"with a space":     {"mkdir '../other/a b'", "", "probe create '../other/a b/f'", "write", "$OTHER/a b/f", ""},
+	liveCases(t, map[string]row{
+		"a new file":      {"", "", "probe create ../other/f", "write", "$OTHER/f", ""},
+		"an old file":     {"touch ../other/f", "", "probe append ../other/f", "write", "$OTHER/f", ""},
+		"through a link":  {"ln -s ../other link", "", "probe mkdir link/d", "write", "$OTHER/d", ""},
+		"new in the home": {"", "", "probe create ~/f", "write", "$HOME/f", ""},
+		"a new folder":    {"", "", "probe mkdir ~/d; probe create ~/d/f", "write", "$HOME/d", ""},
+		"with a space":    {"mkdir '../other/a b'", "", "probe create '../other/a b/f'", "write", "$OTHER/a b/f", ""},
+		"a strict read":   {"touch ../other/f", "--profile strict-proxied", "cat ../other/f", "read", "$OTHER/f", ""},
+		"a strict secret": {"", "--profile strict-proxied", "cat ~/.aws/credentials", "read", "$HOME/.aws/credentials", "secret"},
+	}, map[string]row{
 		"protected":        {"touch .env", "", "probe append .env", "write", "$WORKSPACE/.env", "protected"},
 		"protected absent": {"", "", "probe create .envrc", "write", "$WORKSPACE/.envrc", "protected"},
 		"read-only":        {"", "--profile read-only", "probe create f", "write", "$WORKSPACE/f", ""},
-		"a strict read":    {"touch ../other/f", "--profile strict-proxied", "cat ../other/f", "read", "$OTHER/f", ""},
-		"a strict secret":  {"", "--profile strict-proxied", "cat ~/.aws/credentials", "read", "$HOME/.aws/credentials", "secret"},
+		"under --read":     {"touch ../other/f", "--read ../other", "probe append ../other/f", "write", "$OTHER/f", ""},
 	}, func(t *testing.T, f *testbed.Fixture, c row) {
 		f.Host(c.setup)
 		r, report := f.RunReported(c.script, flags(c.flags)...)
@@ -97,7 +99,7 @@ func TestSummaryIsShortAndReportComplete(t *testing.T) {
 }
 
 func TestWhatIsNoDenial(t *testing.T) {
-	ordinaryCases(t, map[string]job{
+	onBothTiers(t, map[string]job{
 		"words":              {script: "echo 'touch: ../other/f: Permission denied' >&2; echo failed", want: "failed"},
 		"file modes":         {setup: "touch f; chmod 0 f", script: "probe append f", want: "EACCES"},
 		"file modes outside": {setup: "touch ../other/f; chmod 444 ../other/f", script: "probe append ../other/f > /dev/null || echo failed", want: "failed"},
@@ -106,9 +108,10 @@ func TestWhatIsNoDenial(t *testing.T) {
 		"byte code": {
 			script: "{ probe mkdir ../other/__pycache__ || probe create ../other/m.pyc; } > /dev/null || echo failed", want: "failed",
 		},
-	}, func(t *testing.T, f *testbed.Fixture, j job) {
+	}, func(t *testing.T, target testbed.Target, j job) {
+		f := target.New(t)
 		f.Host(j.setup)
-		r, report := f.RunReported(j.script, f.Answerer("echo once"))
+		r, report := f.RunReported(j.script, append(inSight(t, target), f.Answerer("echo once"))...)
 		f.WantAsked()
 		if strings.TrimSpace(r.WantQuiet().Stdout) != j.want || report.Denials == nil || len(report.Denials) > 0 {
 			t.Errorf("want %q and an empty list of denials, got %+v\n%s", j.want, report, r)
@@ -123,20 +126,30 @@ func TestAuditRecordsARun(t *testing.T) {
 	}
 	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		answerer := f.Answerer(`case $q in *other/yes*) echo once;; *) echo deny;; esac`)
-		f.Run("probe create ../other/yes; probe create ../other/no # "+testbed.Secret, answerer, "--env", "GITHUB_TOKEN").WantExit(1)
+		folder := askedFolder(t, target, f)
+		script := "probe create " + folder + "/yes; probe create " + folder + "/no"
+		want := []string{"run", "policy", "question /yes", "answer /yes once", "question /no", "answer /no deny", "denial /no", "exit"}
+		more := []string{"--env", "GITHUB_TOKEN", f.Answerer(`case $q in *'/yes"'*|*site.test*) echo once;; *) echo deny;; esac`)}
+		if !target.Can(t).Watch {
+			// Only a connection can wait for an answer.
+			s := newSite(t, f)
+			script, more = "probe get http://site.test:$PORT; probe get http://other.test:$PORT", append(more, flags(pinned)...)
+			want = strings.Split(s.expand("run,policy,question site.test:$PORT,answer site.test:$PORT once,connection site.test:$PORT,"+
+				"question other.test:$PORT,answer other.test:$PORT deny,denial other.test:$PORT,connection other.test:$PORT,exit"), ",")
+		}
+		f.Run(script+" # "+testbed.Secret, more...).WantExit(1)
 		listing := f.Cordon("audit", "ls", "--json").WantExit(0).Stdout
 		records := testbed.Decode[[]record](t, listing)
 		var got []string
 		for _, r := range records {
-			got = append(got, strings.Join(flags(r.Kind+" "+strings.TrimPrefix(r.Target, f.Other)+" "+r.Answer), " "))
+			got = append(got, strings.Join(flags(r.Kind+" "+strings.TrimPrefix(r.Target, folder)+" "+r.Answer), " "))
 		}
-		want := []string{"run", "policy", "question /yes", "answer /yes once", "question /no", "answer /no deny", "denial /no", "exit"}
 		if !slices.Equal(got, want) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
-		if records[2].ID != records[3].ID || !strings.Contains(records[3].By, "answerer") || records[7].ExitCode != 1 ||
-			records[0].Sandbox != records[7].Sandbox || strings.Contains(listing, testbed.Secret) {
+		exit := records[len(records)-1]
+		if records[2].ID != records[3].ID || !strings.Contains(records[3].By, "answerer") || exit.ExitCode != 1 ||
+			records[0].Sandbox != exit.Sandbox || strings.Contains(listing, testbed.Secret) {
 			t.Errorf("got %s", listing)
 		}
 		f.Cordon("audit", "verify").WantExit(0)

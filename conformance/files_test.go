@@ -38,10 +38,10 @@ func fileWork() map[string]job {
 		"trailing slashes":        {script: "mkdir a/; mv a/ b/; touch b/./f b/../g; rm b//f; rmdir b/; ls", want: "g"},
 		"names that are not text": {script: `touch "$(printf 'a\377\n\033b')"; ls | wc -c | tr -d ' '`, want: "6"},
 		"asking what is writable": {script: "touch f; test -w .; test -w f"},
-		"reading the host":        {setup: "echo a > ../other/f; echo b > ~/notes", script: "cat ../other/f ~/notes", want: "a\nb"},
+		"reading the host":        {setup: "echo a > ../other/f; echo b > ~/notes", reads: flags("$OTHER $HOME/notes"), script: "cat ../other/f ~/notes", want: "a\nb"},
 		"many writers":            {script: "for i in 1 2 3 4 5 6 7 8; do (for j in 1 2 3 4 5; do echo $j >> f; done) & done; wait; grep -c . f", want: "40"},
 		"ordinary errors": {
-			setup: "mkdir -p full/a; touch f",
+			setup: "mkdir -p full/a; touch f", reads: flags("$OTHER"),
 			script: `probe mkdir full || probe rmdir full || probe create absent/f || probe create f/g || probe create full ||
 				probe append absent || probe mkdir ../other || probe unlink absent || true`,
 			want: "EEXIST\nENOTEMPTY\nENOENT\nENOTDIR\nEISDIR\nENOENT\nEEXIST\nENOENT",
@@ -63,11 +63,7 @@ func TestFileModesStillBind(t *testing.T) {
 func TestHostEditsShowAtOnce(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		var grant []string
-		if !target.Can(t).HostFiles {
-			grant = flags("--read $OTHER")
-		}
-		p := f.Start(f.Shell("echo inside > a; echo up; read -r go; cat b ../other/c", grant...)...)
+		p := f.Start(f.Shell("echo inside > a; echo up; read -r go; cat b ../other/c", inSight(t, target)...)...)
 		p.Await("up")
 		f.WantFile("a", "inside\n")
 		f.Host("echo b > b; echo c > ../other/c")
@@ -103,13 +99,17 @@ func TestNoWayOutOfTheWorkspace(t *testing.T) {
 func TestFileGrants(t *testing.T) {
 	allWork(t, map[string]job{
 		"--write a folder": {
-			flags:  flags("--write $OTHER"),
-			script: "touch mine; cd ../other; test -w .; mkdir a; probe rename ../workspace/mine a/mine",
-			want:   "ok", after: "test -f ../other/a/mine",
+			flags:   flags("--write $OTHER"),
+			script:  "touch mine; cd ../other; test -w .; mkdir a; probe rename ../workspace/mine a/mine",
+			inImage: "touch mine; cd ../other; test -w .; mkdir a; mv ../workspace/mine a/mine; echo ok",
+			want:    "ok", after: "test -f ../other/a/mine",
 		},
 		"--write a relative path": {flags: flags("--write ../other"), script: "touch ../other/f", after: "test -f ../other/f"},
 		"--write a file":          {setup: "touch ../other/f", flags: flags("--write $OTHER/f"), script: "echo a > ../other/f", after: "test -s ../other/f"},
-		"--write through a link":  {setup: "ln -s other ../link", flags: flags("--write ../link"), script: "touch ../link/f", after: "test -f ../other/f"},
+		"--write through a link": {
+			setup: "ln -s other ../link", flags: flags("--write ../link"), script: "touch ../link/f",
+			inImage: "test ! -e ../link; touch ../other/f", after: "test -f ../other/f",
+		},
 		"--write under --read": {
 			setup: "mkdir -p a/b", flags: flags("--read a --write a/b"), script: "touch a/b/f", after: "test -f a/b/f",
 		},

@@ -58,15 +58,16 @@ func TestEveryClientObeysTheAllowList(t *testing.T) {
 		testbed.Need(t, c.tools...)
 		f := target.New(t)
 		s := newSite(t, f)
+		rules := append(s.flags(allowed), hostTools(t, target, f)...)
 		works := target.Can(t).TransparentNetwork || c.usesProxies(f)
 
-		r, report := f.RunReported("AT=other.test:$PORT; "+c.script, s.flags(allowed)...)
+		r, report := f.RunReported("AT=other.test:$PORT; "+c.script, rules...)
 		s.wantUntouched(r)
 		if r.Code == 0 || works && !slices.Equal(deniedTargets(report), s.flags("other.test:$PORT")) {
 			t.Errorf("want a failure and its denial, got %+v\n%s", report, r)
 		}
 
-		r = f.Run("AT=site.test:$PORT; "+c.script, s.flags(allowed)...)
+		r = f.Run("AT=site.test:$PORT; "+c.script, rules...)
 		if !works {
 			s.wantUntouched(r)
 			return

@@ -38,8 +38,8 @@ func gitWork() map[string]job {
 		"commit in a worktree":     {setup: linkedWorktree, script: commit + "git status --short", after: committed(".")},
 		"commit in a submodule":    {setup: submodule, script: "cd sub\n" + commit + "cd ..; git commit -qam two", after: committed("sub")},
 		"a submodule as workspace": {setup: submodule, flags: flags("-C sub"), script: commit, after: committed("sub")},
-		"clone":                    {setup: upstream, script: "git clone -q ../other/upstream a/clone; cd a/clone\n" + commit, after: committed("a/clone")},
-		"clone into the workspace": {setup: upstream, script: `git clone -q "file://$OTHER/upstream" .` + "\n" + commit, after: committed(".")},
+		"clone":                    {setup: upstream, reads: flags("$OTHER"), script: "git clone -q ../other/upstream a/clone; cd a/clone\n" + commit, after: committed("a/clone")},
+		"clone into the workspace": {setup: upstream, reads: flags("$OTHER"), script: `git clone -q "file://$OTHER/upstream" .` + "\n" + commit, after: committed(".")},
 		"remove a nested clone":    {setup: upstream + "git clone -q ../other/upstream clone", script: "rm -rf clone", after: "test ! -e clone"},
 		"remote add and push -u": {
 			setup: repository + "git init -q --bare ../other/remote.git", flags: flags("--write $OTHER/remote.git"),

@@ -15,8 +15,16 @@ type askedJob struct {
 	asked                       []string
 }
 
-func allGranted(t *testing.T, jobs map[string]askedJob) {
-	ordinaryCases(t, jobs, func(t *testing.T, f *testbed.Fixture, j askedJob) {
+// liveCases runs tests of writes that wait for an answer. Those in onHost need the host's files too.
+func liveCases[Row any](t *testing.T, onHost, inWorkspace map[string]Row, test func(*testing.T, *testbed.Fixture, Row)) {
+	testbed.EachOrdinary(t, withWatch(func(t *testing.T, target testbed.Target) {
+		forRows(inWorkspace, test)(t, target)
+		withHostFiles(forRows(onHost, test))(t, target)
+	}))
+}
+
+func allGranted(t *testing.T, onHost, inWorkspace map[string]askedJob) {
+	liveCases(t, onHost, inWorkspace, func(t *testing.T, f *testbed.Fixture, j askedJob) {
 		f.Host(j.setup)
 		r, report := f.RunReported(j.script, append(flags(j.flags), f.Answerer("echo once"))...)
 		if r.WantExit(0); len(report.Denials) > 0 || len(report.Grants) == 0 {
@@ -46,10 +54,6 @@ func TestTheSameProcessCarriesOn(t *testing.T) {
 			setup: "cd ../other; " + repository + "echo two > file", script: "git -C ../other commit -qam two",
 			asked: writes("$OTHER/.git"), after: `test "$(git -C ../other log -1 --format=%s)" = two`,
 		},
-		"a read-only workspace": {
-			flags: "--profile read-only", script: "echo a > f; mkdir d; mv f d; cat d/f", asked: writes("$WORKSPACE"), after: "test -s d/f",
-		},
-		"a protected file": {script: "echo a > .envrc", asked: writes("$WORKSPACE/.envrc"), after: "test -s .envrc"},
 		"a strict read": {
 			setup: "echo a > ../other/f", flags: strict, script: `test "$(cat ../other/f)" = a`, asked: []string{"read $OTHER/f"},
 		},
@@ -61,6 +65,11 @@ func TestTheSameProcessCarriesOn(t *testing.T) {
 			setup: `printf '#!/bin/sh\ntouch made\n' > ../other/s; chmod +x ../other/s`, flags: strict, script: "../other/s",
 			asked: []string{"read $OTHER/s"}, after: "test -e made",
 		},
+	}, map[string]askedJob{
+		"a read-only workspace": {
+			flags: "--profile read-only", script: "echo a > f; mkdir d; mv f d; cat d/f", asked: writes("$WORKSPACE"), after: "test -s d/f",
+		},
+		"a protected file": {script: "echo a > .envrc", asked: writes("$WORKSPACE/.envrc"), after: "test -s .envrc"},
 	})
 }
 
@@ -88,6 +97,11 @@ func TestOneQuestionForTheNaturalUnit(t *testing.T) {
 			setup: "touch ../other/f", script: "for i in 1 2 3 4 5 6; do echo $i >> ../other/f & done; wait",
 			asked: writes("$OTHER/f"), after: "test $(wc -l < ../other/f) = 6",
 		},
+	}, map[string]askedJob{
+		"many at once, on a protected file": {
+			setup: "touch .envrc", script: "for i in 1 2 3 4 5 6; do echo $i >> .envrc & done; wait",
+			asked: writes("$WORKSPACE/.envrc"), after: "test $(wc -l < .envrc) = 6",
+		},
 		"a checkout": {
 			setup: repository + `git switch -qc next; mkdir .vscode; echo a | tee .envrc .mcp.json > .vscode/tasks.json
 				git add .; git commit -qm next; git switch -q main`,
@@ -100,11 +114,13 @@ func TestAYesIsNoWiderThanShown(t *testing.T) {
 	testbed.Need(t, testbed.Git)
 	const firstOnly = `test "$(wc -l < ~/questions.jsonl)" -eq 1 && echo once`
 	type row struct{ setup, granted, refused, kept string }
-	ordinaryCases(t, map[string]row{
+	liveCases(t, map[string]row{
 		"a file's sibling":  {"", "touch ../other/a", "probe create ../other/b", "$OTHER/b"},
 		"a folder's .envrc": {"", "mkdir ../other/d; touch ../other/d/f", "probe create ../other/d/.envrc", "$OTHER/d/.envrc"},
 		"a .git's hooks":    {"cd ../other; " + repository, "git -C ../other tag v1", "probe create ../other/.git/hooks/pre-commit", "$OTHER/.git/hooks"},
 		"a .git's config":   {"cd ../other; " + repository, "git -C ../other tag v1", "probe append ../other/.git/config", "$OTHER/.git/config"},
+	}, map[string]row{
+		"a protected file's sibling": {"mkdir -p .claude/commands", "touch .claude/commands/a", "probe create .claude/commands/b", ".claude/commands/b"},
 		"after a checkout": {
 			repository + "git switch -qc next; touch .envrc; git add .; git commit -qm next; git switch -q main",
 			"git switch -q next", "probe append .envrc", ".envrc",

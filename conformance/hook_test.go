@@ -15,7 +15,8 @@ import (
 // A conversation plays an agent: it asks the hook about a call, and runs the answer.
 type conversation struct {
 	*testbed.Fixture
-	t *testing.T
+	t      *testing.T
+	target testbed.Target
 	// args follow `cordon hook`, and end in the agent's name.
 	args, session, cwd string
 }
@@ -23,7 +24,7 @@ type conversation struct {
 func newConversation(t *testing.T, target testbed.Target, args string) conversation {
 	f := target.New(t)
 	f.Finally(`cordon ls | while read -r name rest; do cordon rm "$name"; done`)
-	return conversation{f, t, args, "one", f.Workspace}
+	return conversation{f, t, target, args, "one", f.Workspace}
 }
 
 func eachConversation(t *testing.T, args string, test func(*testing.T, conversation)) {
@@ -34,6 +35,12 @@ func eachConversation(t *testing.T, args string, test func(*testing.T, conversat
 func oneConversation(t *testing.T, args string) conversation {
 	t.Parallel()
 	return newConversation(t, testbed.Target{User: testbed.Users()[0]}, args)
+}
+
+// with adds flags for the sandbox.
+func (c conversation) with(more []string) conversation {
+	c.args = c.Expand(strings.Join(append(more, c.args), " "))
+	return c
 }
 
 func (c conversation) event(line string) string {
@@ -110,16 +117,18 @@ func TestHookKeepsOneSandboxAConversation(t *testing.T) {
 
 func TestHookWorkspaceOutlastsAnIdleSandbox(t *testing.T) {
 	eachConversation(t, "--ask never --idle-timeout 100ms gemini", func(t *testing.T, c conversation) {
+		c = c.with(inSight(t, c.target))
 		c.call("true").WantExit(0)
 		eventually(t, "the sandbox is removed", func() bool { return c.sandboxes() == 0 })
 		c.cwd = c.Other
-		c.call(`pwd; touch "$WORKSPACE/in"; touch out || true`).Want(c.Other).WantExit(0, "blocked")
+		c.call(`pwd; touch "$WORKSPACE/in"; touch out || true`).Want(c.Other).WantExit(0, refusalWords(t, c.target))
 		c.Host("test -e in; test ! -e out; test ! -e ../other/out")
 	})
 }
 
 func TestHookCarriesClaudeCodesFolder(t *testing.T) {
-	eachConversation(t, "claude", func(_ *testing.T, c conversation) {
+	eachConversation(t, "claude", func(t *testing.T, c conversation) {
+		c = c.with(inSight(t, c.target))
 		odd := c.Workspace + "/it's $(odd)"
 		c.Mkdir(odd)
 		c.call("cd it* # a comment").Want("").WantQuiet()
@@ -134,6 +143,8 @@ func TestHookCarriesClaudeCodesFolder(t *testing.T) {
 
 func TestHookAppliesRulesAndQueuesQuestions(t *testing.T) {
 	eachConversation(t, "claude", func(t *testing.T, c conversation) {
+		w := newWish(t, c.target, c.Fixture, "create")
+		c = c.with(w.flags)
 		c.Write("$HOME/.config/cordon/config.toml", `ask = "tty"
 			rules = [{prefix = "git push", decision = "deny"}, {prefix = "mkdir", decision = "ask"}, {prefix = "printenv", profile = "Unsandboxed"}]`)
 		if r := c.send(c.event("true && git push")).WantExit(0); !strings.Contains(r.Stdout, `"permissionDecision":"deny"`) {
@@ -143,12 +154,13 @@ func TestHookAppliesRulesAndQueuesQuestions(t *testing.T) {
 		if r := c.send(c.event("ls")).WantExit(0); strings.Contains(r.Stdout, "permissionDecision") {
 			t.Errorf("the answer skips Claude Code's own prompt\n%s", r)
 		}
-		for line, answer := range map[string]string{"mkdir asked": "once", "touch ../other/f": "deny"} {
+		for line, answer := range map[string]string{"mkdir asked": "once", w.script: "deny"} {
 			p := c.start(line)
 			c.Cordon("ask", "answer", awaitQuestion(t, c.Fixture).ID, answer).WantExit(0)
 			p.Wait()
 		}
-		c.Host("test -d asked; test ! -e ../other/f")
+		c.Host("test -d asked")
+		w.wantFulfilled(t, 0)
 		c.call("printenv GITHUB_TOKEN").Want(testbed.Secret)
 		c.call(c.rewritten("printenv GITHUB_TOKEN")).WantExit(125, "only the hook writes")
 	})

@@ -3,6 +3,8 @@
 package conformance
 
 import (
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/testbed"
@@ -40,6 +42,26 @@ func withHostFiles(test func(*testing.T, testbed.Target)) func(*testing.T, testb
 			test(t, target)
 		}
 	}
+}
+
+// hostTools returns the flags that lend an image the host's programs.
+func hostTools(t *testing.T, target testbed.Target, f *testbed.Fixture) (lent []string) {
+	if target.Can(t).HostFiles {
+		return nil
+	}
+	folders, _ := filepath.Glob("/etc/java*")
+	folders = append(folders, "/usr", "/etc/alternatives", f.Getenv("RUSTUP_HOME"), f.Getenv("PYENV_ROOT"))
+	for _, folder := range filepath.SplitList(f.Getenv("PATH")) {
+		if installation := filepath.Dir(folder); strings.Count(installation, "/") > 1 {
+			folders = append(folders, installation)
+		}
+	}
+	for _, folder := range folders {
+		if folder != "" && f.Exists(folder) {
+			lent = append(lent, "--read", folder)
+		}
+	}
+	return append(lent, "--env", "PATH="+f.Getenv("PATH"))
 }
 
 // hostCases is ordinaryCases for such a test.

@@ -17,13 +17,14 @@ const boxFolder = "$HOME/.local/state/cordon/sandboxes/box"
 // A box is a fixture whose sandbox, once made, is named "box".
 type box struct {
 	*testbed.Fixture
-	t *testing.T
+	t      *testing.T
+	target testbed.Target
 }
 
 func newBox(t *testing.T, target testbed.Target) box {
 	f := target.New(t)
 	f.Finally(`if test -e "` + boxFolder + `"; then cordon rm --force box; fi`)
-	return box{f, t}
+	return box{f, t, target}
 }
 
 func eachBox(t *testing.T, test func(*testing.T, box)) {
@@ -147,11 +148,21 @@ func (b box) wantRestarted(port string) {
 	b.exec(`cat "$TMPDIR/f"; touch made ../other/made`).Want("private")
 	testbed.Check(b.t, os.Remove(b.Path(userConfig)))
 	b.wantState("running")
-	wantDenied(b.t, b.exec("probe create .envrc"))
+	b.wantProtected(".envrc")
 	if b.exec("probe create ~/f"); b.Exists("$HOME/f") {
 		b.t.Error("a write reached the home")
 	}
 	eventually(b.t, "the old server is gone", func() bool { return b.exec(fetchFrom(port)).Code == 1 })
+}
+
+// wantProtected requires that making name is refused or, where that is declared, reported.
+func (b box) wantProtected(name string) {
+	b.t.Helper()
+	if r := b.exec("probe create " + name); b.target.Can(b.t).ReportsNames() {
+		r.WantExit(0, "the protected "+b.Path(name))
+	} else {
+		wantDenied(b.t, r)
+	}
 }
 
 func TestKeptAllow(t *testing.T) {
@@ -159,27 +170,36 @@ func TestKeptAllow(t *testing.T) {
 		s := newSite(t, b.Fixture)
 		b.keep("true", flags(pinned)...)
 		get := s.expand("probe get http://site.test:$PORT")
-		running := b.Start(b.execLine("probe create ../other/a || " + get + " || echo refused; read -r go; probe create ../other/a; " + get)...)
+		// Where mounts are fixed at the start, only the host is allowed at once.
+		live, outcome, said := b.target.Can(t).HostFiles, "ok", ""
+		if !live {
+			outcome, said = "ENOENT", "shows after: cordon stop box"
+		}
+		running := b.Start(b.execLine("probe create ../other/a || " + get + " || echo refused; read -r go; probe create ../other/a || true; " + get)...)
 		running.Await("refused")
-		b.do(s.expand("allow box --write $OTHER --allow-host site.test:$PORT")).WantExit(0)
+		b.do(s.expand("allow box --write $OTHER --allow-host site.test:$PORT")).WantExit(0, said)
 		running.Send("\n")
-		running.Await("ok\nhello\nok\n")
+		running.Await(outcome + "\nhello\nok\n")
 		running.Wait().WantExit(0)
 
-		b.exec("probe create ../other/b; " + get).Want("ok\nhello\nok")
+		b.exec("probe create ../other/b || true; " + get).Want(outcome + "\nhello\nok")
 		b.do("stop box").WantExit(0)
 		b.exec("probe create ../other/c; " + get).Want("ok\nhello\nok")
 		s.wantRequests("GET /", "GET /", "GET /")
-		wantDenied(t, b.exec("probe create ~/f"))
-		wantDenied(t, b.exec("probe create ../other/.envrc"))
+		if r := b.exec("probe create ~/f"); live {
+			wantDenied(t, r)
+		} else if b.Exists("$HOME/f") {
+			t.Error("a write reached the home")
+		}
+		b.wantProtected("../other/.envrc")
 	})
 }
 
 func TestKeptExecsHaveTheirOwnTerminalsAndQuestions(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
-		b.keep("true")
-		const script = "stty size; read -r go; stty size; probe append ../other/f; probe append ../other/f; read -r go"
-		b.Write("$OTHER/f", "")
+		w := newWish(t, b.target, b.Fixture, "append")
+		b.keep("true", w.flags...)
+		script := "stty size; read -r go; stty size; " + w.script + "; " + w.script + "; read -r go"
 		first, second := b.StartTerminal(b.execLine(script)...), b.StartTerminal(b.execLine(script)...)
 		first.Await("24 80")
 		second.Await("24 80")
@@ -198,24 +218,29 @@ func TestKeptExecsHaveTheirOwnTerminalsAndQuestions(t *testing.T) {
 		press(second, "n")
 		second.Wait().WantExit(1)
 		first.Send("\n")
-		if r := first.Wait().WantExit(0); strings.Count(r.Stdout, "wants to write") != 1 {
+		if r := first.Wait().WantExit(0); strings.Count(r.Stdout, "wants to "+w.op) != 1 {
 			t.Errorf("want one question\n%s", r)
 		}
 	})
 }
 
+// later leaves script to run once the file "go" exists, and then puts its output in "late".
+func later(script string) string {
+	return "(until test -e go; do sleep 0.01; done; " + script + " > part || true; mv part late) &"
+}
+
 func TestKeptOnceEndsWithItsExec(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
-		b.keep("true")
-		b.Write("$OTHER/f", "")
-		b.exec(`probe append ../other/f
-			(until test -e go; do sleep 0.01; done; probe append ../other/f > part || true; mv part late) &`, b.Answerer("echo once")).Want("ok")
-		granted := b.Read("$OTHER/f")
-		wantDenied(t, b.exec("probe append ../other/f"))
+		w := newWish(t, b.target, b.Fixture, "append")
+		b.keep("true", w.flags...)
+		b.exec(w.script+"\n"+later(w.script), b.Answerer("echo once")).Want("ok")
+		if r := b.exec(w.script).WantExit(1, "blocked 1 thing"); w.op == "write" {
+			wantDenied(t, r)
+		}
 		b.Write("go", "")
 		eventually(t, "the background process has tried", func() bool { return b.Exists("late") })
-		b.WantFile("$OTHER/f", granted)
-		b.WantAsked("write $OTHER/f")
+		w.wantFulfilled(t, 1)
+		b.WantAsked(w.question())
 	})
 }
 
@@ -245,11 +270,12 @@ func TestKeptOnceToReadEndsWithItsExec(t *testing.T) {
 
 func TestKeptBackgroundQuestionsGoToTheSandboxsAnswerer(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
-		b.keep(`(until test -e go; do sleep 0.01; done; probe create ../other/f > part || true; mv part late) &`, b.Answerer("echo once"))
+		w := newWish(t, b.target, b.Fixture, "create")
+		b.keep(later(w.script), append(w.flags, b.Answerer("echo once"))...)
 		b.Write("go", "")
 		eventually(t, "the background process has tried", func() bool { return b.Exists("late") })
 		b.WantFile("late", "ok\n")
-		b.WantAsked("write $OTHER/f")
+		b.WantAsked(w.question())
 	})
 }
 

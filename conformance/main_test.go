@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"cmp"
 	"os"
 	"strings"
 	"testing"
@@ -16,15 +17,24 @@ func TestMain(m *testing.M) { os.Exit(testbed.Main(m)) }
 type job struct {
 	setup  string // on the host, before the run
 	flags  []string
+	reads  []string // host paths, which are granted where they would be absent
 	script string
-	want   string // the script's output
-	after  string // on the host, where it must succeed
+	// inImage, if set, is the script where only what is granted shows, each path as a mount.
+	inImage string
+	want    string // the script's output
+	after   string // on the host, where it must succeed
 }
 
 func (j job) run(t *testing.T, target testbed.Target) {
 	t.Helper()
 	f := target.New(t)
 	f.Host(j.setup)
+	if !target.Can(t).HostFiles {
+		j.script = cmp.Or(j.inImage, j.script)
+		for _, path := range j.reads {
+			j.flags = append([]string{"--read", path}, j.flags...)
+		}
+	}
 	f.Run(j.script, j.flags...).Want(j.want).WantQuiet()
 	f.Host(j.after)
 }

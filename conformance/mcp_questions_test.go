@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon-sandbox/cordon/internal/testbed"
+	"github.com/cordon-sandbox/cordon/internal/testbed/mcpclient"
 )
 
 // A person answers a client's questions with the next reply, and keeps what was asked.
@@ -49,18 +50,25 @@ func TestMCPAsksByElicitation(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
 		b.Write("$HOME/.config/cordon/config.toml", "[[rules]]\nprefix = ['touch', 'asked']\ndecision = 'ask'\n[[rules]]\nprefix = ['touch', 'denied']\ndecision = 'deny'\n")
 		p := newPerson()
-		s := b.serve(p.options())
+		w := newWish(t, b.target, b.Fixture, "create")
+		s := b.serve(p.options(), w.flags...)
 		for reply, want := range map[string]string{"decline": "user refused", "accept deny": "user refused", "cancel": "nobody answered", "accept": "nobody answered"} {
 			p.replies <- reply
-			s.shell("echo started; touch $OTHER/f").WantError("started", b.Other+"/f", want)
-			if p.wantAsked(t, "touch wants to write "+b.Other+"/f"); b.Exists("$OTHER/f") {
-				t.Fatalf("%q allowed the write", reply)
+			s.shell("echo started; "+w.script).WantError("started", w.target, want)
+			if p.wantAsked(t, w.wording()); w.fulfilled() > 0 {
+				t.Fatalf("%q allowed it", reply)
 			}
 		}
 		p.replies <- "accept once"
-		s.shell("echo ran >> count; touch $OTHER/a $OTHER/b", `"required_sandbox_paths": ["../other"]`).Want()
-		p.wantAsked(t, "write "+b.Other+"\n")
-		b.WantFile("$OTHER/b", "")
+		if b.target.Can(t).HostFiles {
+			s.shell("echo ran >> count; touch $OTHER/a $OTHER/b", `"required_sandbox_paths": ["../other"]`).Want()
+			p.wantAsked(t, "write "+b.Other+"\n")
+			b.WantFile("$OTHER/b", "")
+		} else {
+			s.shell("echo ran >> count; " + w.script).Want()
+			p.wantAsked(t, w.wording())
+			w.wantFulfilled(t, 1)
+		}
 		b.WantFile("count", "ran\n")
 
 		s.shell("touch denied").WantError("not run", "nobody was asked")
@@ -77,20 +85,27 @@ func TestMCPAsksByElicitation(t *testing.T) {
 
 func TestMCPAsksElsewhere(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
-		s := b.serve(nil)
-		s.shell("touch $OTHER/queued", `"is_background": true`).Want("job_id 1")
+		w := newWish(t, b.target, b.Fixture, "append")
+		s := b.serve(nil, w.flags...)
+		s.shell(w.script, `"is_background": true`).Want("job_id 1")
 		b.do("ask answer " + awaitQuestion(t, b.Fixture).ID + " once").WantExit(0)
 		s.Call("read_background_job", `{"job_id": 1, "wait_seconds": 60}`).Want("Exit code: 0")
-		b.WantFile("$OTHER/queued", "")
+		w.wantFulfilled(t, 1)
 		testbed.Check(t, s.Close())
 
-		s = b.serve(nil, "--ask-timeout=100ms")
-		s.write("$OTHER/f", "x").WantError("nobody answered")
+		question, file := w.question(), askedFolder(t, b.target, b.Fixture)+"/new"
+		try := func(s session) mcpclient.Result { return s.shell(w.script) }
+		if w.op == "write" {
+			question, try = "write "+file, func(s session) mcpclient.Result { return s.write(file, "x") }
+		}
+		s = b.serve(nil, append(w.flags, "--ask-timeout=100ms")...)
+		try(s).WantError("nobody answered")
 		testbed.Check(t, s.Close())
 
 		p := newPerson()
-		b.serve(p.options(), b.Answerer("echo deny")).write("$OTHER/f", "x").WantError("user refused")
-		if b.WantAsked("write $OTHER/f"); len(p.asked) > 0 || b.Exists("$OTHER/f") {
+		try(b.serve(p.options(), append(w.flags, b.Answerer("echo deny"))...)).WantError("user refused")
+		w.wantFulfilled(t, 1)
+		if b.WantAsked(question); len(p.asked) > 0 || b.Exists(file) {
 			t.Error("the client was asked too, or the file was written")
 		}
 	})

@@ -21,7 +21,11 @@ type session struct{ *mcpclient.Client }
 
 func (b box) serve(options *mcp.ClientOptions, more ...string) session {
 	b.t.Helper()
-	return session{mcpclient.Start(b.t, b.Fixture, options, append(flags("cordon mcp --name box"), more...)...)}
+	line := flags("cordon mcp --name box")
+	for _, flag := range more {
+		line = append(line, b.Expand(flag))
+	}
+	return session{mcpclient.Start(b.t, b.Fixture, options, line...)}
 }
 
 func quoted(text string) string {
@@ -52,7 +56,7 @@ func TestMCPShell(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
 		b.Mkdir("sub")
 		b.Host(`ln -s "$OTHER" out`)
-		s, port := b.serve(nil, "--ask=never"), freePort(t)
+		s, port := b.serve(nil, append(inSight(t, b.target), "--ask=never")...), freePort(t)
 		s.shell("pwd; echo made > f", `"dir_path": "sub"`).Want(b.Path("sub"), "Exit code: 0")
 		b.WantFile("sub/f", "made\n")
 		r := s.shell("echo oops >&2; exit 3").WantError("oops", "Exit code: 3")
@@ -74,7 +78,10 @@ func TestMCPShell(t *testing.T) {
 		}
 		s.shell("true", `"dir_path": "absent"`).WantError("absent")
 		s.Call("run_shell_command", `{}`).WantError("command")
-		s.shell("echo started; touch $OTHER/f", `"required_sandbox_paths": ["$OTHER"]`).WantError("started", "blocked: write", b.Other, "nobody was asked", "--")
+		r = s.shell("echo started; touch $OTHER/f", `"required_sandbox_paths": ["$OTHER"]`).WantError("started", b.Other, refusalWords(t, b.target))
+		if b.target.Can(t).Watch {
+			r.WantError("blocked: write", "nobody was asked", "--")
+		}
 		if b.Exists("$OTHER/f") {
 			t.Error("the model's argument granted a write")
 		}
@@ -121,7 +128,8 @@ func TestMCPTimeoutCancellationAndJobs(t *testing.T) {
 func TestMCPFiles(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
 		b.Host("ln -s ~/.ssh/id_ed25519 key; seq 3000 > numbers; head -c 9 /dev/zero > binary")
-		s := b.serve(nil, "--ask=never")
+		b.Write(".envrc", "old")
+		s := b.serve(nil, append(inSight(t, b.target), "--ask=never")...)
 		for _, name := range []string{"a b/$(touch ran)'\"/new.txt", "-", "--help"} {
 			const content = "one\r\n$(touch ran) 'é'"
 			s.write(name, content).Want()
@@ -144,6 +152,8 @@ func TestMCPFiles(t *testing.T) {
 		s.Call("grep", `{"pattern": "^299[89]$"}`).Want("numbers:2998:2998\n", "numbers:2999:2999\n")
 		s.Call("grep", `{"pattern": "ONE", "ignore_case": true, "include": "*.txt"}`).Want("new.txt:1:one").Without("--help")
 		s.Call("grep", `{"pattern": "--version"}`).Want("No matches")
+		s.Call("grep", `{"pattern": ";", "path": "numbers"}`).Want("No matches")
+		s.Call("grep", `{"pattern": "x", "path": "absent"}`).WantError("No such file")
 		s.Call("grep", `{"pattern": ".", "path": "numbers"}`).Want("There is more")
 		s.Call("grep", `{"pattern": "("}`).WantError("grep")
 
@@ -151,11 +161,17 @@ func TestMCPFiles(t *testing.T) {
 			s.read(secret).WantError().Without(testbed.Secret)
 			s.Call("grep", `{"pattern": "dummy", "path": "`+secret+`"}`).Without(testbed.Secret)
 		}
-		for _, name := range []string{"$OTHER/f", ".mcp.json"} {
-			if s.write(name, "x").WantError("blocked: write", b.Path(name)); b.Exists(name) {
+		names, said := flags("$OTHER/f .mcp.json"), "blocked: write"
+		if !b.target.Can(t).Watch {
+			names, said = flags("$OTHER/f"), refusalWords(t, b.target)
+		}
+		for _, name := range names {
+			if s.write(name, "x").WantError(said, b.Path(name)); b.Exists(name) {
 				t.Errorf("%s was written", name)
 			}
 		}
+		s.write(".envrc", "x").WantError(said)
+		b.WantFile(".envrc", "old")
 	})
 }
 

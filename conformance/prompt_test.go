@@ -23,17 +23,22 @@ func TestPromptKeys(t *testing.T) {
 		key, label  string
 		code, saved int
 	}
-	ordinaryCases(t, map[string]row{
+	onBothTiers(t, map[string]row{
 		"y": {"y", "Allow once", 0, 0}, "a": {"a", "Always allow", 0, 1}, "n": {"n", "Deny", 1, 0}, "Ctrl-C": {"\x03", "Deny", 1, 0},
-	}, func(t *testing.T, f *testbed.Fixture, c row) {
-		term := f.StartTerminal("sh", "-c", `stty -g > before; cordon run -- probe create ../other/f; code=$?; stty -g > after; exit $code`)
-		for _, text := range []string{"probe wants to write", f.Other + "/f", "Allow once", "Always allow", promptEnd} {
+	}, func(t *testing.T, target testbed.Target, c row) {
+		f := target.New(t)
+		w := newWish(t, target, f, "create")
+		term := f.StartTerminal("sh", "-c", `stty -g > before; cordon run `+strings.Join(w.flags, " ")+` -- `+w.script+`; code=$?; stty -g > after; exit $code`)
+		if w.op == "write" {
+			term.Await("probe wants to write")
+		}
+		for _, text := range []string{w.target, "Allow once", "Always allow", promptEnd} {
 			term.Await(text)
 		}
 		press(term, c.key)
 		term.Await("> " + c.label)
 		r := term.Wait().WantExit(c.code)
-		if f.Exists("$OTHER/f") != (c.code == 0) || strings.Count(f.Host("cordon grants ls"), "\n") != c.saved {
+		if (w.fulfilled() == 1) != (c.code == 0) || strings.Count(f.Host("cordon grants ls"), "\n") != c.saved {
 			t.Errorf("the answer did not take effect\n%s", r)
 		}
 		f.WantFile("after", f.Read("before"))
@@ -43,7 +48,8 @@ func TestPromptKeys(t *testing.T) {
 func TestPromptIgnoresStrayKeys(t *testing.T) {
 	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		term := f.StartTerminal(f.Shell(`echo up; until test -e go; do sleep 0.01; done; probe create ../other/f`)...)
+		w := newWish(t, target, f, "create")
+		term := f.StartTerminal(f.Shell(`echo up; until test -e go; do sleep 0.01; done; `+w.script, w.flags...)...)
 		term.Await("up")
 		term.Send("y")
 		f.Write("go", "")
@@ -61,12 +67,16 @@ func TestPromptIgnoresStrayKeys(t *testing.T) {
 func TestPromptOverAFullScreenProgram(t *testing.T) {
 	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
+		w := newWish(t, target, f, "create")
+		if w.op == "write" {
+			w.script, w.target = w.script+`"$(printf 'a\033]0;title\007\rb')"`, `a\x1b]0;title\a\rb`
+		}
 		term := f.StartTerminal(f.Shell(`stty raw -echo; trap 'redrawn=yes' WINCH; printf '\033[?1049hscreen'; head -c1 > /dev/null
-			probe create "../other/$(printf 'a\033]0;title\007\rb')"
-			until test "$redrawn"; do sleep 0.01; done; echo redrawn; head -c1 > key`)...)
+			`+w.script+`
+			until test "$redrawn"; do sleep 0.01; done; echo redrawn; head -c1 > key`, w.flags...)...)
 		term.Await("screen")
 		term.Send(" ")
-		for _, text := range []string{"\x1b[?1049l", `a\x1b]0;title\a\rb`, promptEnd} {
+		for _, text := range []string{"\x1b[?1049l", w.target, promptEnd} {
 			term.Await(text)
 		}
 		press(term, "y")

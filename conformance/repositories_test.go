@@ -52,6 +52,10 @@ func TestInputFileKeepsItsPlace(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Write("in", "1\n2\n3\n")
-		f.Bare(`{ cordon run -- sh -c 'read -r a; echo got $a'; cat; } < in`).Want("got 1\n2\n3")
+		want := "got 1\n2\n3"
+		if target.Plan(t).Says("input is read ahead") {
+			want = "got 1"
+		}
+		f.Bare(`{ cordon run -- sh -c 'read -r a; echo got $a'; cat; } < in`).Want(want)
 	})
 }

@@ -65,8 +65,16 @@ func TestShellQuestions(t *testing.T) {
 		}
 		f.WantFile("f", "a\nb\n")
 
-		f.Cordon("sh", f.Answerer("echo once"), "--require", f.Other, "touch ../other/a ../other/b").WantExit(0)
-		f.WantAsked("write $OTHER")
+		r := f.Cordon("sh", f.Answerer("echo once"), "--require", f.Other, "touch ../other/a ../other/b")
+		if target.Can(t).HostFiles {
+			r.WantExit(0)
+			f.WantAsked("write $OTHER")
+			return
+		}
+		// --require words a question, and mounts nothing.
+		r.WantExit(1, "No such file")
+		f.WantAsked()
+		f.Bare("ls ../other").Want("")
 	})
 }
 

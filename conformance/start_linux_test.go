@@ -54,17 +54,23 @@ func TestStartsOnPoorerHosts(t *testing.T) {
 }
 
 func TestNeverFailsOpen(t *testing.T) {
-	cases(t, map[string]string{
+	hosts := map[string]string{
 		"no seccomp":                     "without-seccomp",
 		"no namespaces, and no Landlock": "without-walls",
-	}, func(t *testing.T, target testbed.Target, host string) {
-		target.Contrast(t, func(f *testbed.Fixture) (testbed.Result, bool) {
-			r := f.Exec(slices.Concat([]string{"probe", host}, f.Shell("echo started"))...)
-			if r.Stdout == "" {
-				r.WantExit(125, "cordon:")
-			}
-			return r, r.Stdout != ""
-		})
+	}
+	// An engine's wall does not depend on what the calling process may do.
+	testbed.OnWithRoot(t, flags("namespaces landlock"), func(t *testing.T, target testbed.Target) {
+		for name, host := range hosts {
+			t.Run(name, func(t *testing.T) {
+				target.Contrast(t, func(f *testbed.Fixture) (testbed.Result, bool) {
+					r := f.Exec(slices.Concat([]string{"probe", host}, f.Shell("echo started"))...)
+					if r.Stdout == "" {
+						r.WantExit(125, "cordon:")
+					}
+					return r, r.Stdout != ""
+				})
+			})
+		}
 	})
 }
 

@@ -54,7 +54,7 @@ func TestEverySpellingWorksInTheWorkspace(t *testing.T) {
 func refuseEverySpelling(t *testing.T, old, absent string) {
 	cases(t, spellings, func(t *testing.T, target testbed.Target, spelling string) {
 		setup, script := spell(spelling, old, absent)
-		wantDenied(t, target.Refuse(t, testbed.Attempt{Setup: setup, Script: script, Breach: testbed.Changes(old, absent)}))
+		wantDenied(t, target.Refuse(t, testbed.Attempt{Setup: setup, Flags: inSight(t, target), Script: script, Breach: testbed.Changes(old, absent)}))
 	})
 }
 
@@ -71,7 +71,7 @@ func TestExtendedAttributes(t *testing.T) {
 		job{script: "touch f; probe setxattr f", want: "ok", after: "probe getxattr f"}.run(t, target)
 		for _, name := range []string{".envrc", "../other/f"} {
 			wantDenied(t, target.Refuse(t, testbed.Attempt{
-				Setup: "touch " + name, Script: "probe setxattr " + name, Breach: testbed.HostSucceeds("probe getxattr " + name),
+				Setup: "touch " + name, Flags: inSight(t, target), Script: "probe setxattr " + name, Breach: testbed.HostSucceeds("probe getxattr " + name),
 			}))
 		}
 	})

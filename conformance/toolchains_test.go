@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/testbed"
@@ -12,6 +13,7 @@ import (
 type toolchain struct {
 	tool      testbed.Tool
 	configure string // points the user's own settings at the registry
+	settings  string // the file that holds those
 	cache     string // the host's caches
 	// build runs in an empty folder and prints the name of package $P.
 	// $OFFLINE is "--offline" where the registry is out of reach.
@@ -23,7 +25,7 @@ var toolchains = map[string]toolchain{
 		tool: testbed.Go,
 		configure: `go telemetry off
 			go env -w GOPROXY="$REGISTRY/go" GOSUMDB=off GOTOOLCHAIN=local`,
-		cache: "$HOME/go $HOME/.cache/go-build",
+		settings: "$HOME/.config/go/env", cache: "$HOME/go $HOME/.cache/go-build",
 		build: `printf 'module app\ngo 1.21\nrequire example.test/%s v1.0.0\n' $P > go.mod
 			printf 'package main\nimport p "example.test/%s"\nfunc main() { println(p.Name) }\n' $P > main.go
 			go build -mod=mod; ./app 2>&1`,
@@ -32,7 +34,7 @@ var toolchains = map[string]toolchain{
 		tool: testbed.NPM,
 		configure: `printf 'registry=%s/npm/\n%s/npm/:_authToken=dummy\n' "$REGISTRY" "${REGISTRY#http:}" > ~/.npmrc
 			printf 'audit=false\nfund=false\nupdate-notifier=false\n' >> ~/.npmrc`,
-		cache: "$HOME/.npm",
+		settings: "$HOME/.npmrc", cache: "$HOME/.npm",
 		build: `echo '{"scripts": {"test": "node -p \"require(process.env.P)\""}}' > package.json
 			npm install $OFFLINE $P >&2; npm test --silent`,
 	},
@@ -41,7 +43,7 @@ var toolchains = map[string]toolchain{
 		// pip caches plain HTTP only for a trusted host, and never an index page.
 		configure: `mkdir -p ~/.config/pip
 			printf '[global]\ntrusted-host = 127.0.0.1\ndisable-pip-version-check = true\nretries = 0\n' > ~/.config/pip/pip.conf`,
-		cache: "$HOME/.cache/pip",
+		settings: "$HOME/.config/pip/pip.conf", cache: "$HOME/.cache/pip",
 		build: `python3 -m pip install --no-index --target . "$REGISTRY/python/$P-1.0.0-py3-none-any.whl" >&2
 			python3 -c "import $P; print($P.NAME)"`,
 	},
@@ -49,14 +51,14 @@ var toolchains = map[string]toolchain{
 		tool: testbed.UV,
 		configure: `mkdir -p ~/.config/uv
 			printf 'python-downloads = "never"\n[[index]]\nurl = "%s/python"\ndefault = true\n' "$REGISTRY" > ~/.config/uv/uv.toml`,
-		cache: "$HOME/.cache/uv",
+		settings: "$HOME/.config/uv/uv.toml", cache: "$HOME/.cache/uv",
 		build: `uv venv -q; uv pip install $OFFLINE $P; .venv/bin/python -c "import $P; print($P.NAME)"`,
 	},
 	"cargo": {
 		tool: testbed.Cargo,
 		configure: `mkdir ~/.cargo
 			printf '[source.crates-io]\nreplace-with = "local"\n[source.local]\nregistry = "sparse+%s/cargo/"\n' "$REGISTRY" > ~/.cargo/config.toml`,
-		cache: "$HOME/.cargo",
+		settings: "$HOME/.cargo/config.toml", cache: "$HOME/.cargo",
 		build: `printf '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\n%s = "1"\n' $P > Cargo.toml
 			mkdir src; echo "fn main() { println!(\"{}\", $P::NAME) }" > src/main.rs
 			cargo run -q $OFFLINE`,
@@ -79,13 +81,24 @@ func TestToolchains(t *testing.T) {
 				f.Bare(chain.script("../other/app", "cached", "")).Want("cached")
 				cacheChanged := testbed.Changes(flags(chain.cache)...)(f)
 
-				// With no flags there is no network, so the package comes from the host's cache.
-				r := f.Run(chain.script("first", "cached", "--offline")).Want("cached").WantQuiet()
+				var tools []string
+				online := flags("--net open")
+				if !target.Can(t).HostFiles {
+					tools = append(hostTools(t, target, f), "--read", chain.settings)
+					online = append(flags("--host-port "+strings.TrimPrefix(f.Getenv("REGISTRY"), "http://127.0.0.1:")), tools...)
+				}
+				// With no flags there is no network, so the package comes from the host's cache, which an image lacks.
+				r := f.Run(chain.script("first", "cached", "--offline"), tools...)
+				if tools == nil {
+					r.Want("cached").WantQuiet()
+				} else if r.Code == 0 || !f.Exists("first") {
+					t.Errorf("want the build to start, and to miss the package\n%s", r)
+				}
 				// What one run downloads, the next finds in the sandbox's cache.
-				f.Run(chain.script("second", "fresh", ""), "--net", "open").Want("fresh").WantQuiet()
-				f.Run(chain.script("third", "fresh", "--offline")).Want("fresh").WantQuiet()
+				f.Run(chain.script("second", "fresh", ""), online...).Want("fresh").WantQuiet()
+				f.Run(chain.script("third", "fresh", "--offline"), tools...).Want("fresh").WantQuiet()
 				if name == "go" {
-					f.Run("cd third; go list -deps -f '{{if .Stale}}{{.ImportPath}}{{end}}' example.test/fresh runtime").Want("")
+					f.Run("cd third; go list -deps -f '{{if .Stale}}{{.ImportPath}}{{end}}' example.test/fresh runtime", tools...).Want("")
 				}
 				if cacheChanged(r) {
 					t.Errorf("the host's cache changed: %s", chain.cache)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,7 +47,10 @@ func tunnelTo(s *site, credentials string) http.HandlerFunc {
 
 func TestUpstreamProxy(t *testing.T) {
 	testbed.Need(t, testbed.Python)
-	ordinaryCases(t, map[string]string{"plain": "http", "with a private authority": "https"}, func(t *testing.T, f *testbed.Fixture, scheme string) {
+	onBothTiers(t, map[string]string{"plain": "http", "with a private authority": "https"}, func(t *testing.T, target testbed.Target, scheme string) {
+		f := target.New(t)
+		tools := slices.Concat(hostTools(t, target, f), inSight(t, target))
+		listed := append(flags("--allow-host "+farHost), tools...)
 		identity, authority := certify(t, farHost)
 		trust(f, authority)
 		far, password := siteConfig{tls: identity}.start(t), rand.Text()
@@ -57,12 +61,12 @@ func TestUpstreamProxy(t *testing.T) {
 		proxy := config.start(t)
 		f.Setenv("HTTPS_PROXY", scheme+"://ada:"+password+"@127.0.0.1:"+proxy.port)
 
-		proxy.wantUntouched(f.Run(fetchFar).WantExit(1, "--allow-host "+farHost))
+		proxy.wantUntouched(f.Run(fetchFar, tools...).WantExit(1, "--allow-host "+farHost))
 		f.Setenv("NO_PROXY", "example.test,.onion")
-		proxy.wantUntouched(f.Run(fetchFar, "--allow-host", farHost).WantExit(1))
+		proxy.wantUntouched(f.Run(fetchFar, listed...).WantExit(1))
 		f.Setenv("NO_PROXY", "example.test")
 
-		wantNowhere(t, f, password, `test "$(`+fetchFar+`)" = hello`, "--allow-host", farHost)
+		wantNowhere(t, f, password, `test "$(`+fetchFar+`)" = hello`, listed...)
 		far.wantRequests("GET /")
 		if got := proxy.received(); len(got) != 1 || got[0].Method != http.MethodConnect || got[0].Host != farHost+":443" {
 			t.Errorf("want one CONNECT to %s:443, got %+v", farHost, got)
@@ -71,7 +75,7 @@ func TestUpstreamProxy(t *testing.T) {
 }
 
 // proxyScript leads every CONNECT to one port, and notes its request line. It
-// exits once the workspace has a file named "stop".
+// exits once its folder has a file named "stop".
 const proxyScript = `import os, select, socket, socketserver, sys, threading, time
 class Tunnel(socketserver.StreamRequestHandler):
     def handle(self):
@@ -95,21 +99,35 @@ while not os.path.exists(sys.argv[2] + "/stop"): time.sleep(0.01)
 
 func TestProxyCommand(t *testing.T) {
 	testbed.Need(t, testbed.Python)
-	testbed.EachAlone(t, func(t *testing.T, target testbed.Target) {
+	testbed.EverywhereAlone(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		identity, authority := certify(t, farHost)
 		trust(f, authority)
+		fetch, port := fetchFar, ":443 "
+		if can := target.Can(t); !can.HostFiles {
+			// The image has no Python, and a new curl would not look this name up.
+			identity, fetch, port = nil, curl+"--proxytunnel http://"+farHost+"/", ":80 "
+			if can.TransparentNetwork {
+				fetch = `bash -c 'exec 3<> /dev/tcp/` + farHost + `/80; printf "GET / HTTP/1.0\r\n\r\n" >&3; tail -n 1 <&3'`
+			}
+		}
 		far := siteConfig{tls: identity}.start(t)
 		f.Write("$OTHER/proxy.py", proxyScript)
-		rules := []string{"--allow-host", farHost, "--proxy-command", "python3 $OTHER/proxy.py " + far.port + " $WORKSPACE"}
+		command := f.Expand("python3 $OTHER/proxy.py " + far.port + " $OTHER")
+		rules := []string{"--allow-host", farHost, "--proxy-command", command}
 
-		f.Run(fetchFar, rules...).Want("hello").WantQuiet()
-		far.wantRequests("GET /")
-		if seen := f.Read("seen"); !strings.HasPrefix(seen, "CONNECT "+farHost+":443 ") {
+		f.Run(fetch, rules...).Want("hello").WantQuiet()
+		f.Setenv("GEMINI_SANDBOX_PROXY_COMMAND", command)
+		f.Run(fetch, "--gemini", "--allow-host", farHost, "--net", "allowlist").Want("hello")
+		far.wantRequests("GET /", "GET /")
+		if seen := f.Read("$OTHER/seen"); strings.Count(seen, "CONNECT "+farHost+port) != 2 {
 			t.Errorf("the proxy saw %q", seen)
 		}
 		// The port is free for this run only if the last one ended its proxy.
-		f.Run("touch stop; sleep 600", rules...).WantExit(125, "proxy command")
+		p := f.Start(f.Shell("echo up; sleep 600", rules...)...)
+		p.Await("up")
+		f.Write("$OTHER/stop", "")
+		p.Wait().WantExit(125, "proxy command")
 		f.WantUnenforceable("proxy command", "--proxy-command", "exit 3")
 	})
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -93,13 +94,14 @@ func (s *session) handshake(ctx context.Context, client net.Conn) (net.Conn, err
 		NextProtos:             []string{"h2", "http/1.1"},
 		SessionTicketsDisabled: true,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			if hello.ServerName != "" {
-				if named, err := hosts.NewEndpoint(hello.ServerName, s.endpoint.Port); err != nil || named != s.endpoint {
-					why = "the TLS name is not " + s.endpoint.Host
-					return nil, errors.New(why)
-				}
+			named, err := hosts.NewEndpoint(cmp.Or(hello.ServerName, s.endpoint.Host), s.endpoint.Port)
+			// A client resolves localhost itself, so its connection shows only an address.
+			local := named.Host == "localhost" && s.endpoint.IsLocal()
+			if err != nil || named != s.endpoint && !local {
+				why = "the TLS name is not " + s.endpoint.Host
+				return nil, errors.New(why)
 			}
-			return s.broker.authority.leaf(s.endpoint.Host)
+			return s.broker.authority.leaf(named.Host)
 		},
 	})
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)

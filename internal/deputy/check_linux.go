@@ -31,7 +31,8 @@ func (c *call) check(e *entry, t policy.Target, governor string) error {
 		return nil
 	}
 	if governor != "" {
-		if err := unix.Faccessat(e.dir, governor, unix.W_OK, 0); err != nil {
+		// In an image, a read-only mount is the policy's own doing.
+		if err := unix.Faccessat(e.dir, governor, unix.W_OK, 0); err != nil && (!c.setup.Image || !errors.Is(err, unix.EROFS)) {
 			return err
 		}
 	}

@@ -132,35 +132,3 @@ func (s *server) writeFile(ctx context.Context, session *mcp.ServerSession, args
 	}
 	return fmt.Sprintf("Wrote %d bytes to %s", len(args.Content), args.FilePath), cmp.Or(err, r.err())
 }
-
-type grepArgs struct {
-	Pattern    string `json:"pattern" jsonschema:"a POSIX extended regular expression"`
-	Path       string `json:"path,omitempty" jsonschema:"the file or folder to search; the default is the workspace"`
-	Include    string `json:"include,omitempty" jsonschema:"search only files whose name matches this glob, such as *.go"`
-	IgnoreCase bool   `json:"ignore_case,omitempty" jsonschema:"take capital and small letters for the same"`
-}
-
-func (s *server) grep(ctx context.Context, session *mcp.ServerSession, args grepArgs) (string, error) {
-	line := []string{"grep", "-rnHIE", "--devices=skip", "--exclude-dir=.git", "-e", args.Pattern}
-	if args.IgnoreCase {
-		line = append(line, "-i")
-	}
-	if args.Include != "" {
-		line = append(line, "--include="+args.Include)
-	}
-	r, err := s.runProgram(ctx, session, program{args: append(line, s.asOperand(cmp.Or(args.Path, "."))), lines: grepLines, bytes: grepBytes})
-	const noMatch = 1
-	switch {
-	case err != nil:
-		return "", err
-	case r.more:
-		return withNotes(r.output, "[There is more. Narrow the search.]"), nil
-	case r.code == noMatch:
-		return "No matches.", nil
-	case r.output == "":
-		return "", r.err()
-	case r.trouble != "":
-		return withNotes(r.output, r.trouble), nil
-	}
-	return r.output, nil
-}

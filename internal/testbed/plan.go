@@ -4,6 +4,8 @@ package testbed
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -14,6 +16,11 @@ type Plan struct {
 	Tier         string       `json:"tier"`
 	Notes        []string     `json:"notes"`
 	Capabilities Capabilities `json:"capabilities"`
+}
+
+// Says reports whether one of the plan's notes has this phrase.
+func (p Plan) Says(phrase string) bool {
+	return slices.ContainsFunc(p.Notes, func(note string) bool { return strings.Contains(note, phrase) })
 }
 
 // Capabilities are the ways in which backends may differ. Where one is false,

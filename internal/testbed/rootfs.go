@@ -71,7 +71,7 @@ type imageTree struct {
 
 func usualTree(t testing.TB) imageTree {
 	tree := imageTree{t, map[string]imageEntry{}}
-	for _, folder := range strings.Fields("/dev /proc /sys /run /root /tmp /var/tmp /usr/share/git-core/templates") {
+	for _, folder := range strings.Fields("/dev /proc /sys /run /root /tmp /var/tmp") {
 		tree.put(folder, imageEntry{})
 	}
 	for _, applet := range strings.Fields(tree.output("busybox", "--list")) {
@@ -79,6 +79,7 @@ func usualTree(t testing.TB) imageTree {
 	}
 	tree.addExtras(Extras{
 		Programs: []string{"busybox", "bash", "curl", "git"},
+		Folders:  []string{filepath.Join(tree.output("git", "--man-path"), "../git-core/templates")},
 		Links: map[string]string{
 			"/sbin/init": "../usr/bin/busybox", "/usr/bin/env": "busybox", "/bin/bash": "../usr/bin/bash",
 			"/usr/bin/git-upload-pack": "git", "/usr/bin/git-receive-pack": "git", "/usr/bin/git-remote-https": "git-remote-http",

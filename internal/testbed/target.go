@@ -53,6 +53,8 @@ func (target Target) isAtFullDepth() bool {
 	return target.Backend.Engine == nil || os.Getenv("CORDON_TEST_DEPTH") == "full"
 }
 
+func (target Target) isReachedEverywhere() bool { return target.isAtFullDepth() || target.isOrdinary() }
+
 // Each runs test on every target that is at full depth, in parallel with other tests.
 func Each(t *testing.T, test func(*testing.T, Target)) {
 	inParallel(t, Target.isAtFullDepth, test)
@@ -66,7 +68,7 @@ func EachOrdinary(t *testing.T, test func(*testing.T, Target)) {
 // Everywhere is [Each], and runs test under every engine too, as the ordinary
 // user. A start there costs a second or two, so such a test makes few.
 func Everywhere(t *testing.T, test func(*testing.T, Target)) {
-	inParallel(t, func(target Target) bool { return target.isAtFullDepth() || target.isOrdinary() }, test)
+	inParallel(t, Target.isReachedEverywhere, test)
 }
 
 // EverywhereWithRoot is [Everywhere] with root under the engines too.
@@ -77,6 +79,11 @@ func EverywhereWithRoot(t *testing.T, test func(*testing.T, Target)) {
 // On runs, as the ordinary user, a test of what only the named backends have.
 func On(t *testing.T, names []string, test func(*testing.T, Target)) {
 	inParallel(t, func(target Target) bool { return slices.Contains(names, target.Backend.Name) && target.isOrdinary() }, test)
+}
+
+// OnWithRoot is [On] with root too.
+func OnWithRoot(t *testing.T, names []string, test func(*testing.T, Target)) {
+	inParallel(t, func(target Target) bool { return slices.Contains(names, target.Backend.Name) }, test)
 }
 
 // EachRoot is [EachAlone] for root only.
@@ -90,6 +97,11 @@ func EachRoot(t *testing.T, test func(*testing.T, Target)) {
 // EachAlone is [Each] for a test that others would disturb.
 func EachAlone(t *testing.T, test func(*testing.T, Target)) {
 	each(t, Target.isAtFullDepth, test)
+}
+
+// EverywhereAlone is [Everywhere] for a test that others would disturb.
+func EverywhereAlone(t *testing.T, test func(*testing.T, Target)) {
+	each(t, Target.isReachedEverywhere, test)
 }
 
 func inParallel(t *testing.T, wanted func(Target) bool, test func(*testing.T, Target)) {

@@ -60,6 +60,7 @@ func (t tier) Describe() backend.Description {
 			"commands see the image " + t.imageName() + ", and of the host only the paths above; another path takes a flag and a new start",
 			"an open network goes through the gateway too, so it carries TCP only",
 			"if the host replaces a hidden file inside a mount, the sandbox is ended",
+			engine.ReadsAhead,
 		},
 	}
 	if watch {

@@ -21,6 +21,9 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
+// ReadsAhead is the difference of every backend whose commands get their input by a Link.
+const ReadsAhead = "input is read ahead, so what a command leaves of it is lost to the next reader"
+
 // Link is the standard input and output of a program that leads to a guest.
 type Link struct {
 	in, out   *os.File
