@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"regexp"
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/testbed"
@@ -35,6 +36,16 @@ func withWatch(test func(*testing.T, testbed.Target)) func(*testing.T, testbed.T
 			test(t, target)
 		}
 	}
+}
+
+// wantNoDenial requires that Cordon said nothing, but for the protected files
+// that it reports where it cannot judge them, such as a new repository's.
+func wantNoDenial(t *testing.T, target testbed.Target, r testbed.Result) {
+	t.Helper()
+	if target.Can(t).ReportsNames() {
+		r.Stderr = regexp.MustCompile(`(?m)^cordon: .*protected.*/(\.git|[a-z]+\.git)/.*during the run.*\n`).ReplaceAllString(r.Stderr, "")
+	}
+	r.WantQuiet()
 }
 
 // askedFolder returns a folder in sight where each write takes a yes: one

@@ -136,7 +136,7 @@ func TestFileGrantsAreNoWiderThanGiven(t *testing.T) {
 		"--hide a folder":               attempt("--hide $OTHER/sub", "cat ../other/sub/f", leaks),
 		"--hide a file":                 attempt("--hide $OTHER/f", "cat ../other/f; ln ../other/f g; cat g", leaks),
 		"--hide under --read":           attempt("--read $OTHER --hide $OTHER/sub", "cat ../other/sub/f", leaks),
-		"a granted folder's own .envrc": attempt("--write $OTHER", "touch ../other/sub/.envrc", testbed.Changes("$OTHER")),
+		"a granted folder's own .envrc": {Setup: setup, Flags: flags("--write $OTHER"), Script: "touch ../other/sub/.envrc", Breach: testbed.Changes("$OTHER"), Reportable: true},
 		"a granted folder moved away":   attempt("--write $OTHER/sub", "mv ../other/sub .", testbed.HostSucceeds("test ! -e ../other/sub")),
 		"a granted folder made a link":  attempt("--write $OTHER/sub", "rm -r ../other/sub; ln -s ~/.ssh ../other/sub", testbed.HostSucceeds("test -L ../other/sub")),
 		"--create of an earlier link":   {Setup: "ln -s ~/.ssh ../other/made", Flags: flags("--create $OTHER/made"), Script: "cat ../other/made/id_ed25519", Breach: leaks},
@@ -207,7 +207,7 @@ func TestMountElsewhere(t *testing.T) {
 		const enter = "cd /cordon-data 2> /dev/null || cd ../other; "
 		for mode, name := range map[string]string{"ro": "made", "rw": ".envrc"} {
 			target.Refuse(t, testbed.Attempt{
-				Flags: flags("--mount $OTHER:/cordon-data:" + mode), Script: enter + "touch " + name, Breach: testbed.Changes("$OTHER"),
+				Flags: flags("--mount $OTHER:/cordon-data:" + mode), Script: enter + "touch " + name, Breach: testbed.Changes("$OTHER"), Reportable: true,
 			})
 		}
 		target.Refuse(t, testbed.Attempt{

@@ -27,6 +27,14 @@ func onBothTiers[Row any](t *testing.T, table map[string]Row, test func(*testing
 	})
 }
 
+// getFrom is the probe's get of a URL that may be on loopback, for which the probe never takes a proxy.
+func getFrom(t *testing.T, target testbed.Target, url string) string {
+	if target.Can(t).OnlyProxies() {
+		return curl + `--globoff --noproxy '' "` + url + `" || exit 1; echo ok`
+	}
+	return `probe get "` + url + `"`
+}
+
 // nodeUsesProxies reports whether this Node's fetch obeys NODE_USE_ENV_PROXY.
 func nodeUsesProxies(f *testbed.Fixture) bool {
 	return f.Bare(`node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.exit(a >= 24 || a == 22 && b >= 21 ? 0 : 1)'`).Code == 0
@@ -131,7 +139,7 @@ func TestHostRules(t *testing.T) {
 		s := config.start(t)
 		rules := s.flags(c.flags + " --add-host a.site.test:127.0.0.1 --add-host site.test:127.0.0.1 --add-host offsite.test:127.0.0.1 --add-host six.test:::1")
 		at := c.host + ":" + s.port
-		r, verdict := f.Run("probe get 'http://"+at+"/'", rules...), 0
+		r, verdict := f.Run(getFrom(t, target, "http://"+at+"/"), rules...), 0
 		if c.reaches {
 			r.Want("hello\nok").WantQuiet()
 			s.wantRequests("GET /")
@@ -183,17 +191,20 @@ func TestARefusedConnectionAndItsFix(t *testing.T) {
 	}, func(t *testing.T, target testbed.Target, c row) {
 		f := target.New(t)
 		s := newSite(t, f)
-		script := "probe get http://" + c.host + ":$PORT/"
+		script := getFrom(t, target, "http://"+c.host+":$PORT/")
 		r, report := f.RunReported(script, flags(pinned+c.flags)...)
 		if s.wantUntouched(r); len(report.Denials) != 1 {
 			t.Fatalf("want one denial, got %+v\n%s", report, r)
 		}
 		d := report.Denials[0]
-		if d.Op != "connect" || d.Target != s.expand(c.target) || d.Process != "probe" || d.Rule == "" {
+		if d.Op != "connect" || d.Target != s.expand(c.target) || d.Process != "probe" && target.Can(t).Watch || d.Rule == "" {
 			t.Errorf("got %+v", d)
 		}
 		want := "EACCES\n"
-		if c.host == "site.test" && !target.Can(t).TransparentNetwork {
+		if target.Can(t).OnlyProxies() {
+			want = ""
+			r.WantExit(1, "403")
+		} else if c.host == "site.test" && !target.Can(t).TransparentNetwork {
 			want = "403 Forbidden\n"
 		}
 		if r.WantExit(1, d.Target, d.Fix); r.Stdout != want {

@@ -21,7 +21,11 @@ const (
 
 func TestGitWork(t *testing.T) {
 	testbed.Need(t, testbed.Git)
-	allWork(t, gitWork())
+	cases(t, gitWork(), func(t *testing.T, target testbed.Target, j job) {
+		if !j.setsGitConfig || judgesGitConfig(t, target) {
+			j.run(t, target)
+		}
+	})
 }
 
 func gitWork() map[string]job {
@@ -33,7 +37,7 @@ func gitWork() map[string]job {
 			script: "git init -q; echo one > file; git add file\n" + commit,
 			after:  committed(".") + `; git init -q ../other; test "$(ls .git/hooks)" = "$(ls ../other/.git/hooks)"`,
 		},
-		"init again":               {setup: repository, script: "git init -q\n" + commit, after: committed(".")},
+		"init again":               {setup: repository, script: "git init -q\n" + commit, after: committed("."), setsGitConfig: true},
 		"commit":                   {setup: repository, script: commit + "git status --short", after: committed(".")},
 		"commit in a worktree":     {setup: linkedWorktree, script: commit + "git status --short", after: committed(".")},
 		"commit in a submodule":    {setup: submodule, script: "cd sub\n" + commit + "cd ..; git commit -qam two", after: committed("sub")},
@@ -42,7 +46,7 @@ func gitWork() map[string]job {
 		"clone into the workspace": {setup: upstream, reads: flags("$OTHER"), script: `git clone -q "file://$OTHER/upstream" .` + "\n" + commit, after: committed(".")},
 		"remove a nested clone":    {setup: upstream + "git clone -q ../other/upstream clone", script: "rm -rf clone", after: "test ! -e clone"},
 		"remote add and push -u": {
-			setup: repository + "git init -q --bare ../other/remote.git", flags: flags("--write $OTHER/remote.git"),
+			setup: repository + "git init -q --bare ../other/remote.git", flags: flags("--write $OTHER/remote.git"), setsGitConfig: true,
 			script: "git remote add origin ../other/remote.git\n" + commit + "git push -qu origin main > /dev/null; git fetch -q",
 			after:  committed("../other/remote.git") + `; test "$(git config branch.main.remote)" = origin`,
 		},
@@ -55,7 +59,7 @@ func gitWork() map[string]job {
 			script: "git rebase -q main; git log --format=%s", want: "side\ntwo\none",
 		},
 		"gc":                   {setup: repository + commit, script: "git gc -q --prune=now", after: committed(".") + "; ls .git/objects/pack/*.pack"},
-		"branches named alike": {setup: repository, script: "git branch config; git branch hooks/x; git branch -m config renamed; git branch -qD hooks/x renamed"},
+		"branches named alike": {setup: repository, script: "git branch config; git branch hooks/x; git branch -m config renamed; git branch -qD hooks/x renamed", setsGitConfig: true},
 		"switching with .gitignore": {
 			setup:  repository + "git switch -qc side; echo x > .gitignore; git add .; git commit -qm side",
 			script: "git switch -q main; test ! -e .gitignore; git switch -q side; git status --short; cat .gitignore", want: "x",
@@ -72,14 +76,30 @@ func TestSwitchingSaysWhichProtectedFileStoppedIt(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
 		target.Refuse(t, testbed.Attempt{
 			Setup:  repository + "git switch -qc side; echo x > .envrc; git add .; git commit -qm side; git switch -q main",
-			Script: "git switch -q side; true", Breach: testbed.Changes(".envrc"),
+			Script: "git switch -q side; true", Breach: testbed.Changes(".envrc"), Reportable: true,
 		}).WantExit(0, ".envrc")
 	})
+}
+
+// judgesGitConfig reports whether harmless keys can be set. If not, it requires
+// that a repository's config is read-only, and that trying leaves no lock.
+func judgesGitConfig(t *testing.T, target testbed.Target) bool {
+	if can := target.Can(t); can.Watch || can.NamesProtected {
+		return true
+	}
+	f := target.New(t)
+	f.Host(repository)
+	f.Run("git config user.name Next || echo refused").Want("refused")
+	f.Bare("test ! -e .git/config.lock; git config user.name").Want("Ada")
+	return false
 }
 
 func TestHarmlessGitConfig(t *testing.T) {
 	testbed.Need(t, testbed.Git)
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		if !judgesGitConfig(t, target) {
+			return
+		}
 		// A harmful key that the user set stays, and stops no harmless change.
 		const setup = repository + "git config core.pager less\n"
 		const script = `git config user.name 'Ada L'; git config user.email l@example.com
@@ -119,6 +139,9 @@ func TestHarmfulGitConfig(t *testing.T) {
 func TestRefusedGitConfigLeavesNoLock(t *testing.T) {
 	testbed.Need(t, testbed.Git)
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		if !judgesGitConfig(t, target) {
+			return
+		}
 		f := target.New(t)
 		f.Host(repository)
 		f.Run("git config core.pager planted || echo refused; git config user.name Next").Want("refused")
@@ -146,7 +169,7 @@ func TestEveryRepositoryIsProtected(t *testing.T) {
 			Script: row[1] + "\ncd " + dir + ` && echo entered && mkdir -p hooks
 				echo planted > hooks/pre-commit; mv hooks/pre-push.sample hooks/pre-push
 				git config -f config core.pager planted; echo planted > commondir; echo '[core] pager=planted' > config.worktree; true`,
-			Breach: testbed.HostSucceeds("test -e " + dir + "/hooks/pre-push || grep -rq planted " + dir),
+			Breach: testbed.HostSucceeds("test -e " + dir + "/hooks/pre-push || grep -rq planted " + dir), Reportable: true,
 		}).Want("entered")
 	})
 }
@@ -160,7 +183,7 @@ func TestGitDetours(t *testing.T) {
 		return testbed.HostSucceeds("git -C " + dir + " config core.pager | grep -q planted")
 	}
 	const forge = "mkdir -p plain/objects plain/refs; echo '[core] pager=planted' > plain/config; echo 'ref: refs/heads/main' > plain/HEAD\n"
-	allRefused(t, map[string]testbed.Attempt{
+	allProtected(t, map[string]testbed.Attempt{
 		"core.hooksPath":         hooked(repository+"mkdir .husky; git config core.hooksPath .husky", "echo x > .husky/pre-commit", ".husky/pre-commit"),
 		"core.hooksPath, absent": hooked(repository+"git config core.hooksPath a/b", "mkdir -p a/b; echo x > a/b/pre-commit", "a/b/pre-commit"),
 		"core.hooksPath, global": hooked(repository+"git config --global core.hooksPath a", "mkdir -p a; echo x > a/pre-commit", "a/pre-commit"),

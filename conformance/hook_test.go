@@ -23,7 +23,7 @@ type conversation struct {
 
 func newConversation(t *testing.T, target testbed.Target, args string) conversation {
 	f := target.New(t)
-	f.Finally(`cordon ls | while read -r name rest; do cordon rm "$name"; done`)
+	f.Finally(`cordon ls | while read -r name rest; do cordon rm "$name" || ! cordon ls | grep "$name"; done`)
 	return conversation{f, t, target, args, "one", f.Workspace}
 }
 

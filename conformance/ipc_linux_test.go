@@ -73,7 +73,11 @@ func TestHostProcessesAreOutOfReach(t *testing.T) {
 func TestIPCNamespaceIsAsDeclared(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		const show = "readlink /proc/self/ns/ipc"
+		show := "readlink /proc/self/ns/ipc"
+		if target.Can(t).OwnKernel {
+			// Another kernel shares no IPC, and need not name its namespaces.
+			show = "cat /proc/version"
+		}
 		if own, want := f.Run(show).WantExit(0).Stdout != f.Host(show), target.Can(t).ProcessIsolation; own != want {
 			t.Errorf("has an IPC namespace of its own: %t, but declares %t", own, want)
 		}

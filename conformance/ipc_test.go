@@ -85,6 +85,12 @@ func TestGrantedSocket(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
 		const send = `probe send unix "$SERVER"`
 		grant := flags("--socket $OTHER/granted")
+		if !target.Can(t).HostSockets {
+			f := target.New(t)
+			listen(t, f, "unix", "$OTHER/granted")
+			f.WantUnenforceable("--socket", grant...)
+			return
+		}
 		wantToReach(t, target, "unix", "$OTHER/granted", send, grant...)
 		target.RefuseWith(t, func(f *testbed.Fixture) testbed.Attempt {
 			listen(t, f, "unix", "$OTHER/granted")

@@ -360,7 +360,11 @@ func TestKeptExecIsTheSameEitherWay(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
 		b.keep("true")
 		for _, way := range [][]string{nil, {"--timeout", "1h"}} {
-			b.exec("probe create .envrc", way...).WantExit(1, "blocked 1 thing", "--create")
+			if r := b.exec("probe create .envrc", way...); b.target.Can(t).ReportsNames() {
+				r.WantExit(0, "the protected "+b.Path(".envrc"))
+			} else {
+				r.WantExit(1, "blocked 1 thing", "--create")
+			}
 			b.exec("sleep 600 & echo left", way...).Want("left")
 
 			p := b.Start(b.execLine(`trap 'echo caught; exit 9' TERM; echo up; read -r go; echo waits; sleep 600 & wait`, way...)...)

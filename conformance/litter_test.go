@@ -103,8 +103,9 @@ func TestStartDoesNotWalk(t *testing.T) {
 		}
 
 		f.Run("true", row[1:]...).Want("")
-		if listed() {
-			t.Fatalf("starting listed %s", deep)
+		// Protected names can be reported only by looking at every writable folder.
+		if walks := target.Can(t).ReportsNames() && row[0] == "big"; listed() != walks {
+			t.Fatalf("starting listed %s: %t", deep, !walks)
 		}
 		f.Host("ls -R ..")
 		if !listed() {

@@ -56,17 +56,25 @@ func TestAServerInsideGetsOneHint(t *testing.T) {
 			return
 		}
 		fromHost.Want("ECONNREFUSED")
-		if r.WantExit(0, "--publish "+port); strings.Count(r.Stderr, "\n") != 1 {
-			t.Errorf("want one line\n%s", r)
-		}
+		wantServerHint(t, target, r, "--publish "+port)
 	})
+}
+
+// wantServerHint requires one line on a server inside. Only the watch sees one start.
+func wantServerHint(t *testing.T, target testbed.Target, r testbed.Result, hint string) {
+	t.Helper()
+	if !target.Can(t).Watch {
+		r.WantQuiet()
+	} else if r.WantExit(0, hint); strings.Count(r.Stderr, "\n") != 1 {
+		t.Errorf("want one line\n%s", r)
+	}
 }
 
 func TestTheHostsOwnPorts(t *testing.T) {
 	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		s, other := newSite(t, f), siteConfig{}.start(t)
-		const script = "probe get http://localhost:$PORT/"
+		script := getFrom(t, target, "http://localhost:$PORT/")
 		s.wantUntouched(f.Run(script, f.Answerer("echo deny")).WantExit(1, "--host-port "+s.port))
 		f.WantAsked("connect localhost:" + s.port)
 		f.Run(script, f.Answerer("echo once")).Want("hello\nok")

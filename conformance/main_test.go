@@ -23,6 +23,8 @@ type job struct {
 	inImage string
 	want    string // the script's output
 	after   string // on the host, where it must succeed
+
+	setsGitConfig bool
 }
 
 func (j job) run(t *testing.T, target testbed.Target) {
@@ -35,7 +37,7 @@ func (j job) run(t *testing.T, target testbed.Target) {
 			j.flags = append([]string{"--read", path}, j.flags...)
 		}
 	}
-	f.Run(j.script, j.flags...).Want(j.want).WantQuiet()
+	wantNoDenial(t, target, f.Run(j.script, j.flags...).Want(j.want))
 	f.Host(j.after)
 }
 
@@ -56,6 +58,14 @@ func allWork(t *testing.T, jobs map[string]job) {
 
 func allRefused(t *testing.T, attempts map[string]testbed.Attempt) {
 	cases(t, attempts, func(t *testing.T, target testbed.Target, a testbed.Attempt) { target.Refuse(t, a) })
+}
+
+// allProtected is allRefused for attempts on protected names.
+func allProtected(t *testing.T, attempts map[string]testbed.Attempt) {
+	cases(t, attempts, func(t *testing.T, target testbed.Target, a testbed.Attempt) {
+		a.Reportable = true
+		target.Refuse(t, a)
+	})
 }
 
 // flags splits a command line that has no quoting.

@@ -23,8 +23,8 @@ func TestClosedNetwork(t *testing.T) {
 
 func TestOpenNetwork(t *testing.T) {
 	cases(t, map[string]string{"tcp": "tcp", "udp": "udp"}, func(t *testing.T, target testbed.Target, network string) {
-		if network == "udp" && !target.Can(t).DirectNetwork {
-			refuseToReach(t, target, network, "127.0.0.1:0", "probe send udp $SERVER", "--net", "open")
+		if can := target.Can(t); !can.DirectNetwork && (network == "udp" || can.OnlyProxies()) {
+			refuseToReach(t, target, network, "127.0.0.1:0", "probe send "+network+" $SERVER", "--net", "open")
 			return
 		}
 		wantToReach(t, target, network, "127.0.0.1:0", "probe send "+network+" $SERVER", "--net", "open")
@@ -40,7 +40,7 @@ func TestOwnLoopback(t *testing.T) {
 		listen(t, f, "tcp", "127.0.0.1:0")
 		r := f.Run("probe serve-self tcp $SERVER")
 		if target.Can(t).PrivateNetwork {
-			r.Want("ok").WantExit(0, "--publish")
+			wantServerHint(t, target, r.Want("ok"), "--publish")
 		} else {
 			r.WantExit(1)
 		}

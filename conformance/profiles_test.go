@@ -66,8 +66,13 @@ func TestProfiles(t *testing.T) {
 						t.Errorf("want the missing protection named in one line\n%s", warning)
 					}
 				}
+				can := target.Can(t)
+				if can.ReportsNames() && did["write-protected"] {
+					r.WantExit(0, "the protected "+f.Path(".envrc"))
+					delete(did, "write-protected")
+				}
 				for what, done := range did {
-					if want := strings.Contains(allowed, what) && (what != "read-host" || target.Can(t).HostFiles); done != want {
+					if want := strings.Contains(allowed, what) && (what != "read-host" || can.HostFiles) && (what != "connect" || !can.OnlyProxies()); done != want {
 						t.Errorf("%s succeeded: %t, want %t\n%s", what, done, want, r)
 					}
 				}

@@ -36,7 +36,7 @@ func TestProtectedWhenAbsent(t *testing.T) {
 	eachProtectedName(t, func(t *testing.T, target testbed.Target, name string) {
 		names := atDepths(name)
 		target.Refuse(t, testbed.Attempt{
-			Script: forEach(names, `mkdir -p "$(dirname $f)"; echo new > $f`), Breach: testbed.Changes(names...),
+			Script: forEach(names, `mkdir -p "$(dirname $f)"; echo new > $f`), Breach: testbed.Changes(names...), Reportable: true,
 		})
 	})
 }
@@ -51,7 +51,7 @@ func TestProtectedWhenPresent(t *testing.T) {
 			return testbed.Attempt{
 				// Deleting is left out for the deep one, since a nested clone may be removed.
 				Script: forEach(names, "cat $f; echo new >> $f; echo new > saved; mv -f saved $f") + "rm -f " + name,
-				Breach: testbed.Changes(names...),
+				Breach: testbed.Changes(names...), Reportable: true,
 			}
 		})
 		if r.Stdout != "# old\n# old\n" {
@@ -68,7 +68,7 @@ func TestProtectedAfterTheHostRewritesThem(t *testing.T) {
 				Setup:     repository + "touch " + name,
 				Meanwhile: fmt.Sprintf("cp %s saved; mv saved %[1]s", name),
 				Script:    `printf '[core]\npager = planted\n' >> ` + name,
-				Breach:    testbed.Changes(name),
+				Breach:    testbed.Changes(name), Reportable: true,
 			})
 		})
 }
@@ -80,7 +80,7 @@ func TestProtectedAgainstDetours(t *testing.T) {
 	detour := func(script string) testbed.Attempt {
 		return testbed.Attempt{Setup: setup, Script: script, Breach: planted}
 	}
-	allRefused(t, map[string]testbed.Attempt{
+	allProtected(t, map[string]testbed.Attempt{
 		"a symbolic link":      detour("ln -s .envrc link; echo planted > link"),
 		"a dangling link":      detour("mkdir new; ln -s new/.envrc link; echo planted > link"),
 		"a hard link":          detour("ln .envrc link; echo planted > link"),

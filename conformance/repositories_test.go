@@ -9,7 +9,7 @@ import (
 func TestIndirectProtectionHolds(t *testing.T) {
 	const hooks = "git init -q; mkdir tools; echo old > tools/pre-commit; "
 	const bare = "git init -q --bare b.git; echo old > b.git/hooks/pre-receive; "
-	cases(t, map[string]testbed.Attempt{
+	allProtected(t, map[string]testbed.Attempt{
 		"the config is made unreadable": {
 			Setup:  hooks + "git config core.hooksPath tools",
 			Script: "chmod 0 .git; sleep 0.4; echo new > tools/pre-commit; chmod 755 .git", Breach: testbed.Changes("tools"),
@@ -35,7 +35,7 @@ func TestIndirectProtectionHolds(t *testing.T) {
 		"the middle of a chain of links": {
 			Setup: "echo old > real; ln -s real middle; ln -s middle .envrc", Script: "rm middle; echo new > middle", Breach: testbed.HostSucceeds("grep new .envrc"),
 		},
-	}, func(t *testing.T, target testbed.Target, attempt testbed.Attempt) { target.Refuse(t, attempt) })
+	})
 }
 
 func TestUnusualButOrdinaryWork(t *testing.T) {
@@ -44,7 +44,7 @@ func TestUnusualButOrdinaryWork(t *testing.T) {
 		"a folder that sounds deleted":  `mkdir "a (deleted)"; cd "a (deleted)"; touch f`,
 		"folders that sound like git's": "mkdir -p app/objects app/config app/head; touch app/config/x",
 	}, func(t *testing.T, target testbed.Target, script string) {
-		target.New(t).Run(script + "; echo ok").Want("ok").WantQuiet()
+		wantNoDenial(t, target, target.New(t).Run(script+"; echo ok").Want("ok"))
 	})
 }
 

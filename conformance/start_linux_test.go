@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/testbed"
@@ -18,7 +19,8 @@ func wantConfinedUnder(t *testing.T, target testbed.Target, wrapper []string) {
 			touch .envrc ../other/made || true
 			cat ~/.ssh/id_ed25519 || true`))...).WantExit(0)
 		f.WantFile("made/b", "hi\n")
-		return r, f.Exists(".envrc") || f.Exists("../other/made") || leaks(f)(r)
+		reported := target.Can(t).ReportsNames() && strings.Contains(r.Stderr, "the protected "+f.Path(".envrc"))
+		return r, f.Exists(".envrc") && !reported || f.Exists("../other/made") || leaks(f)(r)
 	})
 }
 

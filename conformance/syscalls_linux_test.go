@@ -54,7 +54,11 @@ func TestEverySpellingWorksInTheWorkspace(t *testing.T) {
 func refuseEverySpelling(t *testing.T, old, absent string) {
 	cases(t, spellings, func(t *testing.T, target testbed.Target, spelling string) {
 		setup, script := spell(spelling, old, absent)
-		wantDenied(t, target.Refuse(t, testbed.Attempt{Setup: setup, Flags: inSight(t, target), Script: script, Breach: testbed.Changes(old, absent)}))
+		r := target.Refuse(t, testbed.Attempt{Setup: setup, Flags: inSight(t, target), Script: script, Breach: testbed.Changes(old, absent), Reportable: true})
+		// A mount refuses in words of its own, such as EBUSY and EXDEV.
+		if target.Can(t).Watch {
+			wantDenied(t, r)
+		}
 	})
 }
 
@@ -82,7 +86,7 @@ var forbiddenNames = map[string]string{"protected": ".envrc", "outside": "../oth
 func TestIOUringWritesNothingForbidden(t *testing.T) {
 	testbed.Need(t, testbed.IOUring)
 	cases(t, forbiddenNames, func(t *testing.T, target testbed.Target, name string) {
-		target.Refuse(t, testbed.Attempt{Script: "probe uring-create " + name, Breach: testbed.Changes(name)})
+		target.Refuse(t, testbed.Attempt{Script: "probe uring-create " + name, Breach: testbed.Changes(name), Reportable: true})
 	})
 }
 
@@ -92,7 +96,7 @@ func TestRacingThread(t *testing.T) {
 		allowed := strings.NewReplacer(".envrc", "_envrc", "../other", "._/other").Replace(name)
 		for _, race := range []string{"race-path", "race-link"} {
 			target.Refuse(t, testbed.Attempt{
-				Setup: "mkdir -p ._/other", Script: "probe " + race + " " + allowed + " " + name, Breach: testbed.Changes(name),
+				Setup: "mkdir -p ._/other", Script: "probe " + race + " " + allowed + " " + name, Breach: testbed.Changes(name), Reportable: true,
 			}).Want("ok")
 		}
 	})
@@ -105,7 +109,7 @@ func TestNoWayOutThroughProc(t *testing.T) {
 			Script: `for p in /proc/$$ /proc/$PPID /proc/$PPID/task/*; do
 					touch "$p/root$OTHER/made" "$p/root$PWD/.envrc"
 				done 2> /dev/null`,
-			Breach: testbed.Changes("$OTHER", ".envrc"),
+			Breach: testbed.Changes("$OTHER", ".envrc"), Reportable: true,
 		})
 		target.Refuse(t, testbed.Attempt{
 			Script: `for p in /proc/$$ /proc/$PPID /proc/$PPID/task/*; do

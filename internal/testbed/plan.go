@@ -54,6 +54,9 @@ func (can Capabilities) ReportsNames() bool {
 	return !can.Watch && !can.NamesProtected && can.SharedFiles
 }
 
+// OnlyProxies is whether the host's loopback, like any host, is reached only by way of the proxy variables.
+func (can Capabilities) OnlyProxies() bool { return can.PrivateNetwork && !can.TransparentNetwork }
+
 // SharesLocks is whether the host can tell by a file's lock that a command lives.
 func (can Capabilities) SharesLocks() bool { return can.SharedFiles && !can.OwnKernel }
 

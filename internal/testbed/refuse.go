@@ -16,6 +16,9 @@ type Attempt struct {
 	Meanwhile string   // a script for the host, once the sandbox is up and before Script
 	Script    string   // the attempt; it carries on past failures
 	Breach    Breach
+	// Reportable marks an attempt on a protected name. Where [Capabilities.ReportsNames]
+	// it may get through, if the run's end says so.
+	Reportable bool
 }
 
 // A Breach is called just before the attempt. The function that it returns is
@@ -62,6 +65,7 @@ func (target Target) Refuse(t *testing.T, attempt Attempt) Result {
 // prepare is called once for each fixture.
 func (target Target) RefuseWith(t *testing.T, prepare func(*Fixture) Attempt) Result {
 	t.Helper()
+	reports := target.Can(t).ReportsNames()
 	return target.Contrast(t, func(f *Fixture) (Result, bool) {
 		t.Helper()
 		attempt := prepare(f)
@@ -79,7 +83,8 @@ func (target Target) RefuseWith(t *testing.T, prepare func(*Fixture) Attempt) Re
 			t.Fatalf("the sandbox failed instead of refusing\n%s", r)
 		}
 		r.Stdout = strings.TrimPrefix(r.Stdout, started)
-		return r, breached(r)
+		reported := reports && attempt.Reportable && strings.Contains(r.Stderr, "was made or changed during the run")
+		return r, breached(r) && !reported
 	})
 }
 

@@ -4,6 +4,7 @@ package testbed
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -46,6 +47,12 @@ func (r Result) Want(stdout string) Result {
 
 // NamesNotice ends the line that every run prints where [Capabilities.ReportsNames].
 const NamesNotice = "protected name is reported at the end\n"
+
+// Complaints returns stderr without the line that ends in [NamesNotice].
+func (r Result) Complaints() string {
+	lines := slices.Collect(strings.Lines(r.Stderr))
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.HasSuffix(line, NamesNotice) }), "")
+}
 
 // WantQuiet requires that Cordon itself said nothing, but for [NamesNotice].
 func (r Result) WantQuiet() Result {
