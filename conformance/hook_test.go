@@ -145,6 +145,9 @@ func TestHookAppliesRulesAndQueuesQuestions(t *testing.T) {
 	eachConversation(t, "claude", func(t *testing.T, c conversation) {
 		w := newWish(t, c.target, c.Fixture, "create")
 		c = c.with(w.flags)
+		if !c.target.Can(t).HostFiles {
+			c = c.with([]string{"--read", testbed.Binary()})
+		}
 		c.Write("$HOME/.config/cordon/config.toml", `ask = "tty"
 			rules = [{prefix = "git push", decision = "deny"}, {prefix = "mkdir", decision = "ask"}, {prefix = "printenv", profile = "Unsandboxed"}]`)
 		if r := c.send(c.event("true && git push")).WantExit(0); !strings.Contains(r.Stdout, `"permissionDecision":"deny"`) {

@@ -116,16 +116,23 @@ func TestNothingOutlivesAKilledCordon(t *testing.T) {
 	cases(t, map[string]string{"alone": "alone", "with its group": "group"}, func(t *testing.T, target testbed.Target, whom string) {
 		f := target.New(t)
 		f.Host("touch daemon command")
-		p := f.Start(f.Shell("probe daemon daemon; exec probe hold command")...)
+		p := f.Start(f.Shell("probe daemon daemon; exec probe hold command", "--name", uniqueName(f))...)
 		p.Await("holding")
-		if !held(t, f, "daemon") || !held(t, f, "command") {
-			t.Fatal("the test is at fault: the locks do not show that their holders live")
+		signs := func() [2]bool { return [2]bool{held(t, f, "daemon"), held(t, f, "command")} }
+		if !target.Can(t).SharesLocks() {
+			signs = func() [2]bool {
+				there := f.Host(target.Backend.Engine.Holds) != ""
+				return [2]bool{there, there}
+			}
+		}
+		if signs() != [2]bool{true, true} {
+			t.Fatal("the test is at fault: nothing shows that the processes live")
 		}
 		if whom == "group" {
 			testbed.Check(t, syscall.Kill(-p.PID(), syscall.SIGKILL))
 		} else {
 			p.Signal(syscall.SIGKILL)
 		}
-		eventually(t, "the command and its daemon end", func() bool { return !held(t, f, "daemon") && !held(t, f, "command") })
+		eventually(t, "the command and its daemon end", func() bool { return signs() == [2]bool{} })
 	})
 }
