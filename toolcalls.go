@@ -84,26 +84,47 @@ func (t *toolCalls) decide(ctx context.Context, desk *approval.Desk, process str
 
 // objection returns why a call may not run and how to allow it, or two empty strings.
 func (t *toolCalls) objection(ctx context.Context, desk *approval.Desk, process string, call toolgate.Call) (why, fix string) {
-	if !t.strict {
+	if !t.hasRules() && t.lists.Empty() {
 		return "", ""
 	}
-	const rephrase = "have the model write the command more simply"
-	line, err := call.Line()
+	steps, err := call.Steps()
 	if err != nil {
 		return err.Error(), rephrase
 	}
-	if why, fix = t.lists.Check(call.Name, line); why != "" || line == "" {
-		return why, fix
+	for _, step := range steps {
+		if why, fix = t.lists.Check(step.Tool, step.Line); why != "" {
+			if step.Tool != call.Name {
+				why = "its script calls " + step.Tool + ", and " + why
+			}
+			return why, fix
+		}
 	}
-	if s := t.request.settings; len(s.Rules)+len(s.UntrustedRules) == 0 {
+	for _, step := range steps {
+		if why, fix = t.ruling(ctx, desk, process, step); why != "" {
+			return why, fix
+		}
+	}
+	return "", ""
+}
+
+const rephrase = "have the model write the command more simply"
+
+func (t *toolCalls) hasRules() bool {
+	return len(t.request.settings.Rules)+len(t.request.settings.UntrustedRules) > 0
+}
+
+// ruling is the objection of the command rules to one step.
+func (t *toolCalls) ruling(ctx context.Context, desk *approval.Desk, process string, step toolgate.Step) (why, fix string) {
+	if step.Line == "" || !t.hasRules() {
 		return "", ""
 	}
+	var err error
 	// An "always" holds from the next call on.
 	current := &request{host: t.request.host, settings: t.request.settings}
 	if current.saved, err = current.store().List(); err != nil {
 		return err.Error(), "see `cordon grants ls`"
 	}
-	j, err := current.judge(line, true)
+	j, err := current.judge(step.Line, true)
 	switch {
 	case err != nil:
 		return err.Error(), rephrase
@@ -118,7 +139,7 @@ func (t *toolCalls) objection(ctx context.Context, desk *approval.Desk, process 
 	for _, rule := range j.Deciding {
 		keep = append(keep, approval.Saved{Op: approval.OpTool, Target: shellLine(rule.Prefix), Prefix: rule.Prefix})
 	}
-	q := Question{Op: approval.OpTool, Target: line, Process: process, Reason: "the model calls " + call.Name + "; " + j.Reason}
+	q := Question{Op: approval.OpTool, Target: step.Line, Process: process, Reason: "the model calls " + step.Tool + "; " + j.Reason}
 	if !desk.ConfirmWhile(ctx, q, keep...) {
 		return j.Reason + ", and the user did not agree", "answer once or always"
 	}

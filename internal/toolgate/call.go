@@ -18,35 +18,76 @@ type Call struct {
 	Arguments string
 }
 
-// Line returns the shell line that the call would run, or "" if it runs none.
-func (c Call) Line() (string, error) {
-	if !isShell(c.Name) {
-		return "", nil
+// A Step is one use of a tool, with the shell line that it runs, if any.
+type Step struct{ Tool, Line string }
+
+// Steps returns all that the call would do. Each is to be judged alone.
+func (c Call) Steps() ([]Step, error) {
+	if isShell(c.Name) {
+		return c.shellSteps()
 	}
+	steps := []Step{{Tool: c.Name}}
+	if !c.isScript() {
+		return steps, nil
+	}
+	calls, err := callsInScript(c.Arguments)
+	if err != nil {
+		return nil, err
+	}
+	for _, call := range calls {
+		inner, err := call.Steps()
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, inner...)
+	}
+	return steps, nil
+}
+
+func (c Call) shellSteps() (steps []Step, err error) {
 	arguments, err := parse([]byte(c.Arguments))
 	if err != nil {
-		return "", fmt.Errorf("its arguments cannot be read: %w", err)
+		return nil, fmt.Errorf("its arguments cannot be read: %w", err)
 	}
 	var lines []string
 	for _, key := range []string{"command", "cmd"} {
 		if command := arguments.get(key); command.is('[') {
 			lines = append(lines, lineOf(texts(command)))
-		} else if command.present() {
+		} else {
 			lines = append(lines, command.text())
 		}
 	}
-	line := strings.Join(append(lines, texts(arguments.get("commands"))...), "\n")
-	if shell := arguments.get("shell").text(); shell != "" {
-		line = lineOf([]string{shell, "-c", line})
+	shell := arguments.get("shell").text()
+	for _, line := range append(lines, texts(arguments.get("commands"))...) {
+		if line == "" {
+			continue
+		}
+		if shell != "" {
+			line = lineOf([]string{shell, "-c", line})
+		}
+		steps = append(steps, Step{c.Name, line})
 	}
-	if arguments.doc.doubt != nil {
-		return "", fmt.Errorf("its arguments cannot be read: %w", arguments.doc.doubt)
+	switch {
+	case arguments.doc.doubt != nil:
+		return nil, fmt.Errorf("its arguments cannot be read: %w", arguments.doc.doubt)
+	case len(steps) > 0:
+		return steps, nil
+	case c.Name == "Monitor": // Claude Code's can also watch a WebSocket.
+		return []Step{{Tool: c.Name}}, nil
 	}
-	// Claude Code's Monitor can also watch a WebSocket.
-	if line == "" && c.Name != "Monitor" {
-		return "", errors.New("its arguments hold no command")
+	return nil, errors.New("its arguments hold no command")
+}
+
+// Line shows the shell lines that the call would run, or is "" if it runs none.
+func (c Call) Line() (string, error) {
+	steps, err := c.Steps()
+	var lines []string
+	for _, step := range steps {
+		if step.Line != "" {
+			lines = append(lines, step.Line)
+		}
 	}
-	return line, nil
+	return strings.Join(lines, "\n"), err
 }
 
 // Subject is the call's shell line, or else the start of its arguments.

@@ -105,6 +105,8 @@ func TestRequestsLoseExcludedTools(t *testing.T) {
 		{Messages, `{"tools":[` + gone + `,` + kept + `],"tool_choice":{"type":"tool","name":"write_file"},"n":1.0}`, `{"tools":[` + kept + `],"n":1.0}`},
 		{Messages, `{"tools":[` + gone + `],"tool_choice":{"type":"any"}}`, `{}`},
 		{Responses, `{"tools":[{"type":"namespace","name":"n","tools":[` + gone + `]},` + kept + `]}`, `{"tools":[` + kept + `]}`},
+		{Responses, `{"input":[{"type":"additional_tools","tools":[` + gone + `,` + kept + `]},{"type":"additional_tools","tools":[` + gone + `]}]}`,
+			`{"input":[{"type":"additional_tools","tools":[` + kept + `]}]}`},
 		{Chat, `{"tools":[{"function":` + gone + `}],"tool_choice":"required","parallel_tool_calls":true}`, `{}`},
 		{Chat, `{ "tools": [` + kept + `] }`, `{ "tools": [` + kept + `] }`},
 		{Responses, "\x28\xb5\x2f\xfd", "\x28\xb5\x2f\xfd"},

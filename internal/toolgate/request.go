@@ -26,6 +26,7 @@ func (l Lists) Request(api API, body io.Reader, length int64) (io.Reader, int64)
 		l.trimGemini(root.get("request"))
 	} else {
 		l.trimTools(root)
+		root.get("input").drop(l.emptiesToolsItem)
 	}
 	if root.doc.edited {
 		data = root.appendTo(nil)
@@ -76,6 +77,11 @@ func (l Lists) hidesTool(m member) bool {
 	name := cmp.Or(tool.get("function").get("name").text(), tool.get("custom").get("name").text(), tool.get("name").text(),
 		strings.TrimSuffix(tool.get("type").text(), "_preview"))
 	return l.hides(name)
+}
+
+// emptiesToolsItem trims the tools that Codex declares among its input, and reports whether none is left.
+func (l Lists) emptiesToolsItem(item member) bool {
+	return item.value.get("type").text() == "additional_tools" && item.value.get("tools").drop(l.hidesTool)
 }
 
 func (l Lists) trimTools(request *value) {
