@@ -95,6 +95,7 @@ func trimmed(t testing.TB, api API, body string) string {
 
 func TestRequestsLoseExcludedTools(t *testing.T) {
 	const gone, kept = `{"name":"write_file"}`, `{"name":"glob"}`
+	const deferred = `{"tools":[{"name":"write_file","input_schema":{},"defer_loading":true}]}`
 	for _, c := range []struct {
 		api        API
 		body, want string
@@ -103,6 +104,7 @@ func TestRequestsLoseExcludedTools(t *testing.T) {
 		{Gemini, `{"request":{"tools":[{"function_declarations":[` + gone + `]}],"toolConfig":{}}}`, `{"request":{}}`},
 		{Gemini, `{"toolConfig":{"functionCallingConfig":{"mode":"ANY","allowedFunctionNames":["write_file"]}}}`, `{}`},
 		{Messages, `{"tools":[` + gone + `,` + kept + `],"tool_choice":{"type":"tool","name":"write_file"},"n":1.0}`, `{"tools":[` + kept + `],"n":1.0}`},
+		{Messages, deferred, deferred},
 		{Messages, `{"tools":[` + gone + `],"tool_choice":{"type":"any"}}`, `{}`},
 		{Responses, `{"tools":[{"type":"namespace","name":"n","tools":[` + gone + `]},` + kept + `]}`, `{"tools":[` + kept + `]}`},
 		{Responses, `{"input":[{"type":"additional_tools","tools":[` + gone + `,` + kept + `]},{"type":"additional_tools","tools":[` + gone + `]}]}`,

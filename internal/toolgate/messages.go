@@ -68,6 +68,9 @@ func (m *messages) event(e *event) error {
 	case "content_block_delta", "content_block_stop":
 		return m.extend(e, kind == "content_block_stop")
 	case "message_delta", "message_stop":
+		if among(e.root.get("delta").get("stop_reason").text(), "max_tokens model_context_window_exceeded refusal") {
+			m.replaceCutCalls()
+		}
 		m.mendStop(e.root.get("delta"))
 		return m.end()
 	case "error":
@@ -126,14 +129,32 @@ func (m *messages) extend(e *event, stop bool) error {
 		return err
 	}
 	if refusal != "" {
-		refusal = typedEvent("content_block_start", `"index":%d,"content_block":{"type":"text","text":""}`, index) +
-			typedEvent("content_block_delta", `"index":%d,"delta":{"type":"text_delta","text":%s}`, index, quote(refusal)) +
-			typedEvent("content_block_stop", `"index":%d`, index)
+		refusal = textBlock(index, refusal)
 	}
-	release(b.events, refusal)
+	m.settle(index, refusal)
+	return nil
+}
+
+func textBlock(index int, text string) string {
+	return typedEvent("content_block_start", `"index":%d,"content_block":{"type":"text","text":""}`, index) +
+		typedEvent("content_block_delta", `"index":%d,"delta":{"type":"text_delta","text":%s}`, index, quote(text)) +
+		typedEvent("content_block_stop", `"index":%d`, index)
+}
+
+// settle lets an open call go, or a replacement in its place.
+func (m *messages) settle(index int, replacement string) {
+	release(m.blocks[index].events, replacement)
 	m.blocks[index] = &toolBlock{}
 	m.open--
-	return nil
+}
+
+// replaceCutCalls is for a model that was stopped inside a call, whose block the API then leaves open.
+func (m *messages) replaceCutCalls() {
+	for index, b := range m.blocks {
+		if b != nil && b.events != nil {
+			m.settle(index, textBlock(index, "[The tool call "+shorten(b.name)+" was cut short. It did not run.]\n"))
+		}
+	}
 }
 
 func (m *messages) end() error {

@@ -148,6 +148,23 @@ func TestAnUpstreamErrorEndsAHeldCall(t *testing.T) {
 	}
 }
 
+func TestACallThatRunsOutOfTokensKeepsItsStopReason(t *testing.T) {
+	cut, _, _ := strings.Cut(messagesStream("marked"), "event: content_block_stop\ndata: {\"type\":\"content_block_stop\",\"index\": 1")
+	end := typedEvent("message_delta", `"delta": {"stop_reason": "max_tokens"}`)
+	if o := relayText(t, Messages, cut+end); o.err != nil || !strings.HasSuffix(o.sent, end) || strings.Contains(o.sent, "tool_use") {
+		t.Errorf("%+v", o)
+	}
+}
+
+func TestASearchThatTheAPIRanIsNoCall(t *testing.T) {
+	for execution, refused := range map[string]int{"server": 0, "client": 1} {
+		text := typedEvent("response.output_item.done", `"item": {"type": "tool_search_call", "execution": %q, "arguments": {"query": "rm"}}`, execution)
+		if o := relayText(t, Responses, text); o.err != nil || len(o.refused) != refused {
+			t.Errorf("%s: %+v", execution, o)
+		}
+	}
+}
+
 func TestGeminisBareErrorPasses(t *testing.T) {
 	text := data(geminiChunk(`{"text": "hello"}`)) + "{\n  \"error\": {\"code\": 503}\n}\n"
 	if o := relayText(t, Gemini, text); o.err != nil || o.sent != text {

@@ -68,6 +68,10 @@ func (l Lists) trimGemini(request *value) {
 // hidesTool reads a tool, or a choice of one, as any of the APIs declares it.
 func (l Lists) hidesTool(m member) bool {
 	tool := m.value
+	// A search for tools may refer to a deferred one, and Messages refuses a reference to none.
+	if tool.get("defer_loading").is('t') && tool.get("input_schema").present() {
+		return false
+	}
 	if group := tool.get("tools"); group != nil {
 		return group.drop(l.hidesTool)
 	}

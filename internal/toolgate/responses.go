@@ -37,6 +37,8 @@ func callOf(item *value) (call Call, mark fingerprint, isCall bool) {
 		call = Call{item.get("name").text(), item.get("arguments").text()}
 	case kind == "custom_tool_call":
 		call = Call{item.get("name").text(), item.get("input").text()}
+	case kind == "tool_search_call" && item.get("execution").text() == "server":
+		return call, mark, false
 	case strings.HasSuffix(kind, "_call") && !among(kind, "web_search_call file_search_call code_interpreter_call image_generation_call mcp_call"):
 		call = Call{strings.TrimSuffix(kind, "_call"), cmp.Or(item.get("action"), item.get("operation"), item.get("arguments")).String()}
 	default:
