@@ -77,7 +77,7 @@ func (a *AgentCmd) resolve() (*agentRun, error) {
 	o.Create, o.Protect = slices.Concat(o.Create, adds.Create), slices.Concat(o.Protect, adds.Protect)
 	o.AllowHosts, o.AllowRegistries = slices.Concat(o.AllowHosts, adds.AllowHosts), slices.Concat(o.AllowRegistries, adds.AllowRegistries)
 	o.AllowRequests, o.Publish = slices.Concat(o.AllowRequests, adds.AllowRequests), slices.Concat(o.Publish, adds.Publish)
-	o.Image = cmp.Or(o.Image, adds.Image)
+	o.SecretFiles, o.Image = slices.Concat(o.SecretFiles, adds.SecretFiles), cmp.Or(o.Image, adds.Image)
 
 	r.stop = settings.Checkpoints && !o.Keep
 	if o.Keep = o.Keep || r.stop; o.Name == "" && (o.Keep || o.Stage) {

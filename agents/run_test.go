@@ -68,3 +68,15 @@ func needLinux(t *testing.T) {
 		testbed.Missing(t, "Landlock needs Linux", "run the tests on Linux")
 	}
 }
+
+func TestGeminisKeyInItsEnvFile(t *testing.T) {
+	t.Parallel()
+	f, api := newFixture(t), modelapi.Start(t, modelapi.Shell("sh work.sh"))
+	f.Write("work.sh", `{ env; cat "$HOME/.gemini/.env" "$GEMINI_CLI_HOME/.gemini/.env"; } > seen`)
+	f.UseKey(testbed.Gemini, api.URL)
+	f.Write("$HOME/.gemini/.env", "\ufeffexport GEMINI_API_KEY = '"+testbed.APIKey+"' # mine\r\nGOOGLE_GEMINI_BASE_URL="+api.URL+"\r\n")
+	r := f.Exec(append([]string{"GEMINI_API_KEY=", "GOOGLE_GEMINI_BASE_URL="}, agentRun(testbed.Gemini)...)...).WantExit(0)
+	if seen := f.Read("seen"); seen == "" || strings.Contains(seen, testbed.APIKey) || !slices.Equal(api.Keys(), []string{testbed.APIKey}) {
+		t.Errorf("the API got the keys %q, and the agent saw:\n%s\n%s", api.Keys(), seen, r)
+	}
+}

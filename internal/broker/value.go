@@ -7,11 +7,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/cordon-sandbox/cordon/internal/gemini"
 	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
 const (
@@ -29,6 +32,9 @@ func LoadValue(ctx context.Context, name, file, command string, env []string) (s
 	case file != "":
 		source, fix = "the file "+file, "give --secret-file "+name+"=PATH a readable file that holds only the value"
 		raw, err = readValue(file)
+		if assigned, found := gemini.DotenvValue(raw, name); found && len(raw) <= maxValue && policy.IsEnvFile(filepath.Base(file)) {
+			raw = assigned
+		}
 	case command != "":
 		// The command is not quoted, as it may hold the value.
 		source, fix = "its command", "run the --secret-command of "+name+" yourself: it must print only the value, and exit 0"

@@ -55,6 +55,7 @@ type Home struct {
 	Variable, Folder    string
 	VariableNamesParent bool   `toml:"variable_names_parent"`
 	SettingsFile        string `toml:"settings_file"`
+	EnvFile             string `toml:"env_file"`
 	Drop, Seed, Protect []string
 }
 

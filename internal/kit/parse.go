@@ -99,6 +99,7 @@ var (
 	aName     = form{"the name of one file or folder, with no /", func(s string) bool { return isWord(s) && s != "." && s != ".." && !strings.Contains(s, "/") }}
 	aFolder   = form{"a path relative to your home", func(s string) bool { return filepath.IsLocal(s) && filepath.Clean(s) != "." && s[0] != '~' }}
 	aDocument = form{"the name of a .json or .toml file", func(s string) bool { return aName.fits(s) && isDocument(s) }}
+	anEnvFile = form{"the name of a .env file", func(s string) bool { return aName.fits(s) && policy.IsEnvFile(s) }}
 	aHost     = form{"a host", func(s string) bool { _, err := hosts.ParseRule(s); return err == nil }}
 	aRegistry = form{"npm, go, pip or cargo", func(s string) bool { _, err := policy.Choose("", s, registries.Names()); return err == nil }}
 	aURL      = form{"an http or https URL with no login or query", isBaseURL}
@@ -120,8 +121,9 @@ func (k *Kit) check() error {
 		aRegistry.all("registries", k.Registries), k.checkLaunch("", k.Launch),
 		aVariable.optional("home.variable", &h.Variable), aFolder.optional("home.folder", &h.Folder),
 		aDocument.optional("home.settings_file", &h.SettingsFile), aName.all("home.seed", h.Seed), aName.all("home.protect", h.Protect),
+		anEnvFile.optional("home.env_file", &h.EnvFile),
 		needs(true, "a kit", "program", k.Program != ""),
-		needs(h.SettingsFile != "" || len(h.Seed) > 0 || h.VariableNamesParent, "[home]", "folder", h.Folder != ""),
+		needs(h.SettingsFile+h.EnvFile != "" || len(h.Seed) > 0 || h.VariableNamesParent, "[home]", "folder", h.Folder != ""),
 	}
 	if key := k.Key; key != nil {
 		problems = append(problems, aVariable.all("key.variables", key.Variables), aURL.optional("key.url", &key.URL),

@@ -57,6 +57,8 @@ type Session struct {
 	launch   Launch
 	values   values
 	settings document
+	// envFile is the text of the user's file of variables.
+	envFile string
 	// folder holds Home, and is out of the sandbox's reach.
 	folder string
 }
@@ -65,7 +67,7 @@ type Session struct {
 func (k *Kit) Open(in Situation) (*Session, error) {
 	s := &Session{Kit: k, in: in, launch: k.with(Launch{}), Login: "none"}
 	s.locate()
-	if err := s.readSettings(); err != nil {
+	if err := cmp.Or(s.readSettings(), s.readEnvFile()); err != nil {
 		return nil, err
 	}
 	if err := s.chooseLogin(); err != nil {
@@ -155,6 +157,11 @@ func (s *Session) chooseLogin() error {
 			s.useKey(variables[i], upstream)
 			return nil
 		}
+		if i := slices.IndexFunc(variables, func(name string) bool { return s.inEnvFile(name) != "" }); i >= 0 {
+			s.useKey(variables[i], upstream)
+			s.Adds.SecretFiles = []string{variables[i] + "=" + s.envFilePath()}
+			return nil
+		}
 		if k.SignIn == nil || strings.TrimSuffix(upstream, "/") != k.Key.URL {
 			// An account is no use at another provider.
 			s.useKey(variables[0], upstream)
@@ -176,7 +183,7 @@ func keyFix(variable string) string {
 // provider returns the model's base URL, and the variables that may hold its key.
 func (s *Session) provider() (upstream string, variables []string, err error) {
 	key := s.Kit.Key
-	upstream, source, variables := s.in.getenv(key.URLVariable), key.URLVariable, key.Variables
+	upstream, source, variables := cmp.Or(s.in.getenv(key.URLVariable), s.inEnvFile(key.URLVariable)), key.URLVariable, key.Variables
 	if i := slices.IndexFunc(key.Providers, func(p Provider) bool { return s.settings.text(p.URL) != "" }); i >= 0 {
 		p := key.Providers[i]
 		upstream, source = s.settings.text(p.URL), "the base URL in "+filepath.Join(s.Origin, s.Kit.Home.SettingsFile)
