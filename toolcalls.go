@@ -13,6 +13,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/approval"
 	"github.com/cordon-sandbox/cordon/internal/audit"
 	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/network"
 	"github.com/cordon-sandbox/cordon/internal/shellrules"
 	"github.com/cordon-sandbox/cordon/internal/toolgate"
 )
@@ -34,6 +35,18 @@ func (r *request) toolCalls() (*toolCalls, error) {
 	}
 	lists, err := toolgate.ParseLists(s.ExcludeTools, s.OnlyTools)
 	return &toolCalls{request: r, lists: lists, strict: len(s.Rules)+len(s.UntrustedRules) > 0 || !lists.Empty() || s.Checkpoints}, err
+}
+
+// addModelHosts lists the hosts that are intercepted although they have no secret or request rule.
+func (p *Plan) addModelHosts() {
+	if p.composed == nil {
+		return
+	}
+	models, warnings := network.ModelHosts(p.composed)
+	for _, host := range models {
+		p.Routes = append(p.Routes, "read tool calls from "+host.String())
+	}
+	p.Warnings, p.Notes = append(p.Warnings, warnings...), append(p.Notes, warnings...)
 }
 
 // gate returns the gate of one connection, whose questions go to desk.

@@ -56,3 +56,22 @@ func TestRewindToBeforeACall(t *testing.T) {
 	f.WantFile("file", "one\n")
 	f.Cordon("rm", name).WantExit(0)
 }
+
+func TestThePlanSaysWhereCallsAreChecked(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	want := func(phrase string, shown bool, args ...string) {
+		t.Helper()
+		if r := f.Cordon(append([]string{"agent", "run", "--dry-run"}, args...)...).WantExit(0); strings.Contains(r.Stdout, phrase) != shown {
+			t.Errorf("%q should be shown: %t\n%s", phrase, shown, r)
+		}
+	}
+	const read, unchecked = "read tool calls from api.openai.com", "the command rules do not hold"
+	want(read, false, "claude")
+	want(unchecked, false, "--net", "open", "claude")
+	f.Write("$HOME/.config/cordon/config.toml", denyMkdir)
+	want(read, true, "claude")
+	want(unchecked, true, "--net", "open", "claude")
+	f.Write(testbed.Codex.Settings, "model_provider = 'a'\nmodel_providers.a.base_url = 'http://localhost:1/v1'")
+	want("add --allow-request '* localhost:1'", true, "codex")
+}

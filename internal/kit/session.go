@@ -59,6 +59,8 @@ type Session struct {
 	settings document
 	// envFile is the text of the user's file of variables.
 	envFile string
+	// keyless is the base URL of a provider that takes no key.
+	keyless string
 	// folder holds Home, and is out of the sandbox's reach.
 	folder string
 }
@@ -73,6 +75,7 @@ func (k *Kit) Open(in Situation) (*Session, error) {
 	if err := s.chooseLogin(); err != nil {
 		return nil, err
 	}
+	s.warnOfUngatedCalls()
 	fill, adds := s.values.replacer(), &s.Adds
 	for _, arg := range s.launch.Args {
 		s.Args = append(s.Args, fill.Replace(arg))
@@ -150,7 +153,7 @@ func (s *Session) chooseLogin() error {
 			return err
 		}
 		if variables = keys; len(variables) == 0 {
-			s.Login = "none: your settings name a provider that takes no key"
+			s.keyless, s.Login = upstream, "none: your settings name a provider that takes no key"
 			return nil
 		}
 		if i := slices.IndexFunc(variables, s.hasValue); i >= 0 {

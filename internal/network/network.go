@@ -94,7 +94,9 @@ func (n *Network) Close() {
 }
 
 func (n *Network) openBroker() (err error) {
-	planned, models := n.plan.Network, n.modelHosts()
+	planned := n.plan.Network
+	models, warnings := ModelHosts(n.plan)
+	n.plan.Warnings = append(n.plan.Warnings, warnings...)
 	if !planned.Brokered() && len(models) == 0 {
 		return nil
 	}

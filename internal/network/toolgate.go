@@ -7,34 +7,36 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/audit"
 	"github.com/cordon-sandbox/cordon/internal/broker"
+	"github.com/cordon-sandbox/cordon/internal/compose"
 	"github.com/cordon-sandbox/cordon/internal/hosts"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/toolgate"
 )
 
-// modelHosts returns the hosts that are intercepted only for their tool calls.
-func (n *Network) modelHosts() (rules []hosts.Rule) {
-	s, planned := n.plan.Settings, &n.plan.Network
+// ModelHosts returns the hosts that are intercepted only for their tool calls,
+// and a warning if none can be.
+func ModelHosts(plan *compose.Plan) (rules []hosts.Rule, warnings []string) {
+	s, planned := plan.Settings, &plan.Network
 	aboutModels := len(s.ExcludeTools)+len(s.OnlyTools) > 0 || s.Checkpoints
-	if !aboutModels && len(s.Rules)+len(s.UntrustedRules) == 0 || n.plan.Policy.Net == policy.NetOff {
-		return nil
+	if !aboutModels && len(s.Rules)+len(s.UntrustedRules) == 0 || plan.Policy.Net == policy.NetOff {
+		return nil, nil
 	}
-	if n.plan.Policy.Net == policy.NetOpen && !planned.Brokered() {
+	if plan.Policy.Net == policy.NetOpen && !planned.Brokered() {
 		if aboutModels {
-			n.plan.Warnings = append(n.plan.Warnings, "an open network is unfiltered, so no tool call is checked or gets a checkpoint; use --net allowlist")
+			warnings = []string{"an open network is unfiltered, so no tool call is checked or gets a checkpoint; use --net allowlist"}
 		}
-		return nil
+		return nil, warnings
+	}
+	// Command rules alone should not make every shell line pay for a broker.
+	if !aboutModels && !planned.Brokered() && !slices.ContainsFunc(toolgate.Hosts(), planned.Rules.AllowsName) {
+		return nil, nil
 	}
 	for _, name := range toolgate.Hosts() {
 		if rule, err := hosts.ParseRule(name); err == nil {
 			rules = append(rules, rule)
 		}
 	}
-	// Command rules alone should not make every shell line pay for a broker.
-	if !aboutModels && !planned.Brokered() && !slices.ContainsFunc(toolgate.Hosts(), n.rules.AllowsName) {
-		return nil
-	}
-	return rules
+	return rules, nil
 }
 
 // hooks lead to the desk of the command that n serves.
