@@ -60,9 +60,9 @@ func TestAnotherProviderGetsOnlyItsOwnKey(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, name := range []string{"claude", "codex", "gemini"} {
-		content, _ := builtIn.ReadFile("kits/" + name + ".toml")
-		f.Add(content)
+	// The fuzzer stops to shrink each input that it keeps, which takes minutes with a whole kit.
+	for _, table := range []string{"home={folder='a',seed=['b']}", "key.url='http://a'", "sign_in.logins=['a']", "env.A='${home}'"} {
+		f.Add([]byte("program='a'\n" + table))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		k, err := parse("kit", content)
