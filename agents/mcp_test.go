@@ -3,9 +3,13 @@
 package agents
 
 import (
+	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon-sandbox/cordon/internal/testbed"
 	"github.com/cordon-sandbox/cordon/internal/testbed/mcpclient"
@@ -85,5 +89,26 @@ func TestAnotherMCPServerWorksUnderRun(t *testing.T) {
 
 	if testbed.Check(t, inside.Close()); !strings.Contains(inside.Stderr(), "cordon: blocked") {
 		t.Errorf("want the denial on stderr, got %q", inside.Stderr())
+	}
+}
+
+func TestALongMCPCallReportsProgress(t *testing.T) {
+	t.Parallel()
+	f, heard := newFixture(t), make(chan *mcp.ProgressNotificationParams, 64)
+	client := mcpclient.Start(t, f, &mcp.ClientOptions{
+		ProgressNotificationHandler: func(_ context.Context, notice *mcp.ProgressNotificationClientRequest) {
+			heard <- notice.Params
+			f.Write("heard", "")
+		},
+	}, testbed.Binary(), "mcp")
+	call := &mcp.CallToolParams{
+		Meta: mcp.Meta{"progressToken": "mine"}, Name: "run_shell_command",
+		Arguments: json.RawMessage(`{"command": "until test -e heard; do sleep 0.1; done", "timeout_seconds": 60}`),
+	}
+	if result, err := client.CallTool(t.Context(), call); err != nil || result.IsError {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	if notice := <-heard; notice.ProgressToken != "mine" || notice.Progress <= 0 {
+		t.Errorf("heard %+v", notice)
 	}
 }

@@ -94,6 +94,7 @@ func addTool[Args, Result any](s *server, protocol *mcp.Server, handle handler[A
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.life, cancel)()
+		defer reportProgress(ctx, call)()
 		result, err := handle(ctx, call.Session, args)
 		if err != nil {
 			return nil, nil, err
