@@ -89,3 +89,13 @@ func TestHookLeavesClaudeCodeItsPrompt(t *testing.T) {
 		t.Errorf("the model got the results %q\n%s", results, r)
 	}
 }
+
+func TestHookSandboxesCodexsScripts(t *testing.T) {
+	t.Parallel()
+	f := hooked(t, testbed.Codex, startWithReply(t, responsesStream(scriptItem("1", `await tools.exec_command({cmd: "sh work.sh"})`))))
+	f.Write("work.sh", "touch inside "+f.Other+"/file")
+	r := f.Exec("codex", "exec", "--dangerously-bypass-hook-trust", "--skip-git-repo-check", "-m", "gpt-6-sol", "go").WantExit(0)
+	if !f.Exists("inside") || f.Exists("$OTHER/file") {
+		t.Errorf("want the command run, in the sandbox\n%s", r)
+	}
+}

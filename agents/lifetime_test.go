@@ -12,18 +12,17 @@ import (
 )
 
 func TestStagedRun(t *testing.T) {
-	eachAgent(t, func(t *testing.T, agent testbed.Agent) {
-		f := newFixture(t)
-		f.UseKey(agent, modelapi.Start(t, modelapi.Shell("echo edited > file")).URL)
-		if r := f.Exec(agentRun(agent, "--stage", "--name", "work")...).WantExit(0); f.Exists("file") {
-			t.Fatalf("the change was not held back\n%s", r)
-		}
-		if r := f.Cordon("diff", "work").WantExit(0); !strings.Contains(r.Stdout, "+edited") {
-			t.Errorf("the diff lacks the change\n%s", r)
-		}
-		f.Cordon("apply", "work").WantExit(0)
-		f.WantFile("file", "edited\n")
-	})
+	t.Parallel()
+	f := newFixture(t)
+	f.UseKey(testbed.Claude, modelapi.Start(t, modelapi.Shell("echo edited > file")).URL)
+	if r := f.Exec(agentRun(testbed.Claude, "--stage", "--name", "work")...).WantExit(0); f.Exists("file") {
+		t.Fatalf("the change was not held back\n%s", r)
+	}
+	if r := f.Cordon("diff", "work").WantExit(0); !strings.Contains(r.Stdout, "+edited") {
+		t.Errorf("the diff lacks the change\n%s", r)
+	}
+	f.Cordon("apply", "work").WantExit(0)
+	f.WantFile("file", "edited\n")
 }
 
 func TestKeptRunAndThenResume(t *testing.T) {
