@@ -119,10 +119,22 @@ func (s *Sandbox) managed(work func() error) error {
 	if s.record, err = s.home.Load(); err != nil {
 		return err
 	}
+	s.awaitKeeper()
 	if err := s.recover(); err != nil {
 		return err
 	}
 	return work()
+}
+
+// awaitKeeper waits for a keeper that a killed manager left starting or ending.
+func (s *Sandbox) awaitKeeper() {
+	for giveUp := time.Now().Add(stopWithin); s.record.Settings.Keep && time.Now().Before(giveUp) && s.home.Running(); {
+		if line, err := s.home.Call(kept.Hello{Purpose: kept.Reload}); err == nil {
+			_ = line.Close()
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func (s *Sandbox) recover() error {
