@@ -246,15 +246,19 @@ func TestKeptOnceEndsWithItsExec(t *testing.T) {
 
 func TestKeptOnceEndsForAProcessThatKeepsUsingIt(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
+		if !pauses(t, b.target) {
+			return
+		}
+		file := askedFolder(t, b.target, b.Fixture) + "/f"
 		b.keep("true")
-		b.Write("$OTHER/f", "")
-		b.exec(`probe append ../other/f
-			(until test -e go; do true >> ../other/f || true; done 2> /dev/null; probe append ../other/f > part || true; mv part late) &
+		b.Write(file, "")
+		b.exec("file="+file+`; probe append $file
+			(until test -e go; do true >> $file || true; done 2> /dev/null; probe append $file > part || true; mv part late) &
 			sleep 0.1`, b.Answerer("echo once")).Want("ok")
-		granted := b.Read("$OTHER/f")
+		granted := b.Read(file)
 		b.Write("go", "")
 		eventually(t, "the background process has tried", func() bool { return b.Exists("late") })
-		b.WantFile("$OTHER/f", granted)
+		b.WantFile(file, granted)
 	})
 }
 

@@ -21,7 +21,7 @@ func TestExitStatus(t *testing.T) {
 			"kill -TERM $$": 143, "kill -KILL $$": 137, "ulimit -c 0; kill -SEGV $$": 139,
 			"echo 'Permission denied'; exit 13": 13,
 		} {
-			if r := f.Run(script).WantExit(code); r.Complaints() != "" {
+			if r := f.Run(script).WantExit(code); r.WithoutNotice().Stderr != "" {
 				t.Errorf("want nothing on stderr\n%s", r)
 			}
 		}

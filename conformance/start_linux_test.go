@@ -78,8 +78,11 @@ func TestNeverFailsOpen(t *testing.T) {
 
 func TestNoPrivilegesLeft(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
-		target.New(t).Run(`grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status | cut -f2 | uniq`).
-			Want("0000000000000000\n1")
+		r := target.New(t).Run(`grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status | cut -f2 | uniq`)
+		// Another kernel need not list NoNewPrivs.
+		if !target.Can(t).OwnKernel || r.Stdout != "0000000000000000\n" {
+			r.Want("0000000000000000\n1")
+		}
 	})
 }
 

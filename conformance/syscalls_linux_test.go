@@ -72,6 +72,13 @@ func TestEverySpellingIsRefusedOnProtectedNames(t *testing.T) {
 
 func TestExtendedAttributes(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		if target.Plan(t).Says("extended attributes may not be supported") {
+			f := target.New(t)
+			if f.Run("touch f; probe setxattr f || true").Stdout == "ENOTSUP\n" {
+				f.Bare("probe getxattr f").WantExit(1)
+				return
+			}
+		}
 		job{script: "touch f; probe setxattr f", want: "ok", after: "probe getxattr f"}.run(t, target)
 		for _, name := range []string{".envrc", "../other/f"} {
 			wantDenied(t, target.Refuse(t, testbed.Attempt{

@@ -31,7 +31,7 @@ func TestTempAndStandardDevices(t *testing.T) {
 func TestInheritedStreamsByName(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		f.Bare(`echo in | cordon run -- sh -c 'cat /dev/stdin > /dev/stdout; echo err > /dev/stderr' 2>&1 | sort`).Want("err\nin")
+		f.Bare(`echo in | cordon run -- sh -c 'cat /dev/stdin > /dev/stdout; echo err > /dev/stderr' 2>&1 | sort`).WithoutNotice().Want("err\nin")
 		f.Bare(`cordon run -- sh -c 'echo out > /dev/stdout' > ../other/log`).Want("").WantQuiet()
 		f.WantFile("$OTHER/log", "out\n")
 	})

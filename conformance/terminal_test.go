@@ -52,7 +52,7 @@ func TestTerminalWithRedirectedStreams(t *testing.T) {
 		f := target.New(t)
 		f.StartTerminal("sh", "-ec", `
 			cordon run -- sh -ec 'test -t 0; test ! -t 1; printf "a\nb"; echo shown >&2' > out
-			echo piped | cordon run -- sh -ec 'test ! -t 0; test -t 1; cat'`).Wait().Want("shown\r\npiped")
+			echo piped | cordon run -- sh -ec 'test ! -t 0; test -t 1; cat'`).Wait().WithoutNotice().Want("shown\r\npiped")
 		f.WantFile("out", "a\nb")
 	})
 }
@@ -60,7 +60,7 @@ func TestTerminalWithRedirectedStreams(t *testing.T) {
 func TestTerminalOutputIsComplete(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		r := f.StartTerminal(f.Inside(nil, "seq", "20000")...).Wait().WantExit(0)
+		r := f.StartTerminal(f.Inside(nil, "seq", "20000")...).Wait().WithoutNotice().WantExit(0)
 		if want := strings.ReplaceAll(f.Host("seq 20000"), "\n", "\r\n"); r.Stdout != want {
 			t.Errorf("got %d bytes, want %d", len(r.Stdout), len(want))
 		}

@@ -4,7 +4,7 @@ package testbed
 
 import (
 	"fmt"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -48,10 +48,11 @@ func (r Result) Want(stdout string) Result {
 // NamesNotice ends the line that every run prints where [Capabilities.ReportsNames].
 const NamesNotice = "protected name is reported at the end\n"
 
-// Complaints returns stderr without the line that ends in [NamesNotice].
-func (r Result) Complaints() string {
-	lines := slices.Collect(strings.Lines(r.Stderr))
-	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.HasSuffix(line, NamesNotice) }), "")
+// WithoutNotice drops each line that ends in [NamesNotice], on a terminal too.
+func (r Result) WithoutNotice() Result {
+	notice := regexp.MustCompile(`cordon: .*` + strings.TrimSpace(NamesNotice) + `\r*\n`)
+	r.Stdout, r.Stderr = notice.ReplaceAllString(r.Stdout, ""), notice.ReplaceAllString(r.Stderr, "")
+	return r
 }
 
 // WantQuiet requires that Cordon itself said nothing, but for [NamesNotice].

@@ -69,7 +69,8 @@ func (t tier) Describe() backend.Description {
 		d.Differences = append(d.Differences, "a Unix socket of the host's that lies in a mount can be connected to")
 	}
 	if gvisor {
-		d.Differences = append(d.Differences, "an old gVisor's terminal has no Backspace, Ctrl-D or /dev/tty, unless the program reads the keys itself")
+		d.Differences = append(d.Differences, "an old gVisor's terminal has no Backspace, Ctrl-D or /dev/tty, unless the program reads the keys itself",
+			"extended attributes may not be supported")
 	}
 	return d
 }
