@@ -200,9 +200,10 @@ func TestKeptExecsHaveTheirOwnTerminalsAndQuestions(t *testing.T) {
 		w := newWish(t, b.target, b.Fixture, "append")
 		b.keep("true", w.flags...)
 		script := "stty size; read -r go; stty size; " + w.script + "; " + w.script + "; read -r go"
-		first, second := b.StartTerminal(b.execLine(script)...), b.StartTerminal(b.execLine(script)...)
-		first.Await("24 80")
+		second := b.StartTerminal(b.execLine(script)...)
 		second.Await("24 80")
+		first := b.StartTerminal(b.execLine(script)...)
+		first.Await("24 80")
 		second.Resize(30, 100)
 		first.Send("\n")
 		first.Await("24 80")
@@ -214,9 +215,14 @@ func TestKeptExecsHaveTheirOwnTerminalsAndQuestions(t *testing.T) {
 		// The first still runs, and holds its grant.
 		second.Send("\n")
 		second.Await("30 100")
-		second.Await(promptEnd)
-		press(second, "n")
-		second.Wait().WantExit(1)
+		if b.target.Plan(t).Says("counts as the newest command's") {
+			second.Send("\n")
+			second.Wait().WantExit(0)
+		} else {
+			second.Await(promptEnd)
+			press(second, "n")
+			second.Wait().WantExit(1)
+		}
 		first.Send("\n")
 		if r := first.Wait().WantExit(0); strings.Count(r.Stdout, "wants to "+w.op) != 1 {
 			t.Errorf("want one question\n%s", r)

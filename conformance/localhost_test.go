@@ -97,7 +97,10 @@ func TestTheGatewayTakesNoPort(t *testing.T) {
 		f.Setenv("API_KEY", testbed.Secret)
 		rules := s.flags(pinned + "--quiet --host-port $PORT --secret API_KEY@http://site.test:$PORT")
 		ports := "${API_KEY_BASE_URL##*:} ${HTTP_PROXY##*:}"
-		if target.Can(t).PrivateNetwork {
+		if target.Plan(t).Says("no server inside can listen on a --host-port") {
+			ports += " 1080 3128 8080"
+			f.Run("probe serve-self tcp 127.0.0.1:$PORT || true", rules...).Want("EADDRINUSE")
+		} else if target.Can(t).PrivateNetwork {
 			// The sandbox's own server wins even over a port of the host's that is allowed.
 			ports += " 1080 3128 8080 $PORT"
 		} else {

@@ -65,7 +65,11 @@ func (t tier) Describe() backend.Description {
 	}
 	if watch {
 		d.Tier = "deputy"
-	} else if !gvisor {
+	} else {
+		d.Differences = append(d.Differences, "no server inside can listen on a --host-port",
+			"in a kept sandbox, each connection counts as the newest command's, with its questions and its answers")
+	}
+	if !watch && !gvisor {
 		d.Differences = append(d.Differences, "a Unix socket of the host's that lies in a mount can be connected to")
 	}
 	if gvisor {
