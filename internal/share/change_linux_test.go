@@ -122,7 +122,24 @@ func TestRemovedFileStaysOpen(t *testing.T) {
 	if got := c.readFid(fid); got != "Con" || c.inode(walked) != c.inode(fid) {
 		t.Errorf("the removed file reads %q", got)
 	}
+	must(t, c.try(c.start(ninep.Tlopen).U32(walked, ninep.OpenRead)))
+	if got := c.readFid(walked); got != "Con" {
+		t.Errorf("opened again, it reads %q", got)
+	}
 	h.has(h.work+"/file", "another")
+}
+
+func TestRemovedNameGivesNoWayToWrite(t *testing.T) {
+	h := newHost(t)
+	must(t, os.Link(h.home+"/notes", h.work+"/twin"))
+	c := h.mount()
+	_, err := c.open(h.work+"/twin", ninep.OpenRead)
+	must(t, err)
+	walked := c.at(h.work + "/twin")
+	must(t, c.remove(h.work+"/twin", 0))
+	fails(t, c.try(c.start(ninep.Tlopen).U32(walked, ninep.OpenTruncate)), unix.EACCES)
+	fails(t, c.set(walked, ninep.SetSize, 0), unix.ENOENT)
+	h.has(h.home+"/notes", "notes")
 }
 
 func TestNoPrivilegeIsMade(t *testing.T) {

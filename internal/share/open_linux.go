@@ -32,15 +32,43 @@ func hostFlags(flags uint32) int {
 }
 
 func (r *request) open() error {
-	f, e, err := r.nextEntry()
+	f, err := r.nextFid()
 	if err != nil {
 		return err
 	}
-	if err := r.openEntry(f, e, r.in.U32()); err != nil {
-		return err
+	e := &entry{shows: hostFile}
+	if held := r.holder(f); held != nil && !f.opened {
+		err = r.openRemoved(f, held, e, r.in.U32())
+	} else if e, err = r.entryOf(f); err == nil {
+		err = r.openEntry(f, e, r.in.U32())
 	}
-	r.out.Qid(r.qid(e)).U32(0)
-	return nil
+	if err == nil {
+		r.out.Qid(r.qid(e)).U32(0)
+	}
+	return err
+}
+
+// openRemoved opens a file that has lost its name, as /dev/stdin does with a
+// here-document. It gives no more than held has.
+func (r *request) openRemoved(f, held *fid, e *entry, flags uint32) error {
+	if flags&(ninep.OpenAccess|ninep.OpenTruncate) != 0 {
+		if !held.writes() {
+			return unix.EACCES
+		}
+		if err := r.stillWritable(held); err != nil {
+			return err
+		}
+	}
+	if r.spareFiles == 0 {
+		return unix.ENFILE
+	}
+	return onFile(held.file, func(old int) error {
+		fd, err := unix.Open(linux.FDPath(old), hostFlags(flags)|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		return r.hold(f, fd, e, flags)
+	})
 }
 
 func (r *request) openEntry(f *fid, e *entry, flags uint32) error {
