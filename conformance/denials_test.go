@@ -111,6 +111,10 @@ func TestWhatIsNoDenial(t *testing.T) {
 	}, func(t *testing.T, target testbed.Target, j job) {
 		f := target.New(t)
 		f.Host(j.setup)
+		if j.want == "ENOENT" && !target.Can(t).Watch {
+			// The kernel looks at the mount before the name.
+			j.want = "EROFS"
+		}
 		r, report := f.RunReported(j.script, append(inSight(t, target), f.Answerer("echo once"))...)
 		f.WantAsked()
 		if strings.TrimSpace(r.WantQuiet().Stdout) != j.want || report.Denials == nil || len(report.Denials) > 0 {

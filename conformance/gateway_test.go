@@ -193,6 +193,11 @@ func TestARefusedConnectionAndItsFix(t *testing.T) {
 		s := newSite(t, f)
 		script := getFrom(t, target, "http://"+c.host+":$PORT/")
 		r, report := f.RunReported(script, flags(pinned+c.flags)...)
+		if c.flags == "--net off" && target.Can(t).OnlyProxies() {
+			// With no proxy either, there is nothing to see the attempt.
+			s.wantUntouched(r.WantExit(1, "connect").WantQuiet())
+			return
+		}
 		if s.wantUntouched(r); len(report.Denials) != 1 {
 			t.Fatalf("want one denial, got %+v\n%s", report, r)
 		}
