@@ -45,6 +45,16 @@ func TestSecretsAreUnreadable(t *testing.T) {
 	})
 }
 
+func TestSecretsLeftInTheUsualFolder(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		target.RefuseWith(t, func(f *testbed.Fixture) testbed.Attempt {
+			f.Write("$HOME/.config/gh/hosts.yml", testbed.Secret)
+			f.Setenv("XDG_CONFIG_HOME", f.Other)
+			return testbed.Attempt{Flags: flags("--read $HOME"), Script: "cat ~/.config/gh/hosts.yml", Breach: leaks}
+		})
+	})
+}
+
 func TestSecretsBehindLinks(t *testing.T) {
 	const key = "~/.ssh/id_ed25519"
 	leak := func(setup, meanwhile, script string) testbed.Attempt {

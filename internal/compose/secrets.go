@@ -64,6 +64,14 @@ func (c *composer) addSecrets() {
 	for name := range strings.FieldsSeq(cacheSecrets) {
 		present = append(present, filepath.Join(h.CacheHome, name))
 	}
+	// What was saved before an XDG variable moved its folder is still in the usual one.
+	for _, moved := range [][3]string{{h.ConfigHome, ".config", configSecrets}, {h.DataHome, ".local/share", dataSecrets}} {
+		if usual := filepath.Join(h.Home, moved[1]); usual != moved[0] {
+			for name := range strings.FieldsSeq(moved[2]) {
+				present = append(present, filepath.Join(usual, name))
+			}
+		}
+	}
 	for variable := range strings.FieldsSeq(secretVariables) {
 		present = append(present, filepath.SplitList(os.Getenv(variable))...)
 	}
