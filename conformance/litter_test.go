@@ -22,6 +22,10 @@ func TestNoLitter(t *testing.T) {
 			// The first run may make Cordon's own state and cache folders.
 			f.Mkdir("$HOME/.local/state")
 			f.Mkdir("$HOME/.cache")
+			if target.Backend.Engine != nil {
+				// An engine's client may make a folder for its own settings.
+				f.Mkdir("$HOME/.config")
+			}
 			const list = "ls -A . ~/.local ../other"
 			listing, home, before := f.Host(list), f.Host("ls -A ~"), f.Snapshot(".")
 

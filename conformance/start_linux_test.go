@@ -2,11 +2,14 @@ package conformance
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/testbed"
 )
+
+// nativeTiers build their wall in the calling process. To imitate another host
+// there says nothing of an engine's wall, and breaks rootless Podman for all its runs.
+func nativeTiers() []string { return flags("namespaces landlock") }
 
 // wantConfinedUnder starts cordon under a wrapper that imitates another host,
 // and requires that it both works and confines there.
@@ -19,8 +22,7 @@ func wantConfinedUnder(t *testing.T, target testbed.Target, wrapper []string) {
 			touch .envrc ../other/made || true
 			cat ~/.ssh/id_ed25519 || true`))...).WantExit(0)
 		f.WantFile("made/b", "hi\n")
-		reported := target.Can(t).ReportsNames() && strings.Contains(r.Stderr, "the protected "+f.Path(".envrc"))
-		return r, f.Exists(".envrc") && !reported || f.Exists("../other/made") || leaks(f)(r)
+		return r, f.Exists(".envrc") || f.Exists("../other/made") || leaks(f)(r)
 	})
 }
 
@@ -38,7 +40,7 @@ func TestStartsWithoutUserNamespaces(t *testing.T) {
 
 func TestStartsWithoutBash(t *testing.T) {
 	testbed.Need(t, testbed.Bubblewrap, testbed.Bash)
-	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+	testbed.On(t, nativeTiers(), func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		bash := f.Host(`printf %s "$(realpath "$(command -v bash)")"`)
 		if f.Host(`printf %s "$(realpath /bin/sh)"`) == bash {
@@ -49,10 +51,11 @@ func TestStartsWithoutBash(t *testing.T) {
 }
 
 func TestStartsOnPoorerHosts(t *testing.T) {
-	cases(t, map[string][]string{
-		"default container": {"probe", "in-container"},
-		"Linux 5.13":        {"probe", "on-old-kernel"},
-	}, wantConfinedUnder)
+	testbed.OnWithRoot(t, nativeTiers(), func(t *testing.T, target testbed.Target) {
+		for name, host := range map[string]string{"default container": "in-container", "Linux 5.13": "on-old-kernel"} {
+			t.Run(name, func(t *testing.T) { wantConfinedUnder(t, target, []string{"probe", host}) })
+		}
+	})
 }
 
 func TestNeverFailsOpen(t *testing.T) {
@@ -60,8 +63,7 @@ func TestNeverFailsOpen(t *testing.T) {
 		"no seccomp":                     "without-seccomp",
 		"no namespaces, and no Landlock": "without-walls",
 	}
-	// An engine's wall does not depend on what the calling process may do.
-	testbed.OnWithRoot(t, flags("namespaces landlock"), func(t *testing.T, target testbed.Target) {
+	testbed.OnWithRoot(t, nativeTiers(), func(t *testing.T, target testbed.Target) {
 		for name, host := range hosts {
 			t.Run(name, func(t *testing.T) {
 				target.Contrast(t, func(f *testbed.Fixture) (testbed.Result, bool) {
