@@ -35,6 +35,8 @@ func backends() []Backend {
 
 		lxcRow(),
 
+		microvmRow(),
+
 		kubeRow(),
 	}
 }
