@@ -85,7 +85,14 @@ func enterParts(parts []wire.Part) error {
 			}
 		}
 	}
-	return cmp.Or(unix.Chdir(newRoot), mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."))
+	if err := cmp.Or(unix.Chdir(newRoot), mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot(".")); err != nil {
+		return err
+	}
+	// Every program starts by way of these links. One that is held open is not looked up again.
+	for _, link := range []string{"/bin", "/lib", "/lib64"} {
+		_, _ = unix.Open(link, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	}
+	return nil
 }
 
 func placePart(part wire.Part) error {

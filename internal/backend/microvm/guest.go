@@ -67,7 +67,7 @@ func (t tier) Start(options backend.Options) (backend.Guest, error) {
 // restore closes saved, and returns once the machine runs.
 func (g *guest) restore(saved *os.File, options backend.Options) (err error) {
 	defer saved.Close()
-	if g.process, err = g.header.Machine.Restore(saved, options.Log); err != nil {
+	if g.process, err = g.header.Machine.Restore(options.Name, saved, options.Log); err != nil {
 		return err
 	}
 	defer context.AfterFunc(options.Context, g.process.End)()

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/hint"
@@ -109,6 +111,10 @@ func (s store) openBoot(m qemu.Machine, options backend.Options) (boot *os.File,
 	}
 	if _, err := open(); err != nil || boot != nil {
 		return boot, err
+	}
+	// A run that nobody watches says nothing unless something is blocked.
+	if file, isFile := options.Progress.(*os.File); isFile && !term.IsTerminal(int(file.Fd())) {
+		options.Progress = nil
 	}
 	err = s.change(func(scratch string) error {
 		// Another start may have made it meanwhile.

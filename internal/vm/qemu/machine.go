@@ -60,6 +60,10 @@ func (m Machine) arguments() []string {
 	}
 	if m.Accelerator == Emulated {
 		cpu, accelerator = "max", Emulated+",tb-size=256"
+		if runtime.GOARCH == "amd64" {
+			// Emulated, five levels of page tables and copying byte by byte only cost time.
+			cpu += ",la57=off,erms=off,fsrm=off,pku=off,smap=off"
+		}
 	}
 	return []string{
 		m.Program, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
@@ -83,8 +87,8 @@ func (m Machine) kernelLine() string {
 		words = append(words, "console=ttyS0", "reboot=t", "no_timer_check")
 	}
 	if m.Accelerator == Emulated {
-		// These defend the host's processor, which emulated code never runs on.
-		words = append(words, "mitigations=off")
+		// Such hardening is slow here, and the wall does not rest on this kernel.
+		words = append(words, "mitigations=off", "init_on_alloc=0", "audit=0", "lsm=landlock,yama")
 		words = append(words, clockWords()...)
 	}
 	return strings.Join(words, " ")
@@ -96,6 +100,7 @@ func (m Machine) Boot(kernel, initramfs string, log *os.File) (*Process, error) 
 }
 
 // Restore starts the machine from a state that Save wrote, read from where the file stands.
-func (m Machine) Restore(state, log *os.File) (*Process, error) {
-	return m.start([]string{"-incoming", "fd:" + strconv.Itoa(firstFileFD)}, nil, log, state)
+// name only shows in the list of processes.
+func (m Machine) Restore(name string, state, log *os.File) (*Process, error) {
+	return m.start([]string{"-name", "cordon:" + strings.ReplaceAll(name, ",", ""), "-incoming", "fd:" + strconv.Itoa(firstFileFD)}, nil, log, state)
 }
