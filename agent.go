@@ -203,7 +203,6 @@ func (a *AgentCmd) Plan() (*AgentPlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan.addModelHosts()
 	if plan.Notes = append(plan.Notes, r.Warnings...); r.NoLogin != nil {
 		cause, _, _ := strings.Cut(r.NoLogin.Error(), "\n")
 		plan.Notes = append(plan.Notes, "this run would stop: "+cause)

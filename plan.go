@@ -172,6 +172,7 @@ func describe(composed *compose.Plan) *Plan {
 		Notes: listed(slices.Concat(composed.Warnings, b.Differences)), composed: composed,
 	}
 	plan.addSettings(composed.Settings)
+	plan.addModelHosts()
 	access := map[bool]string{false: string(policy.Read), true: string(policy.Write)}
 	for _, rule := range p.Rules {
 		plan.Files = append(plan.Files, FileRule{rule.Path, access[rule.Writable], rule.Origin})

@@ -39,9 +39,6 @@ func (r *request) toolCalls() (*toolCalls, error) {
 
 // addModelHosts lists the hosts that are intercepted although they have no secret or request rule.
 func (p *Plan) addModelHosts() {
-	if p.composed == nil {
-		return
-	}
 	models, warnings := network.ModelHosts(p.composed)
 	for _, host := range models {
 		p.Routes = append(p.Routes, "read tool calls from "+host.String())
