@@ -38,6 +38,8 @@ var cases = []benchCase{
 	{"crowd", crowd, false},
 	{"network", network, false},
 	{"engines", engines, false},
+	{"microvm", microVM, false},
+	{"kube", kube, false},
 }
 
 func main() {

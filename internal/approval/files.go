@@ -100,18 +100,12 @@ func (d *Desk) askFile(b wire.Blocked, decision policy.Decision) bool {
 		return false
 	}
 	saved := Saved{Op: string(b.Op), Target: unit, Protected: decision.Cause == policy.Protected}
-	keep := []Saved{saved}
-	if unit == d.policy.Workspace && d.KeepWorkspace != nil {
-		if keep = nil; len(d.KeepWorkspace.Prefix) > 0 {
-			keep = []Saved{*d.KeepWorkspace}
-		}
-	}
 	q := Question{Op: saved.Op, Target: unit, Process: b.Process, Reason: d.reason(b, decision, host)}
 	covers := func(earlier *inquiry) bool {
 		// A yes that still leaves this call blocked was about something else.
 		return earlier.op == q.Op && paths.Within(host, earlier.unit) && (earlier.answer == "" || earlier.answer == Deny)
 	}
-	return d.inquire(q, unit, covers, keep, func(answer Answer) {
+	return d.inquire(q, unit, covers, d.keptFor(saved), func(answer Answer) {
 		d.policy = d.policy.With(saved.Rule("answer"))
 		d.grant(q.Op, unit, b.Process, answer)
 	}) != Deny
@@ -151,4 +145,15 @@ func (d *Desk) reason(b wire.Blocked, decision policy.Decision, host string) str
 		reason += "; " + d.Note
 	}
 	return reason
+}
+
+// keptFor is what "always" saves. A read-only workspace opens for one kind of command, or not at all.
+func (d *Desk) keptFor(grant Saved) []Saved {
+	switch {
+	case grant.Target != d.policy.Workspace || d.KeepWorkspace == nil:
+		return []Saved{grant}
+	case len(d.KeepWorkspace.Prefix) > 0:
+		return []Saved{*d.KeepWorkspace}
+	}
+	return nil
 }

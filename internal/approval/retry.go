@@ -75,7 +75,7 @@ func (d *Desk) offerGrant(f Failure, target policy.Target, decision policy.Decis
 	saved := Saved{Op: string(policy.Write), Target: unit, Protected: decision.Cause == policy.Protected}
 	q := Question{Op: saved.Op, Target: unit, Process: filepath.Base(f.Name), Reason: d.reason(b, decision, target.Path) + runsAgain}
 	if d.mayOffer(b, decision, unit) {
-		d.inquire(q, unit, func(earlier *inquiry) bool { return earlier.unit == unit }, []Saved{saved}, func(answer Answer) {
+		d.inquire(q, unit, func(earlier *inquiry) bool { return earlier.unit == unit }, d.keptFor(saved), func(answer Answer) {
 			rule := saved.Rule("answer")
 			retry.Grant = &rule
 			d.grant(q.Op, unit, q.Process, answer)

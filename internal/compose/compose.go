@@ -198,7 +198,8 @@ func (c *composer) addPrivateSpace() {
 	if private(c.Caches.Dir, "private caches"); !c.can.HostFiles {
 		c.noHostCaches()
 	}
-	if p.Watch && c.can.HostFiles && !c.mode.ThrowAway {
+	// Only a deputy on the host's kernel sees a cache's first use.
+	if p.Watch && c.can.HostFiles && !c.can.OwnKernel && !c.mode.ThrowAway {
 		c.Setup.LazyCaches = c.Caches.Lazy()
 	}
 	c.variables = slices.Concat(c.variables, c.Caches.Env(), []string{"TMPDIR=" + temp, "XDG_RUNTIME_DIR=" + temp})

@@ -32,6 +32,10 @@ func (k signallingKeys) Write(typed []byte) (int, error) {
 		}
 		return true
 	})
+	if len(rest) == 0 {
+		// gVisor fails an empty write.
+		return len(typed), nil
+	}
 	_, err := k.terminal.Write(rest)
 	return len(typed), err
 }

@@ -14,7 +14,7 @@ import (
 // it succeeds. [Fixture.Host] cannot, as the test's context is over by then.
 func (f *Fixture) Finally(script string) {
 	f.t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), patience())
 		defer cancel()
 		cmd := exec.CommandContext(ctx, "/bin/sh", "-ec", script)
 		cmd.Dir, cmd.Env = f.Home, f.env

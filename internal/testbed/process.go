@@ -18,7 +18,22 @@ import (
 )
 
 // patience turns a hang into a failure. It is far beyond what any test needs.
-const patience = 90 * time.Second
+func patience() time.Duration {
+	if slowWanted() {
+		return 15 * time.Minute
+	}
+	return 90 * time.Second
+}
+
+func slowWanted() bool { return os.Getenv("CORDON_TEST_SLOW") == "1" }
+
+// Slow skips a test that takes minutes, unless CORDON_TEST_SLOW=1.
+func Slow(t testing.TB) {
+	t.Helper()
+	if !slowWanted() {
+		t.Skip("this takes minutes; hint: set CORDON_TEST_SLOW=1")
+	}
+}
 
 // A Process is a command that has started.
 type Process struct {
@@ -43,7 +58,7 @@ func (f *Fixture) Start(argv ...string) *Process {
 }
 
 func (f *Fixture) process(argv []string) (*Process, context.Context) {
-	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(f.t.Context(), patience())
 	f.t.Cleanup(cancel)
 	// env looks the program up in the fixture's PATH rather than the test's.
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", argv...)

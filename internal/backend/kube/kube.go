@@ -59,6 +59,7 @@ func (t tier) Describe() backend.Description {
 			fmt.Sprintf("outside the workspace nothing can be written, and at most %d MiB can be read", maxOthers>>20),
 			"only clients that honour proxy variables reach a host by name, even on an open network; there is no UDP",
 			"caches start empty in each pod",
+			engine.ReadsAhead,
 		},
 	}
 	if !watch {

@@ -57,6 +57,7 @@ func (t tier) Describe() backend.Description {
 			"commands are root in the container " + t.settings.Image + ", and see of the host only the paths above; another path takes a flag and a new start",
 			"what they change or start in the container outlasts the run, and the container holds one run at a time",
 			network,
+			engine.ReadsAhead,
 		},
 	}
 }

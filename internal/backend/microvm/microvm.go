@@ -13,6 +13,7 @@ import (
 	"runtime"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/backend/engine"
 	"github.com/cordon-sandbox/cordon/internal/config"
 	"github.com/cordon-sandbox/cordon/internal/hint"
 	"github.com/cordon-sandbox/cordon/internal/policy"
@@ -83,6 +84,7 @@ func (t tier) Describe() backend.Description {
 			"an open network goes through the gateway too, so it carries TCP only",
 			"system folders and toolchains are read once, so a running machine may miss the host's changes to them",
 			"a blocked file names no process, and a grant or a read-only line holds for every command that runs at the time",
+			engine.ReadsAhead,
 		},
 	}
 	if t.accelerator == qemu.Emulated {

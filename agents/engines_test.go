@@ -31,3 +31,12 @@ func TestGeminiSandboxChoosesAnEngine(t *testing.T) {
 		f.Host(`grep -q '"backend":"` + target.Backend.Name + `"' ~/.local/state/cordon/audit/*.jsonl`)
 	})
 }
+
+func TestGeminiWorksInAVirtualMachine(t *testing.T) {
+	testbed.Slow(t)
+	testbed.On(t, []string{"microvm"}, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		wantConfined(t, f, testbed.Gemini)
+		f.Host(`grep -q '"backend":"microvm"' ~/.local/state/cordon/audit/*.jsonl`)
+	})
+}
