@@ -38,7 +38,7 @@ func TestTerminalControlKeys(t *testing.T) {
 		}
 		for key, code := range keys {
 			term := f.StartTerminal(f.Shell("echo ready; exec cat")...)
-			term.Await("ready")
+			term.Await("ready\r\n")
 			term.Send("up\r")
 			term.Await("up\r\nup") // the echo, then cat's copy
 			term.Send(key)

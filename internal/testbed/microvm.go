@@ -14,7 +14,7 @@ func microvmRow() Backend {
 		Check:   `test -r "$CORDON_TEST_KERNEL_PACKAGE" && qemu-system-$(uname -m) --version`,
 		Install: "install QEMU and name a kernel's .deb file in CORDON_TEST_KERNEL_PACKAGE" + startEngines,
 		Prepare: prepareKernel,
-		Holds:   `grep -lzxF "cordon:$NAME" /proc/[0-9]*/cmdline 2> /dev/null | cut -d/ -f3`,
+		Holds:   `grep -lzx "cordon[:]$NAME" /proc/[0-9]*/cmdline 2> /dev/null | cut -d/ -f3`,
 		// Each user would need a kernel and a saved boot of their own.
 		OrdinaryOnly: true,
 	}}
