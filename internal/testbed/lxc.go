@@ -3,11 +3,14 @@
 package testbed
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // LXC is the client, kept from reading or making a config.
@@ -78,9 +81,12 @@ func (f *Fixture) NewContainer() string {
 }
 
 func deleteContainers() {
-	var deleting sync.WaitGroup
-	for _, name := range containers.all {
-		deleting.Go(func() { _ = exec.Command("sh", "-c", LXC+"delete --force "+name).Run() })
+	if len(containers.all) == 0 {
+		return
 	}
-	deleting.Wait()
+	// The daemon has been seen to leave a delete unanswered.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	line := append(strings.Fields(LXC+"delete --force"), containers.all...)
+	_ = exec.CommandContext(ctx, line[0], line[1:]...).Run()
 }

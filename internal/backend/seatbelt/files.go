@@ -196,6 +196,12 @@ func (g *generator) anchors() filter {
 	readOnly := g.pathsOf(func(r policy.Rule) bool { return r.Source == policy.User && !r.Writable })
 	var anchors []filter
 	seen := map[string]bool{"/": true}
+	// A granted folder's own name belongs to the folder above.
+	for _, root := range g.pathsOf(func(r policy.Rule) bool { return r.Writable }) {
+		if !seen[root] && !p.MayWrite(policy.Target{Path: root, Kind: policy.Graft}, policy.NoRepositories{}).Allowed() {
+			seen[root], anchors = true, append(anchors, g.literal(root))
+		}
+	}
 	for _, path := range slices.Concat(p.Protected, p.Secrets, p.Hidden, readOnly) {
 		for folder, _ := paths.Split(path); !seen[folder]; folder, _ = paths.Split(folder) {
 			seen[folder] = true
