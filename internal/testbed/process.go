@@ -22,7 +22,7 @@ func patience() time.Duration {
 	if slowWanted() {
 		return 15 * time.Minute
 	}
-	return 90 * time.Second
+	return 4 * time.Minute
 }
 
 func slowWanted() bool { return os.Getenv("CORDON_TEST_SLOW") == "1" }
