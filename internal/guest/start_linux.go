@@ -16,6 +16,10 @@ import (
 // confined runs start with all of a command's confinement. handed are the command's descriptors.
 // Go can run no code between fork and exec, but a child inherits all that its thread has.
 func (g *guest) confined(exec *wire.Exec, handed []int, start func() error) (err error) {
+	if g.deputy == nil && g.setup.Watchdog.CPUs == 0 && g.filter == nil && g.setup.Machine == nil {
+		// No thread has to change, and a new one is costly under gVisor.
+		return start()
+	}
 	if g.deputy == nil {
 		done := make(chan error)
 		linux.OnOwnThread(func() {
