@@ -3,31 +3,26 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/testbed"
 )
 
-// engines compares each engine backend with its engine alone. It needs them running, as the tests do.
-func engines(r *rig) (err error) {
-	for _, e := range [][2]string{
-		{"docker", "docker run --rm --network none IMAGE true"},
-		{"podman", "podman run --rm --network none IMAGE true"},
-		{"runsc", "docker run --rm --network none --runtime runsc IMAGE true"},
-		{"lxc", testbed.LXC + "exec IMAGE -- true"},
-	} {
-		if failure := testbed.Use(e[0], func(f *testbed.Fixture) error {
-			bare := strings.Fields(strings.Replace(e[1], "IMAGE", f.Getenv("CORDON_IMAGE"), 1))
-			return r.in(f).engine(e[0], bare)
-		}); failure != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", e[0], failure))
-		}
-	}
-	return err
+// An engine is compared with itself, alone. It has to be running, as for the tests.
+type engine struct {
+	// bare is its own run of true, in IMAGE.
+	bare string
+	// runtime is that of the container in which `docker exec` is timed.
+	runtime string
 }
+
+var (
+	docker = engine{"docker run --rm --network none IMAGE true", "runc"}
+	podman = engine{"podman run --rm --network none IMAGE true", "runc"}
+	gVisor = engine{"docker run --rm --network none --runtime runsc IMAGE true", "runsc"}
+	lxd    = engine{testbed.LXC + "exec IMAGE -- true", "runc"}
+)
 
 // in returns a rig that works in a fixture.
 func (r *rig) in(f *testbed.Fixture) *rig {
@@ -36,22 +31,30 @@ func (r *rig) in(f *testbed.Fixture) *rig {
 	return &moved
 }
 
-func (r *rig) engine(name string, bare []string) (err error) {
-	const rounds, factor, allowance = 21, 1.3, 50 * time.Millisecond
-	times, err := alternate([2][]string{{r.cordon, "run", "--", "true"}, bare}, 2, rounds, r.time)
-	if err != nil {
-		return err
-	}
-	r.report.add(row{r.name + ": start, " + name, r.user.Name, times[0], times[1], factor + float64(allowance)/float64(times[1])})
+const engineRounds = 41
 
-	return r.whileKept(func() error {
-		return testbed.Use("docker", func(f *testbed.Fixture) error {
-			container := strings.TrimSpace(f.Host(`docker run --detach --rm --network none "$CORDON_IMAGE" sleep 600`))
-			defer f.Host("docker rm --force " + container)
-			dockerExec := []string{"env", "DOCKER_HOST=" + f.Getenv("DOCKER_HOST"), "docker", "exec", container, "true"}
-			return r.compare(comparison{
-				label: "exec, " + name, subject: []string{r.cordon, "exec", keptName, "--", "true"}, baseline: dockerExec, rounds: rounds, target: 0.25,
-			})
+// compare measures the backend that the case is named after.
+func (e engine) compare(r *rig) error {
+	return testbed.Use(r.name, func(f *testbed.Fixture) error {
+		const factor, allowance = 1.3, 50 * time.Millisecond
+		r := r.in(f)
+		bare := strings.Fields(strings.Replace(e.bare, "IMAGE", f.Getenv("CORDON_IMAGE"), 1))
+		times, err := alternate([2][]string{{r.cordon, "run", "--", "true"}, bare}, 2, engineRounds, r.time)
+		if err != nil {
+			return err
+		}
+		r.report.add(row{r.name + ": start", r.user.Name, times[0], times[1], factor + float64(allowance)/float64(times[1])})
+		return r.whileKept(func() error { return e.compareExec(r) })
+	})
+}
+
+func (e engine) compareExec(r *rig) error {
+	return testbed.Use("docker", func(f *testbed.Fixture) error {
+		container := strings.TrimSpace(f.Host(`docker run --detach --rm --network none --runtime ` + e.runtime + ` "$CORDON_IMAGE" sleep 600`))
+		defer f.Host("docker rm --force " + container)
+		return r.compare(comparison{
+			label: "exec", subject: []string{r.cordon, "exec", keptName, "--", "true"}, rounds: engineRounds, target: 0.25,
+			baseline: []string{"docker", "--host", f.Getenv("DOCKER_HOST"), "exec", container, "true"},
 		})
 	})
 }

@@ -37,7 +37,10 @@ var cases = []benchCase{
 	{"kept", keptSandbox, false},
 	{"crowd", crowd, false},
 	{"network", network, false},
-	{"engines", engines, false},
+	{"docker", docker.compare, false},
+	{"podman", podman.compare, false},
+	{"runsc", gVisor.compare, false},
+	{"lxc", lxd.compare, false},
 	{"microvm", microVM, false},
 	{"kube", kube, false},
 }

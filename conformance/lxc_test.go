@@ -56,7 +56,7 @@ func TestLXCDetachesAfterACrash(t *testing.T) {
 		// The guest is what unmounts, and it can die too.
 		b.Run(`sleep 600 & kill -9 $PPID; wait`).WantExit(125)
 		b.wantContainerAs(before)
-		b.Bare(inContainer + "pidof sleep").WantExit(1)
+		eventually(t, "init has reaped the command", func() bool { return b.Bare(inContainer+"pidof sleep").Code == 1 })
 	})
 }
 
@@ -168,5 +168,15 @@ func TestLXCStagesAndRewinds(t *testing.T) {
 		b.WantFile("file", "host\n")
 		b.do("apply box").WantExit(0)
 		b.WantFile("file", "one\n")
+	})
+}
+
+func TestLXCWorksByItsClientAlone(t *testing.T) {
+	onLXC(t, func(t *testing.T, b box) {
+		before := b.Host(lxcState)
+		b.Run("echo made > file", "--engine", "lxc").WantExit(0)
+		b.WantFile("file", "made\n")
+		b.wantContainerAs(before)
+		b.WantUnenforceable("there is no container named absent", "--engine", "lxc", "--image", "absent")
 	})
 }

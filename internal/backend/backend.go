@@ -69,9 +69,9 @@ type Guest interface {
 	// Wait returns once the sandbox is gone, with all that it made. The
 	// stream must have been closed.
 	Wait() error
-	// LeavesNothing reports whether, once its commands are gone, all that is
-	// left of the sandbox is for the kernel to free, so that nobody need Wait.
-	LeavesNothing() bool
+	// Emptied is called before Wait if the guest has reported the end of its last
+	// command. It returns true if the kernel frees all that is left, so that nobody need Wait.
+	Emptied() bool
 }
 
 // FilePasser is a Guest that can be handed open files, which then need no relay.

@@ -30,6 +30,10 @@ func (c *composer) addProfile() {
 		c.add(policy.Rule{Path: linked, Writable: writable && c.mode.Stage == "", Origin: "the workspace's git folder"})
 	}
 	gitConfigs := append(c.Setup.GitConfigs, filepath.Join(c.host.ConfigHome, "git"))
+	if c.Backend.OwnHome && os.Getenv("GIT_CONFIG_GLOBAL") == "" {
+		// Git would not look there, and each mount costs time.
+		return
+	}
 	if !c.can.HostFiles {
 		c.addReadable("git config", slices.DeleteFunc(slices.Clone(gitConfigs), func(path string) bool {
 			return !paths.Within(path, c.host.Home) || paths.Within(paths.Real(path), "/dev")

@@ -76,7 +76,9 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	last := j.wait(out)
 	last.Limit = verdict()
 	if exec.Last {
-		g.killAll()
+		if g.killAll(); len(g.setup.Binds) > 0 {
+			leaveDock()
+		}
 	} else {
 		g.mediator.EndGrants(exec.ID)
 		g.trimmer.Used()

@@ -23,7 +23,7 @@ func (g pipeGuest) Stream() io.ReadWriteCloser { return g.near }
 func (pipeGuest) Complete(*wire.Setup) error   { return nil }
 func (pipeGuest) LimitHit() string             { return "" }
 func (pipeGuest) Wait() error                  { return nil }
-func (pipeGuest) LeavesNothing() bool          { return false }
+func (pipeGuest) Emptied() bool                { return false }
 
 // echoNetwork allows port 1, and ends each connection at once.
 type echoNetwork struct{}

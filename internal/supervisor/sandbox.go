@@ -71,7 +71,7 @@ func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, 
 
 func (s *Sandbox) takeDown() error {
 	end := func() error { return errors.Join(s.session.Close(), s.guest.Wait()) }
-	if s.emptied.Load() && s.guest.LeavesNothing() {
+	if s.emptied.Load() && s.guest.Emptied() {
 		// A program that exits meanwhile closes the stream too, and sooner.
 		time.AfterFunc(time.Millisecond, func() { _ = end() })
 		return nil

@@ -14,12 +14,14 @@ type Running struct {
 	Stream io.ReadWriteCloser
 	// End is called once Stream is closed, and returns when nothing is left.
 	End func() error
+	// Emptied, if set, is called before End if the guest has reported the end of its last command.
+	Emptied func()
 }
 
 // Deferred returns a guest that launch starts once the policy is known. launch
 // also adds the backend's part to the set-up.
 func Deferred(launch func(*wire.Setup) (Running, error)) backend.Guest {
-	return &deferred{launch: launch, running: Running{unstarted{}, func() error { return nil }}}
+	return &deferred{launch: launch, running: Running{Stream: unstarted{}, End: func() error { return nil }}}
 }
 
 type deferred struct {
@@ -38,7 +40,13 @@ func (d *deferred) Complete(setup *wire.Setup) error {
 func (d *deferred) Stream() io.ReadWriteCloser { return d.running.Stream }
 func (d *deferred) Wait() error                { return d.running.End() }
 func (*deferred) LimitHit() string             { return "" }
-func (*deferred) LeavesNothing() bool          { return false }
+
+func (d *deferred) Emptied() bool {
+	if d.running.Emptied != nil {
+		d.running.Emptied()
+	}
+	return false
+}
 
 type unstarted struct{}
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ const local = "--force-local"
 type client struct {
 	engine.Program
 	container string
+	// socket is empty where only the client can reach the daemon.
+	socket socket
 }
 
 // command is the client's name, for messages.
@@ -30,12 +33,22 @@ func (c client) command() string { return filepath.Base(c.Path) }
 
 func (c client) url() string { return "/1.0/instances/" + c.container }
 
+// query makes a request about the container.
+func (c client) query(method string, body []byte) ([]byte, error) {
+	if c.socket != "" {
+		answer, err := c.socket.ask(method, c.url(), "", body)
+		return answer.Metadata, err
+	}
+	said, err := c.Output(local, "query", "--request="+method, "--data="+string(body), c.url())
+	return []byte(said), err
+}
+
 func (c client) inspect() (found instance, err error) {
-	said, err := c.Output(local, "query", c.url())
+	said, err := c.query(http.MethodGet, nil)
 	if err != nil {
 		return found, err
 	}
-	if err := json.Unmarshal([]byte(said), &found); err != nil {
+	if err := json.Unmarshal(said, &found); err != nil {
 		return found, hint.Wrap(fmt.Errorf("%s did not describe the container: %w", c.command(), err), "name the client of LXD or Incus with --engine")
 	}
 	return found, nil
@@ -47,19 +60,21 @@ func (c client) attach(devices map[string]device) error {
 		Devices map[string]device `json:"devices"`
 	}{devices})
 	if err == nil {
-		_, err = c.Output(local, "query", "--request=PATCH", "--data="+string(patch), c.url())
+		_, err = c.query(http.MethodPatch, patch)
 	}
 	return err
 }
 
 func (c client) detach(devices []string) error {
+	if c.socket != "" {
+		return c.socket.detach(c.url(), devices)
+	}
 	_, err := c.Output(append([]string{local, "config", "device", "remove", c.container}, devices...)...)
 	return err
 }
 
-// guestArguments start the guest that has been attached.
-func (c client) guestArguments(flags []string, args ...string) []string {
-	return slices.Concat([]string{local, "exec", c.container}, flags, []string{"--mode=non-interactive", "--cwd=/", "--", guestPath}, args)
+func (c client) execArguments(flags []string, command ...string) []string {
+	return slices.Concat([]string{local, "exec", c.container}, flags, []string{"--mode=non-interactive", "--cwd=/", "--"}, command)
 }
 
 // cleanUp removes what is left of a run that did not end well.
@@ -73,7 +88,7 @@ func (c client) cleanUp(run string) error {
 		return err
 	}
 	// This fails where the guest has tidied up by itself, since it is then gone too.
-	_, _ = c.Output(c.guestArguments(nil, wire.TidyArgument)...)
+	_, _ = c.Output(c.execArguments(nil, guestPath, wire.TidyArgument)...)
 	if err := c.detach(left); err != nil {
 		return hint.Wrap(fmt.Errorf("the workspace is still attached to %s: %w", c.container, err), "the next run tries again, or run: "+c.removal(left))
 	}
@@ -86,7 +101,7 @@ func (c client) removal(devices []string) string {
 
 func isMissing(err error) bool {
 	failure, failed := errors.AsType[*engine.Failure](err)
-	return failed && failure.Mentions("instance not found", "error: not found")
+	return failed && failure.Mentions("instance not found", "error: not found") || failed && strings.EqualFold(failure.Said, "not found")
 }
 
 // explain adds the fix to what the client said.

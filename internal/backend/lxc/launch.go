@@ -5,6 +5,8 @@ package lxc
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -27,7 +29,9 @@ func (t tier) launch(setup *wire.Setup, options backend.Options) (engine.Running
 	if err != nil {
 		return running, errors.Join(t.explain(err), turn.Close())
 	}
-	return engine.Running{Stream: running.Stream, End: func() error { return errors.Join(running.End(), turn.Close()) }}, nil
+	end := running.End
+	running.End = func() error { return errors.Join(end(), turn.Close()) }
+	return running, nil
 }
 
 // enter attaches the devices and starts the guest.
@@ -55,15 +59,40 @@ func (t tier) enter(setup *wire.Setup, log *os.File) (none engine.Running, err e
 		}
 		return errors.Join(err, lease.End(err == nil))
 	}
-	var link *engine.Link
-	if err = t.attach(devices); err == nil {
-		link, err = engine.Connect(t.Command(context.Background(), t.guestArguments(t.settings.EngineFlags)...), log, engine.Patience)
-	}
+	link, err := t.connect(devices, log)
 	if err != nil {
 		return none, errors.Join(t.explain(err), leave(false))
 	}
 	go covers.Watch(func() { _ = link.Close() })
-	return engine.Running{Stream: link, End: func() error { return errors.Join(covers.Stop(), leave(link.Wait(grace))) }}, nil
+	// A guest tidies up before it reports its last command, so the devices can go while the client ends.
+	tidy := false
+	return engine.Running{Stream: link, Emptied: func() { tidy = true }, End: func() error {
+		defer link.Wait(grace)
+		return errors.Join(covers.Stop(), leave(tidy || link.Wait(grace)))
+	}}, nil
+}
+
+// connect attaches the devices while the client starts a shell, which then becomes the guest.
+func (t tier) connect(devices map[string]device, log *os.File) (*engine.Link, error) {
+	const script = `read -r attached && [ "$attached" = true ] && exec ` + guestPath
+	word, say := io.Pipe()
+	attached := make(chan error, 1)
+	go func() {
+		err := t.attach(devices)
+		attached <- err
+		_, _ = fmt.Fprintln(say, err == nil)
+		_ = say.Close()
+	}()
+	defer word.Close()
+	shell := t.Command(context.Background(), t.execArguments(t.settings.EngineFlags, "/bin/sh", "-c", script)...)
+	link, err := engine.ConnectAfter(word, shell, log, engine.Patience)
+	if attachErr := <-attached; attachErr != nil {
+		if link != nil {
+			_ = link.Close()
+		}
+		return nil, attachErr
+	}
+	return link, err
 }
 
 // lay returns the devices for a set-up, and rewrites that for the guest.

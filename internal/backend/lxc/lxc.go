@@ -118,6 +118,10 @@ func (t *tier) findClient() (err error) {
 	}
 	// Incus would heed this in exec and config, but not in the query that checks the container.
 	t.Env = []string{"INCUS_PROJECT="}
+	// Another command may be a wrapper that leads anywhere.
+	if found, variable := findSocket(t.command()); found != "" && s.Engine == "" {
+		t.socket, t.Env = found, append(t.Env, variable)
+	}
 	return err
 }
 

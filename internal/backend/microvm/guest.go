@@ -119,7 +119,7 @@ func (g *guest) BeforeCommand() { go func() { _ = g.port.Tick() }() }
 
 func (g *guest) Stream() io.ReadWriteCloser { return g.port.Lane(link.Stream) }
 func (*guest) LimitHit() string             { return "" }
-func (*guest) LeavesNothing() bool          { return false }
+func (*guest) Emptied() bool                { return false }
 
 func (g *guest) Wait() error {
 	defer g.serving.Wait()

@@ -103,7 +103,7 @@ func (p *process) LimitHit() string {
 // grace is how long a guest has to take its sandbox down by itself.
 const grace = 5 * time.Second
 
-func (p *process) LeavesNothing() bool { return p.wall == wire.Mounts && p.group == nil }
+func (p *process) Emptied() bool { return p.wall == wire.Mounts && p.group == nil }
 
 func (p *process) Wait() error {
 	impatient := time.AfterFunc(grace, func() { _ = unix.Kill(p.pid, unix.SIGKILL) })
