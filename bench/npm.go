@@ -20,7 +20,7 @@ func npmCI(r *rig) error {
 	if err := os.WriteFile(filepath.Join(r.workspace, "package.json"), []byte(project), 0o644); err != nil {
 		return err
 	}
-	fill := exec.Command("sh", "-ec", fmt.Sprintf(`npm install --ignore-scripts --no-audit --cache "$0/.npm" >&2
+	fill := exec.Command("sh", "-ec", fmt.Sprintf(`npm install --ignore-scripts --no-audit --omit-lockfile-registry-resolved=false --cache "$0/.npm" >&2
 		rm -r node_modules; chown -R %d:%d . "$0"; npm config get registry`, r.user.UID, r.user.GID), r.home)
 	var complaint strings.Builder
 	fill.Dir, fill.Stderr = r.workspace, &complaint
