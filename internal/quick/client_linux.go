@@ -2,7 +2,6 @@ package quick
 
 import (
 	"os"
-	"os/signal"
 	"syscall"
 )
 
@@ -15,20 +14,10 @@ func Run(dir string, args []string) (status int, ran bool) {
 	if err != nil {
 		return 0, false
 	}
-	signals := make(chan os.Signal, 16)
-	for _, caught := range []os.Signal{
-		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT,
-	} {
-		// Under nohup a hang-up must stay ignored.
-		if !signal.Ignored(caught) {
-			signal.Notify(signals, caught)
-		}
-	}
+	defer forwardSignals(line)()
 	if _, accepted := receive(line); !accepted {
-		signal.Stop(signals)
 		return 0, false
 	}
-	go forward(signals, line)
 	status, ended := receive(line)
 	if !ended {
 		const failed = 125
@@ -61,16 +50,6 @@ func receive(line int) (value int, received bool) {
 	for {
 		if size, err := syscall.Read(line, message[:]); err != syscall.EINTR { //nolint:errorlint // A bare errno.
 			return int(message[0]), size == 1
-		}
-	}
-}
-
-func forward(signals <-chan os.Signal, line int) {
-	for caught := range signals {
-		number, _ := caught.(syscall.Signal)
-		_ = syscall.Sendto(line, []byte{byte(number)}, syscall.MSG_NOSIGNAL, nil)
-		if number == syscall.SIGTSTP {
-			_ = syscall.Kill(syscall.Getpid(), syscall.SIGSTOP)
 		}
 	}
 }
