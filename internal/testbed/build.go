@@ -16,7 +16,7 @@ const module = "github.com/cordon-sandbox/cordon"
 type Programs struct{ root string }
 
 // Build compiles the probe and cordon. If $CORDON_TEST_BINARY is set, that
-// file is taken as cordon.
+// file is taken as cordon, and a probe beside it is taken too.
 func Build() (Programs, error) {
 	root, err := ScratchDir("cordon-programs-")
 	if err != nil {
@@ -40,23 +40,20 @@ func (p Programs) Remove() error { return RemoveAll(p.root) }
 
 func (p Programs) fill() error {
 	given := os.Getenv("CORDON_TEST_BINARY")
-	args := []string{"build", "-o", p.Dir() + "/", module + "/internal/testbed/probe"}
+	if err := os.Mkdir(p.Dir(), 0o755); err != nil {
+		return err
+	}
+	var packages []string
 	if given == "" {
-		args = append(args, module+"/cmd/cordon")
+		packages = append(packages, module+"/cmd/cordon")
+	} else if err := p.copyIn(given, "cordon"); err != nil {
+		return fmt.Errorf("CORDON_TEST_BINARY: %w", err)
 	}
-	build := exec.Command("go", args...)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the programs under test: %w\n%s", err, out)
-	}
-	if given != "" {
-		// A copy, since the original may be out of an ordinary user's reach.
-		content, err := os.ReadFile(given)
-		if err != nil {
-			return fmt.Errorf("CORDON_TEST_BINARY: %w", err)
-		}
-		if err := os.WriteFile(p.Cordon(), content, 0o755); err != nil {
-			return err
+	if given == "" || p.copyIn(filepath.Join(filepath.Dir(given), "probe"), "probe") != nil {
+		build := exec.Command("go", append([]string{"build", "-o", p.Dir() + "/", module + "/internal/testbed/probe"}, packages...)...)
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if out, err := build.CombinedOutput(); err != nil {
+			return fmt.Errorf("building the programs under test: %w\n%s", err, out)
 		}
 	}
 	// The caller's umask may have shut other users out.
@@ -65,4 +62,13 @@ func (p Programs) fill() error {
 		os.Chmod(p.Cordon(), 0o755),
 		os.Chmod(filepath.Join(p.Dir(), "probe"), 0o755),
 	)
+}
+
+// copyIn makes a copy, since the original may be out of an ordinary user's reach.
+func (p Programs) copyIn(from, name string) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(p.Dir(), name), content, 0o755)
 }
