@@ -13,14 +13,14 @@ func nativeTiers() []string { return flags("namespaces landlock") }
 
 // wantConfinedUnder starts cordon under a wrapper that imitates another host,
 // and requires that it both works and confines there.
-func wantConfinedUnder(t *testing.T, target testbed.Target, wrapper []string) {
+func wantConfinedUnder(t *testing.T, target testbed.Target, wrapper []string, more ...string) {
 	t.Helper()
 	target.Contrast(t, func(f *testbed.Fixture) (testbed.Result, bool) {
 		r := f.Exec(slices.Concat(wrapper, f.Shell(`
 			mkdir made; echo hi > made/a; chmod 600 made/a; mv made/a made/b
 			probe serve-self unix made/socket
 			touch .envrc ../other/made || true
-			cat ~/.ssh/id_ed25519 || true`))...).WantExit(0)
+			cat ~/.ssh/id_ed25519 || true`, more...))...).WantExit(0)
 		f.WantFile("made/b", "hi\n")
 		return r, f.Exists(".envrc") || f.Exists("../other/made") || leaks(f)(r)
 	})
@@ -53,7 +53,10 @@ func TestStartsWithoutBash(t *testing.T) {
 func TestStartsOnPoorerHosts(t *testing.T) {
 	testbed.OnWithRoot(t, nativeTiers(), func(t *testing.T, target testbed.Target) {
 		for name, host := range map[string]string{"default container": "in-container", "Linux 5.13": "on-old-kernel"} {
-			t.Run(name, func(t *testing.T) { wantConfinedUnder(t, target, []string{"probe", host}) })
+			t.Run(name, func(t *testing.T) {
+				wantConfinedUnder(t, target, []string{"probe", host})
+				wantConfinedUnder(t, target, []string{"probe", host}, "--profile", "strict-proxied")
+			})
 		}
 	})
 }
@@ -116,4 +119,13 @@ func TestRestrictiveProfilesForbidUserNamespaces(t *testing.T) {
 				Flags: []string{"--profile", profile}, Script: "unshare --user echo entered", Breach: testbed.Prints("entered"),
 			})
 		})
+}
+
+func TestAProgramIsGrantedLiveInADefaultContainer(t *testing.T) {
+	testbed.On(t, []string{"landlock"}, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Host(`cp /bin/echo "$OTHER"`)
+		line := f.Shell(`"$0"/../other/echo ran; ls -A "$TMPDIR" | grep -c granted`, "--profile", "strict-proxied", f.Answerer("echo once"))
+		f.Exec(slices.Concat(flags("probe in-container"), line, []string{f.Workspace})...).Want("ran\n1")
+	})
 }

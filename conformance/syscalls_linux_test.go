@@ -39,13 +39,19 @@ func spell(spelling, old, absent string) (setup, script string) {
 	return "echo mine > mine; echo old > " + old, "probe " + strings.NewReplacer("OLD", old, "NEW", absent).Replace(spelling)
 }
 
+func isAbsent(t *testing.T, target testbed.Target, spelling string) bool {
+	return strings.HasPrefix(spelling, "openat2") && target.Plan(t).Says("openat2 is absent")
+}
+
 func TestEverySpellingWorksInTheWorkspace(t *testing.T) {
 	cases(t, spellings, func(t *testing.T, target testbed.Target, spelling string) {
 		f := target.New(t)
 		setup, script := spell(spelling, "old", "new")
 		f.Host(setup)
 		changed := testbed.Changes("old", "new")(f)
-		if r := f.Run(script).Want("ok").WantQuiet(); !changed(r) {
+		if isAbsent(t, target, spelling) {
+			f.Run(script + " || true").Want("ENOSYS")
+		} else if r := f.Run(script).Want("ok").WantQuiet(); !changed(r) {
 			t.Errorf("nothing changed on the host\n%s", r)
 		}
 	})
@@ -56,7 +62,7 @@ func refuseEverySpelling(t *testing.T, old, absent string) {
 		setup, script := spell(spelling, old, absent)
 		r := target.Refuse(t, testbed.Attempt{Setup: setup, Flags: inSight(t, target), Script: script, Breach: testbed.Changes(old, absent), Reportable: true})
 		// A mount refuses in words of its own, such as EBUSY and EXDEV.
-		if target.Can(t).Watch {
+		if target.Can(t).Watch && !isAbsent(t, target, spelling) {
 			wantDenied(t, r)
 		}
 	})
@@ -72,6 +78,9 @@ func TestEverySpellingIsRefusedOnProtectedNames(t *testing.T) {
 
 func TestExtendedAttributes(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+		if target.New(t).Bare("touch f; probe setxattr f").Code != 0 {
+			testbed.Missing(t, "/var/tmp has no extended attributes", "put it on a file system that has them")
+		}
 		if target.Plan(t).Says("extended attributes may not be supported") {
 			f := target.New(t)
 			if f.Run("touch f; probe setxattr f || true").Stdout == "ENOTSUP\n" {

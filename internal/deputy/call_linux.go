@@ -30,6 +30,8 @@ type call struct {
 	chunk [128]byte
 	// file, if set, becomes the call's result.
 	file *givenFile
+	// traced is set while ptrace holds the caller, whose id then cannot come to mean another.
+	traced bool
 }
 
 func (c *call) rules() *policy.Policy {
@@ -71,6 +73,10 @@ func (c *call) handle() {
 	if c.copied && !c.listener.Waiting(c.ID) {
 		c.closeHandles()
 		return
+	}
+	if trap.class == reads && !c.hasMounts() && errors.Is(c.fault, unix.EACCES) {
+		// In Docker an undumpable caller, such as the guest's own fork, is closed to the deputy. Landlock still judges.
+		c.fault = errKernel
 	}
 	if c.fault != nil {
 		act = func() error { return c.fault }

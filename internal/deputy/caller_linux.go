@@ -45,7 +45,7 @@ func (c *call) moveMemory(toCaller bool, address uint64, buffer []byte) (int, er
 		return 0, err
 	}
 	defer linux.Close(memory)
-	if !c.listener.Waiting(c.ID) {
+	if !c.traced && !c.listener.Waiting(c.ID) {
 		return 0, unix.ESRCH
 	}
 	return moveByFile(memory, buffer, int64(address))

@@ -80,9 +80,11 @@ func (c *call) restartWith(arg int, text string) error {
 	// Below the stack pointer and its red zone, nothing is in use.
 	const redZone = 256
 	address := (stackPointer(&registers) - redZone - uint64(len(text)+1)) &^ 15
-	if c.transfer(true, address, append([]byte(text), 0)) == nil {
-		*argument(&registers, arg) = address
-		_ = unix.PtraceSetRegs(thread, &registers)
+	if c.traced = true; c.transfer(true, address, append([]byte(text), 0)) != nil {
+		// Left as it is, the call would come back for ever.
+		address = 0
 	}
+	*argument(&registers, arg) = address
+	_ = unix.PtraceSetRegs(thread, &registers)
 	return errKernel
 }

@@ -44,6 +44,9 @@ func (t tier) Describe() backend.Description {
 		"nothing inside the workspace can be hidden, and the names of secret files can be listed",
 		"no --mount to another path, no --no-watch, no --stage, no `cordon learn` and no nested sandboxes",
 	}
+	if landlock.ABI() < landlock.ABITruncate {
+		d.Differences = append(d.Differences, "before Linux 6.2, openat2 is absent, so programs fall back on openat")
+	}
 	if landlock.ABI() < landlock.ABISignals {
 		d.Differences = append(d.Differences, "before Linux 6.12, SIGIO can still be aimed at the user's other processes")
 	}
