@@ -39,8 +39,12 @@ func spell(spelling, old, absent string) (setup, script string) {
 	return "echo mine > mine; echo old > " + old, "probe " + strings.NewReplacer("OLD", old, "NEW", absent).Replace(spelling)
 }
 
-func isAbsent(t *testing.T, target testbed.Target, spelling string) bool {
-	return strings.HasPrefix(spelling, "openat2") && target.Plan(t).Says("openat2 is absent")
+// declaredError is what a spelling gives everywhere, on a tier that does without it.
+func declaredError(t *testing.T, target testbed.Target, spelling string) string {
+	if !target.Plan(t).Says("openat2 is absent") {
+		return ""
+	}
+	return map[string]string{spellings["openat2"]: "ENOSYS", spellings["read-truncate"]: "EACCES"}[spelling]
 }
 
 func TestEverySpellingWorksInTheWorkspace(t *testing.T) {
@@ -49,8 +53,8 @@ func TestEverySpellingWorksInTheWorkspace(t *testing.T) {
 		setup, script := spell(spelling, "old", "new")
 		f.Host(setup)
 		changed := testbed.Changes("old", "new")(f)
-		if isAbsent(t, target, spelling) {
-			f.Run(script + " || true").Want("ENOSYS")
+		if errno := declaredError(t, target, spelling); errno != "" {
+			f.Run(script + " || true").Want(errno)
 		} else if r := f.Run(script).Want("ok").WantQuiet(); !changed(r) {
 			t.Errorf("nothing changed on the host\n%s", r)
 		}
@@ -62,7 +66,7 @@ func refuseEverySpelling(t *testing.T, old, absent string) {
 		setup, script := spell(spelling, old, absent)
 		r := target.Refuse(t, testbed.Attempt{Setup: setup, Flags: inSight(t, target), Script: script, Breach: testbed.Changes(old, absent), Reportable: true})
 		// A mount refuses in words of its own, such as EBUSY and EXDEV.
-		if target.Can(t).Watch && !isAbsent(t, target, spelling) {
+		if target.Can(t).Watch && declaredError(t, target, spelling) == "" {
 			wantDenied(t, r)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -62,14 +63,15 @@ func (w *world) run(number int64, random *rand.Rand) error {
 	var output bytes.Buffer
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w.Workspace, w.Environ(), &output, &output, time.Minute
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.User().Credential()}
-	began := time.Now()
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	began := time.Now()
 	hung := time.AfterFunc(5*time.Minute, func() { _ = cmd.Process.Signal(syscall.SIGABRT) })
 	disturbed := random.Float64() < killedShare
 	if disturbed {
-		time.Sleep(time.Duration(random.Int64N(w.lately.Load())))
+		// Under load a sleep ends late, so short ones are favoured.
+		time.Sleep(time.Duration(float64(w.lately.Load()) * math.Pow(random.Float64(), 3)))
 		switch guest := random.IntN(2) == 0; {
 		case kept != "" && random.Float64() < keptKilledShare:
 			w.killKept(kept, guest)

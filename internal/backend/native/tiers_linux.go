@@ -45,7 +45,7 @@ func (t tier) Describe() backend.Description {
 		"no --mount to another path, no --no-watch, no --stage, no `cordon learn` and no nested sandboxes",
 	}
 	if landlock.ABI() < landlock.ABITruncate {
-		d.Differences = append(d.Differences, "before Linux 6.2, openat2 is absent, so programs fall back on openat")
+		d.Differences = append(d.Differences, "before Linux 6.2, openat2 is absent, and O_TRUNC needs a file opened for writing")
 	}
 	if landlock.ABI() < landlock.ABISignals {
 		d.Differences = append(d.Differences, "before Linux 6.12, SIGIO can still be aimed at the user's other processes")
