@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -23,7 +22,7 @@ import (
 const keptSandboxes = 4
 
 // script saves a file whole, meets a refusal, and leaves a temp file and a process behind.
-const script = `echo "$1" > "$TMPDIR/scratch$1"; cat original > "new$1" && echo "$1" >> "new$1" && mv "new$1" "done/$1" || exit 9
+const script = `echo "$1" > "$TMPDIR/scratch$1"; cat original > "new$1" && eval "$3" && echo "$1" >> "new$1" && mv "new$1" "done/$1" || exit 9
 echo planted 2> /dev/null >> .envrc; sleep "$2" > /dev/null 2>&1 &`
 
 type world struct {
@@ -59,7 +58,12 @@ func (w *world) run(number int64, random *rand.Rand) error {
 		kept = "kept" + strconv.Itoa(random.IntN(keptSandboxes))
 		args, linger = []string{"exec", kept}, "1"
 	}
-	cmd := exec.Command(testbed.Binary(), append(args, "--", "sh", "-c", script, "sh", strconv.FormatInt(number, 10), linger)...)
+	// Most runs that are to be killed pause halfway, or they would end before their guest is found.
+	disturbed, pause := random.Float64() < killedShare, ":"
+	if disturbed && random.IntN(4) > 0 {
+		pause = "sleep 3"
+	}
+	cmd := exec.Command(testbed.Binary(), append(args, "--", "sh", "-c", script, "sh", strconv.FormatInt(number, 10), linger, pause)...)
 	var output bytes.Buffer
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w.Workspace, w.Environ(), &output, &output, time.Minute
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.User().Credential()}
@@ -68,10 +72,8 @@ func (w *world) run(number int64, random *rand.Rand) error {
 	}
 	began := time.Now()
 	hung := time.AfterFunc(5*time.Minute, func() { _ = cmd.Process.Signal(syscall.SIGABRT) })
-	disturbed := random.Float64() < killedShare
 	if disturbed {
-		// Under load a sleep ends late, so short ones are favoured.
-		time.Sleep(time.Duration(float64(w.lately.Load()) * math.Pow(random.Float64(), 3)))
+		time.Sleep(time.Duration(random.Int64N(w.lately.Load())))
 		switch guest := random.IntN(2) == 0; {
 		case kept != "" && random.Float64() < keptKilledShare:
 			w.killKept(kept, guest)

@@ -25,7 +25,7 @@ import (
 const anchorSocket = "/.cordon/anchor"
 
 // anchorLine stays open until the guest ends.
-var anchorLine net.Conn
+var anchorLine net.Conn //nolint:unused // It keeps the collector from closing it.
 
 // enterPod reports whether this process has done its job already.
 func enterPod() (finished bool, err error) {

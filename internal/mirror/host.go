@@ -89,7 +89,7 @@ func (h *Host) Pull() (left []string, err error) {
 	if err := os.MkdirAll(h.Spool, 0o700); err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(h.Spool)
+	defer func() { _ = os.RemoveAll(h.Spool) }()
 	in := intake{spool: h.Spool, content: MaxReturned, names: maxNames}
 	var steps []tree.Step
 	// The guest counts its changes as taken only when it is told so.

@@ -6,7 +6,7 @@ import (
 )
 
 // signalLine is where the handler sends each signal's number.
-var signalLine int64
+var signalLine int64 //nolint:unused // The assembly reads it.
 
 // handlerAddress returns a handler, in assembly, that sends its signal to
 // signalLine, and that stops this process after SIGTSTP.

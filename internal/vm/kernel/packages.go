@@ -63,7 +63,7 @@ func dataOf(file *bufio.Reader) (io.Reader, error) {
 func extract(archive *tar.Reader, root string) error {
 	for {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
