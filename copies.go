@@ -21,6 +21,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/stage"
 	"github.com/cordon-sandbox/cordon/internal/supervisor"
 	"github.com/cordon-sandbox/cordon/internal/terminal"
+	"github.com/cordon-sandbox/cordon/internal/tree"
 )
 
 // worksOnCopies reports whether the backend's sandboxes are elsewhere. Their
@@ -36,8 +37,8 @@ type copies struct {
 
 	mu     sync.Mutex
 	mirror mirror.Host
-	// approved has what people have allowed to be written so far.
-	approved []policy.Rule
+	// left has the paths that could not come back, until there is someone to tell.
+	left []string
 	// told has the paths that the user knows to be held back.
 	told map[string]bool
 }
@@ -53,7 +54,7 @@ func (r *run) copyIn(guest backend.Guest, plan *compose.Plan, sandbox *superviso
 	}
 	c := &copies{plan: plan, passing: r.passing || !r.settings.Stage, told: map[string]bool{}}
 	c.stage = stage.Stage{Dir: filepath.Dir(r.mode.Stage), Workspace: r.settings.Workspace}
-	c.mirror = mirror.Host{Roots: pod.Roots, Dial: sandbox.Transfer, Spool: filepath.Join(c.stage.Dir, "spool"), Commit: c.stage.Commit}
+	c.mirror = mirror.Host{Roots: pod.Roots, Dial: sandbox.Transfer, Spool: filepath.Join(c.stage.Dir, "spool"), Commit: c.commit}
 	if c.passing && plan.Setup.Kept {
 		if err := c.stage.Refresh(); err != nil {
 			return nil, err
@@ -70,7 +71,10 @@ func (c *copies) sendIn() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// What was left running may have written too, and must not be overwritten.
-	if _, err := c.pull(); err != nil {
+	if err := c.pull(); errors.Is(err, mirror.ErrTooMuch) {
+		// Only a command can make it less.
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if err := c.stage.Refresh(); err != nil {
@@ -79,12 +83,23 @@ func (c *copies) sendIn() error {
 	return c.mirror.Push()
 }
 
-func (c *copies) pull() (left []string, err error) {
-	if left, err = c.mirror.Pull(); err != nil {
-		err = hint.Wrap(fmt.Errorf("the sandbox's changes did not come back: %w", err),
+func (c *copies) pull() error {
+	left, err := c.mirror.Pull()
+	if c.left = append(c.left, left...); err != nil {
+		return hint.Wrap(fmt.Errorf("the sandbox's changes did not come back: %w", err),
 			"the workspace is untouched; keep large output outside it, as in /var/tmp, and run the command again")
 	}
-	return left, err
+	return nil
+}
+
+// commit takes changes into the stage. A path that changes again is news again.
+func (c *copies) commit(steps []tree.Step) error {
+	for _, step := range steps {
+		for _, change := range step.Changes {
+			delete(c.told, change.Path)
+		}
+	}
+	return c.stage.Commit(steps)
 }
 
 // bringBack takes the sandbox's changes. rules and grants say what has been
@@ -96,16 +111,20 @@ func (c *copies) bringBack(rules []policy.Rule, grants []Grant, warn func(string
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	left, err := c.pull()
-	if c.tell(left, "is hidden or protected on the host, so the sandbox's own was not brought back", warn); err != nil || !c.passing {
+	err := c.pull()
+	if c.tell(c.left, "is hidden or protected on the host, so the sandbox's own was not brought back", warn); warn != nil {
+		c.left = nil
+	}
+	if err != nil || !c.passing {
 		return err
 	}
+	allowed := c.plan.Policy.With(rules...)
 	for _, grant := range grants {
 		if grant.Op == string(policy.Write) {
-			c.approved = append(c.approved, policy.Rule{Path: grant.Target, Writable: true, Source: policy.Approval})
+			allowed = allowed.With(policy.Rule{Path: grant.Target, Writable: true, Source: policy.Approval})
 		}
 	}
-	applied, err := c.stage.Apply(nil, protectsUnder(c.plan.Policy.With(rules...).With(c.approved...), c.plan), nil)
+	applied, err := c.stage.Apply(nil, protectsUnder(allowed, c.plan), nil)
 	name := filepath.Base(filepath.Dir(c.stage.Dir))
 	later := "cordon diff|apply|discard " + name
 	if err != nil {

@@ -295,7 +295,7 @@ func (k *keeper) serve(line *net.UnixConn) {
 		k.serveExec(line, hello)
 		return
 	case kept.Stop:
-		_ = k.copies.bringBack(nil, nil, nil)
+		err = k.copies.bringBack(nil, nil, nil)
 		defer k.stop()
 	case kept.Reload:
 		err = k.refresh(true)

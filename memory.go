@@ -7,10 +7,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/checkpoint"
 	"github.com/cordon-sandbox/cordon/internal/kept"
-	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
 // hasMemory reports whether the sandbox is running, on a backend that can save its processes.
@@ -68,46 +66,4 @@ func (s *Sandbox) resumeAt(target Checkpoint) bool {
 		s.warn("only the files are back, and the processes are gone: " + err.Error())
 	}
 	return err == nil
-}
-
-// restoreFrom has the keeper's sandbox start from saved memory.
-func (k *keeper) restoreFrom(file string, record *kept.Record) error {
-	restorer, restores := k.tiers[0].(backend.Restorer)
-	if !restores {
-		return errors.New("this backend cannot restore memory")
-	}
-	k.allowed = record
-	rules, _, err := k.grants()
-	k.tiers, k.opened = []backend.Backend{restorer.Restoring(file, rules)}, make(chan struct{})
-	return err
-}
-
-// awaitOpen holds back the calls of restored processes, which run before the keeper is ready.
-func (k *keeper) awaitOpen() {
-	if k.opened != nil {
-		<-k.opened
-	}
-}
-
-// save holds the sandbox as it was saved until the line is closed.
-func (k *keeper) save(line io.ReadWriter, hello kept.Hello) error {
-	file, err := os.OpenFile(hello.File, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	resume, err := k.sandbox.Pause()
-	if err != nil {
-		return err
-	}
-	defer resume()
-	finish, err := k.sandbox.Save(file)
-	if err != nil {
-		return err
-	}
-	// A client that has gone will not rewind, so its sandbox had better go on.
-	heard := wire.Send(line, kept.Done{}) == nil
-	_, _ = io.Copy(io.Discard, line)
-	finish(hello.Purpose == kept.Save || !heard)
-	return nil
 }

@@ -31,10 +31,10 @@ func describeEngine(s *config.Loaded, backend string) EnginePlan {
 	}
 	hasImage := config.HasImage(backend)
 	check("image", s.Image != "", hasImage)
-	check("dockerfile", s.Dockerfile != "", hasImage && backend != "lxc")
+	check("dockerfile", s.Dockerfile != "", config.IsContainer(backend))
 	check("engine", s.Engine != "", config.IsContainer(backend) || backend == "lxc" || backend == "kube")
-	check("engine_flags", len(s.EngineFlags) > 0, hasImage)
-	check("image_user", s.ImageUser, hasImage && backend != "lxc")
+	check("engine_flags", len(s.EngineFlags) > 0, hasImage && backend != "microvm")
+	check("image_user", s.ImageUser, config.IsContainer(backend) || backend == "kube")
 	check("seatbelt_profile", s.SeatbeltProfile != "", backend == "seatbelt")
 	check("namespace", s.Namespace != "", backend == "kube")
 	check("runtime_class", s.RuntimeClass != "", backend == "kube")

@@ -235,6 +235,9 @@ func (s *Sandbox) stop() error {
 	wait := s.patience()
 	if line, err := s.home.Request(kept.Stop); err == nil {
 		wait, _ = stopWithin, line.Close()
+	} else if _, heard := errors.AsType[kept.Failure](err); heard {
+		wait = stopWithin
+		s.warn(err.Error())
 	}
 	if !s.home.AwaitStop(wait) {
 		return s.errBusy()

@@ -1,6 +1,7 @@
 // Package backend is the seam between the supervisor and a kind of isolation.
-// A backend only starts a guest, with the right mounts and no network, and
+// A backend starts a guest, with the right mounts and no network, and
 // hands over a byte stream. All else is written once, on either side of that.
+// One with a kernel of its own also serves files and saves memory; see machine.go.
 package backend
 
 import (

@@ -9,12 +9,14 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -22,9 +24,11 @@ import (
 // the tool on the private cache with the registry gone.
 type scene struct {
 	Set
-	t        *testing.T
-	project  string
-	files    map[string][]byte
+	t       *testing.T
+	project string
+	files   map[string][]byte
+	// served is files as they were when a tool was last started.
+	served   atomic.Pointer[map[string][]byte]
 	registry *httptest.Server
 }
 
@@ -38,7 +42,7 @@ func newScene(t *testing.T, programs ...string) *scene {
 	t.Parallel()
 	s := &scene{Set: newSet(t, map[string]string{"GOPROXY": "off"}), t: t, project: t.TempDir(), files: map[string][]byte{}}
 	s.registry = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		content, ok := s.files[r.URL.Path]
+		content, ok := (*s.served.Load())[r.URL.Path]
 		if !ok {
 			http.NotFound(w, r)
 			return
@@ -52,6 +56,7 @@ func newScene(t *testing.T, programs ...string) *scene {
 
 func (s *scene) run(script string, env ...string) string {
 	s.t.Helper()
+	s.served.Store(new(maps.Clone(s.files)))
 	cmd := exec.CommandContext(s.t.Context(), "sh", "-ec", script)
 	cmd.Dir = s.project
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.Home, "REGISTRY=" + s.registry.URL}, env...)

@@ -52,7 +52,7 @@ func (k Key) Variable() string { return "CORDON_" + strings.ToUpper(k.Name) }
 // Keys lists every setting but the workspace, which chooses among config files.
 var Keys = sync.OnceValue(func() []Key {
 	return slices.Concat([]Key{
-		choice(Key{Name: "backend", Flag: "backend", Help: "the `KIND` of isolation"},
+		choice(Key{Name: "backend", Flag: "backend", Help: "the `KIND` of isolation: native, seatbelt, docker, podman, runsc, lxc, microvm or kube"},
 			func(s *Settings) *string { return &s.Backend }, Backends()),
 		choice(Key{Name: "profile", Flag: "profile", Help: "the starting policy, by `NAME` (default workspace-write)", narrows: narrowerProfile},
 			func(s *Settings) *string { return &s.Profile }, policy.Profiles()),

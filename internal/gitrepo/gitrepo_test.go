@@ -114,6 +114,7 @@ func TestGuard(t *testing.T) {
 		"husky":                 {hooksAt(".husky/_"), "r/.husky/pre-push", policy.File, "r/.husky"},
 		"global hooksPath":      {tree{"global": "[core]\nhooksPath = ~/r/h"}, "r/h/pre-push", policy.File, "r/h"},
 		"absent include":        {tree{"r/.git/config": "[include]\npath = ../shared"}, "r/shared", policy.File, "r/shared"},
+		"too deep to look at":   {nil, strings.Repeat("d/", 2000) + "config", policy.File, strings.Repeat("d/", 2000) + "config"},
 		"linked hook":           {tree{"r/.git/hooks/pre-push": "-> ../../check.sh"}, "r/check.sh", policy.File, "r/check.sh"},
 	} {
 		t.Run(name, func(t *testing.T) {

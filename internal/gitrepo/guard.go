@@ -40,6 +40,11 @@ func GlobalConfigs(home, configHome, override string) []string {
 
 // Protects implements policy.Repositories.
 func (g *Guard) Protects(t policy.Target) string {
+	// Near the longest path that the kernel takes, a look at the names beside it would fail.
+	const longest = 3000
+	if len(t.Path) > longest {
+		return t.Path
+	}
 	if time.Since(g.since) > memory {
 		g.Forget()
 	}

@@ -1,6 +1,6 @@
-// Package guest is the inside half of a sandbox. It is the same program as
-// the supervisor, started under a special name, and importing this package is
-// what makes a program answer to that name.
+// Package guest is the inside half of a sandbox. It is the supervisor's own
+// program, or cordon-guest, started under a special name. Importing this
+// package is what makes a program answer to that name.
 //
 // The guest builds the wall, starts commands behind it, owns their terminals,
 // and passes what they cannot do to the deputy. It ends, with every process of

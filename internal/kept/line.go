@@ -74,8 +74,13 @@ func (d Done) Err() error {
 	if d.Failure == "" {
 		return nil
 	}
-	return errors.New(d.Failure)
+	return Failure(d.Failure)
 }
+
+// Failure is what a keeper says has gone wrong.
+type Failure string
+
+func (f Failure) Error() string { return string(f) }
 
 // Note passes between a keeper and the client of an Exec. One part is set.
 type Note struct {

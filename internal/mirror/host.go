@@ -3,6 +3,7 @@
 package mirror
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -110,6 +111,9 @@ func (h *Host) Pull() (left []string, err error) {
 		}
 		if err != nil {
 			go func() { _, _ = io.Copy(io.Discard, io.LimitReader(channel, MaxReturned)) }()
+			if errors.Is(err, ErrTooMuch) {
+				return nil, ErrTooMuch
+			}
 			return nil, fmt.Errorf("%s: %s", root.To, terminal.Clean(err.Error()))
 		}
 		changes, refused := admit(received, own.scanned, func(e tree.Entry) bool { return !skips(root.Skip, e.Path) && root.Takes(e) })

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"sync"
 	"time"
 
@@ -65,11 +64,13 @@ func (s stream) take(top string) (taken []tree.Entry, err error) {
 		return nil, err
 	}
 	defer root.Close()
+	p := placer{s, root, map[string]fs.FileMode{}}
+	defer func() { err = errors.Join(err, p.closeFolders()) }()
 	// What was beneath the last path that is no folder has gone with it.
 	for leaf := ""; !r.End; {
 		e := r.entry()
 		if leaf == "" || !within(e.Path, leaf) {
-			if err := s.place(root, &e, time.Unix(0, r.Time)); err != nil {
+			if err := p.place(&e, time.Unix(0, r.Time)); err != nil {
 				return nil, err
 			} else if e.Kind != tree.Folder {
 				leaf = e.Path
@@ -80,39 +81,7 @@ func (s stream) take(top string) (taken []tree.Entry, err error) {
 			return nil, err
 		}
 	}
-	for _, e := range slices.Backward(taken) {
-		if e.Kind == tree.Folder {
-			err = errors.Join(err, root.Chmod(e.Path, fileMode(e.Mode)))
-		}
-	}
-	return taken, err
-}
-
-func (s stream) place(root *os.Root, e *tree.Entry, modified time.Time) error {
-	info, err := root.Lstat(e.Path)
-	switch {
-	case err == nil && info.IsDir() && e.Kind == tree.Folder:
-		return root.Chmod(e.Path, 0o700)
-	case err == nil:
-		err = root.RemoveAll(e.Path)
-	case e.Kind == tree.Absent:
-		return nil
-	default:
-		err = root.MkdirAll(path.Dir(e.Path), 0o755)
-	}
-	switch {
-	case err != nil || e.Kind == tree.Absent:
-		return err
-	case e.Kind == tree.Folder:
-		return root.Mkdir(e.Path, 0o700)
-	case e.Kind == tree.Link:
-		return root.Symlink(e.Link, e.Path)
-	}
-	file, err := root.OpenFile(e.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(s.fill(file, e), root.Chtimes(e.Path, modified, modified))
+	return taken, nil
 }
 
 // takeSingleFile writes in place, since the file may be a mount.

@@ -23,7 +23,8 @@ const (
 	entrySize = 200
 )
 
-var errTooMuch = fmt.Errorf("the changes are more than %d GiB, or a million paths", MaxReturned>>30)
+// ErrTooMuch means that a Pull took nothing, and would take nothing until the guest has less.
+var ErrTooMuch = fmt.Errorf("the changes are more than %d GiB, or a million paths", MaxReturned>>30)
 
 // intake holds what a guest sends. Content is stored by its hash, so no name
 // from the guest reaches the disk before it has been judged.
@@ -45,7 +46,7 @@ func (in *intake) receive(s stream) (entries []tree.Entry, err error) {
 			return nil, fmt.Errorf("the guest sent a malformed change to %q", e.Path)
 		}
 		if in.names -= int64(entrySize + len(e.Path) + len(e.Link)); in.names < 0 {
-			return nil, errTooMuch
+			return nil, ErrTooMuch
 		}
 		if e.Kind == tree.File {
 			if err := in.store(s, &e); err != nil {
@@ -80,7 +81,7 @@ type bounded struct {
 
 func (b bounded) Write(data []byte) (int, error) {
 	if *b.room -= int64(len(data)); *b.room < 0 {
-		return 0, errTooMuch
+		return 0, ErrTooMuch
 	}
 	return b.file.Write(data)
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -168,9 +169,47 @@ func TestOnlyWellFormedChangesComeBack(t *testing.T) {
 func TestWhatComesBackIsBounded(t *testing.T) {
 	sent := encode(t, record{Path: "a", Kind: tree.File}, record{End: true})
 	for _, in := range []intake{{t.TempDir(), 3, maxNames}, {t.TempDir(), MaxReturned, entrySize}} {
-		if _, err := in.receive(newStream(bytes.NewBuffer(sent))); err == nil || !strings.Contains(err.Error(), errTooMuch.Error()) {
+		if _, err := in.receive(newStream(bytes.NewBuffer(sent))); err == nil || !strings.Contains(err.Error(), ErrTooMuch.Error()) {
 			t.Errorf("with %+v, got %v", in, err)
 		}
+	}
+}
+
+// cutShort ends what a guest reads after so many bytes.
+type cutShort struct {
+	io.Reader
+	io.Writer
+}
+
+func TestAFailedPushChangesNothingOnTheHost(t *testing.T) {
+	var inside Inside
+	limit := int64(1 << 30)
+	h, top := newHost(t, func(transfer wire.Transfer, channel io.ReadWriter) {
+		if !transfer.Out && limit < 1<<30 {
+			channel = cutShort{io.LimitReader(channel, limit), io.Discard}
+		}
+		inside.Serve(transfer, channel)
+	})
+	check(t, os.Mkdir(top+"/host/d", 0o755))
+	check(t, os.WriteFile(top+"/host/d/f", []byte("old"), 0o644))
+	check(t, h.Push())
+
+	edited := bytes.Repeat([]byte("new"), 100_000)
+	check(t, os.WriteFile(top+"/host/d/f", edited, 0o644))
+	check(t, os.Chmod(top+"/host/d", 0o750))
+	if limit = 100_000; h.Push() == nil {
+		t.Fatal("the push was not cut short")
+	}
+	before := scan(t, top+"/host")
+	_, err := h.Pull()
+	check(t, err)
+	if after := scan(t, top+"/host"); !slices.EqualFunc(before.Entries, after.Entries, tree.Entry.Same) {
+		t.Errorf("the host had %+v, and has %+v", before.Entries, after.Entries)
+	}
+	limit = 1 << 30
+	check(t, h.Push())
+	if got, _ := os.ReadFile(top + "/guest/d/f"); !bytes.Equal(got, edited) {
+		t.Errorf("the next push left %d bytes", len(got))
 	}
 }
 

@@ -154,7 +154,9 @@ func (a *attributes) apply(handle int, stat *unix.Stat_t, truncate func() error)
 		err = unix.Chmod(linux.FDPath(handle), a.mode)
 	}
 	if err == nil && a.sets(ninep.SetSize) {
-		err = truncate()
+		if err = dropSetID(handle); err == nil {
+			err = truncate()
+		}
 	}
 	// Truncating has set the time to now, which only an owner may do by itself.
 	if err == nil && (a.sets(ninep.SetAccessed|ninep.ModifiedGiven) || a.sets(ninep.SetModified) && !a.sets(ninep.SetSize)) {
@@ -183,4 +185,13 @@ func (a *attributes) allowedOn(stat *unix.Stat_t) error {
 func isOwnGroup(group int) bool {
 	groups, _ := os.Getgroups()
 	return group == os.Getegid() || slices.Contains(groups, group)
+}
+
+// dropSetID does before a change what the kernel would do at it, were the supervisor not root.
+func dropSetID(handle int) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(handle, &stat); err != nil || stat.Mode&setID == 0 || !linux.Is(&stat, unix.S_IFREG) || os.Geteuid() != 0 {
+		return err
+	}
+	return unix.Chmod(linux.FDPath(handle), stat.Mode&0o7777&^setID)
 }

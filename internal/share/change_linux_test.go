@@ -155,6 +155,12 @@ func TestNoPrivilegeIsMade(t *testing.T) {
 	if info, _ := os.Stat(h.work + "/tool"); info.Mode() != 0o777 {
 		t.Errorf("the mode is %v", info.Mode())
 	}
+	must(t, unix.Chmod(h.work+"/tool", 0o4755))
+	_, err = c.open(h.work+"/tool", ninep.OpenReadWrite|ninep.OpenTruncate)
+	must(t, err)
+	if info, _ := os.Stat(h.work + "/tool"); info.Mode() != 0o755 {
+		t.Errorf("after a change the mode is %v", info.Mode())
+	}
 	fails(t, c.try(c.in(ninep.Tmknod, h.work+"/null").U32(unix.S_IFCHR|0o666, 1, 3, 0)), unix.EPERM)
 	must(t, c.try(c.in(ninep.Tmknod, h.work+"/fifo").U32(unix.S_IFIFO|0o666, 0, 0, 0)))
 	_, err = c.open(h.work+"/fifo", ninep.OpenReadWrite)

@@ -100,6 +100,11 @@ func (r *request) openEntry(f *fid, e *entry, flags uint32) error {
 	if errors.Is(err, unix.EACCES) && flags&(ninep.OpenTruncate|ninep.OpenAppend) == 0 {
 		fd, err = r.openLikeCreator(e)
 	}
+	if err == nil && changes {
+		if err = dropSetID(fd); err != nil {
+			linux.Close(fd)
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/vm/link"
@@ -28,9 +29,11 @@ type header struct {
 // Save implements backend.Saver.
 func (g *guest) Save(file *os.File) (finish func(carryOn bool), err error) {
 	g.saving.Lock()
+	hung := time.AfterFunc(patience, func() { _ = g.port.Close() })
 	// The machine must still take the replies that Hold waits for.
 	release := g.Hold()
 	speak := g.port.Hush()
+	hung.Stop()
 	finish = func(carryOn bool) {
 		if !carryOn || g.process.Continue() != nil || g.port.Ask(link.Thaw, link.Awake, patience) != nil {
 			_ = g.port.Close()
