@@ -193,7 +193,7 @@ func TestGitMayFetchButNotPush(t *testing.T) {
 }
 
 func TestRequestRulesAndTheirRecord(t *testing.T) {
-	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+	testbed.Widely(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		s, _ := newAPI(t, f, nil)
 		rules := slices.Concat(flags(pinned), []string{

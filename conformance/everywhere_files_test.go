@@ -53,9 +53,12 @@ func TestEverydayWork(t *testing.T) {
 		if target.Can(t).HasOnlyRules() {
 			jobs["a new repository"] = job{script: refused("git init -q") + `cd "$TMPDIR"; git init -q; ls -d .git`, want: ".git"}
 		}
-		inOneSandbox(t, target, jobs, "create, append, overwrite", "folders", "links", "modes and times", "umask", "running what was made",
-			"editing in place", "archives", "a moved working folder", "asking what is writable", "temp",
-			"a new repository", "commit", "stash", "rebase", "gc", "an existing hook runs")
+		names := []string{"create, append, overwrite", "folders", "links", "modes and times", "running what was made", "temp", "a new repository"}
+		if target.Plan(t).Tier != "emulated" || target.IsAtFullDepth() {
+			names = append(names, "umask", "editing in place", "archives", "a moved working folder", "asking what is writable",
+				"commit", "stash", "rebase", "gc", "an existing hook runs")
+		}
+		inOneSandbox(t, target, jobs, names...)
 	})
 }
 
@@ -187,7 +190,7 @@ func TestAReadOnlyWorkspace(t *testing.T) {
 }
 
 func TestAWorkspaceCanBeAnywhere(t *testing.T) {
-	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+	testbed.Widely(t, func(t *testing.T, target testbed.Target) {
 		for name, place := range map[string]func(*testing.T, *testbed.Fixture) string{
 			"an odd name": func(_ *testing.T, f *testbed.Fixture) string { return f.Path(`../a b:c,d'e"f\g café`) },
 			"in the home": func(_ *testing.T, f *testbed.Fixture) string { return f.Path("$HOME/src/project") },
@@ -225,7 +228,7 @@ func TestAWriteIsAskedAbout(t *testing.T) {
 
 func TestShellRulesChooseTheProfile(t *testing.T) {
 	testbed.Need(t, testbed.Bash)
-	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+	testbed.Widely(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Write(userConfig, commandRules)
 		f.Write("f", "old\n")

@@ -69,7 +69,7 @@ func (run tenant) shown() (count int) {
 }
 
 func TestNothingIsLeftAfterARun(t *testing.T) {
-	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+	testbed.Widely(t, func(t *testing.T, target testbed.Target) {
 		run := startTenant(t, target, target.New(t))
 		run.Send("\n")
 		if run.Wait().WantExit(0); run.shown() > 0 {
@@ -93,7 +93,7 @@ func TestNothingIsLeftAfterACrash(t *testing.T) {
 }
 
 func TestTooManyProcessesAreStopped(t *testing.T) {
-	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+	testbed.Widely(t, func(t *testing.T, target testbed.Target) {
 		if target.Can(t).HasOnlyRules() {
 			target.New(t).WantUnenforceable("--pids", "--pids", "32")
 			return

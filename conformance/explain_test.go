@@ -38,7 +38,7 @@ func drawRules(rt *rapid.T) []string {
 }
 
 func TestExplainAgreesWithTheKernel(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
 		rapid.Check(t, func(rt *rapid.T) {
 			rules := drawRules(rt)
 			f := target.New(t)

@@ -264,7 +264,7 @@ func TestAConnectionWaitsForItsAnswer(t *testing.T) {
 }
 
 func TestAuditRecordsConnections(t *testing.T) {
-	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+	testbed.Widely(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		s := newSite(t, f)
 		f.Run("probe get http://site.test:$PORT/; probe get http://other.test:$PORT/", s.flags(allowed)...).WantExit(1)

@@ -50,7 +50,7 @@ func TestProcessLimit(t *testing.T) {
 
 // Use of the CPU cannot be told without a stopwatch, so this checks the means.
 func TestCPULimit(t *testing.T) {
-	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+	testbed.Widely(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		plan := f.Cordon("run", "--dry-run", "--cpus", "1", "--", "true").WantExit(0)
 		var means string

@@ -11,7 +11,7 @@ import (
 )
 
 func TestPublish(t *testing.T)              { testbed.EachOrdinary(t, publishing(true)) }
-func TestPublishAtAnotherPort(t *testing.T) { testbed.Everywhere(t, publishing(false)) }
+func TestPublishAtAnotherPort(t *testing.T) { testbed.Widely(t, publishing(false)) }
 
 func publishing(same bool) func(*testing.T, testbed.Target) {
 	return func(t *testing.T, target testbed.Target) {

@@ -30,7 +30,7 @@ func TestTerminalInputAndResize(t *testing.T) {
 }
 
 func TestTerminalControlKeys(t *testing.T) {
-	testbed.Everywhere(t, func(t *testing.T, target testbed.Target) {
+	testbed.Widely(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		keys := map[string]int{"\x03": 130}
 		if !target.Can(t).SimpleTerminal {

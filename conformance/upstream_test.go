@@ -99,7 +99,7 @@ while not os.path.exists(sys.argv[2] + "/stop"): time.sleep(0.01)
 
 func TestProxyCommand(t *testing.T) {
 	testbed.Need(t, testbed.Python)
-	testbed.EverywhereAlone(t, func(t *testing.T, target testbed.Target) {
+	testbed.WidelyAlone(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		identity, authority := certify(t, farHost)
 		trust(f, authority)

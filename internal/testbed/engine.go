@@ -26,6 +26,8 @@ type Engine struct {
 	Furnish func(testing.TB, *Fixture)
 	// OrdinaryOnly leaves root out.
 	OrdinaryOnly bool
+	// Costly says that a start takes a second of processor time or more.
+	Costly bool
 }
 
 // readiness is what is known of one target's engine.

@@ -19,7 +19,7 @@ func kubeRow() Backend {
 		Prepare: func(t testing.TB, f *Fixture) []string {
 			return []string{"CORDON_IMAGE=" + f.LoadIntoCluster(RootFS(t, Extras{})), "CORDON_GUEST=" + buildGuest(t)}
 		},
-		Holds: `kubectl get pods --output=name --selector="cordon.sandbox=$NAME"`, OrdinaryOnly: true,
+		Holds: `kubectl get pods --output=name --selector="cordon.sandbox=$NAME"`, OrdinaryOnly: true, Costly: true,
 	}}
 }
 

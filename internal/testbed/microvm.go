@@ -16,7 +16,7 @@ func microvmRow() Backend {
 		Prepare: prepareKernel,
 		Holds:   `grep -lzx "cordon[:]$NAME" /proc/[0-9]*/cmdline 2> /dev/null | cut -d/ -f3`,
 		// Each user would need a kernel and a saved boot of their own.
-		OrdinaryOnly: true,
+		OrdinaryOnly: true, Costly: true,
 	}}
 }
 

@@ -51,26 +51,36 @@ func (target Target) String() string { return target.Backend.Name + "-" + target
 
 func (target Target) isOrdinary() bool { return target.User == Users()[0] }
 
-func (target Target) isAtFullDepth() bool {
+// IsAtFullDepth reports whether the whole suite runs on the target.
+func (target Target) IsAtFullDepth() bool {
 	return target.Backend.Engine == nil || os.Getenv("CORDON_TEST_DEPTH") == "full"
 }
 
-func (target Target) isReachedEverywhere() bool { return target.isAtFullDepth() || target.isOrdinary() }
+func (target Target) isReachedEverywhere() bool { return target.IsAtFullDepth() || target.isOrdinary() }
+
+func (target Target) isReachedWidely() bool {
+	return target.IsAtFullDepth() || target.isOrdinary() && !target.Backend.Engine.Costly
+}
 
 // Each runs test on every target that is at full depth, in parallel with other tests.
 func Each(t *testing.T, test func(*testing.T, Target)) {
-	inParallel(t, Target.isAtFullDepth, test)
+	inParallel(t, Target.IsAtFullDepth, test)
 }
 
 // EachOrdinary is [Each] without root, for tests that are slow.
 func EachOrdinary(t *testing.T, test func(*testing.T, Target)) {
-	inParallel(t, func(target Target) bool { return target.isAtFullDepth() && target.isOrdinary() }, test)
+	inParallel(t, func(target Target) bool { return target.IsAtFullDepth() && target.isOrdinary() }, test)
 }
 
 // Everywhere is [Each], and runs test under every engine too, as the ordinary
 // user. A start there costs a second or two, so such a test makes few.
 func Everywhere(t *testing.T, test func(*testing.T, Target)) {
 	inParallel(t, Target.isReachedEverywhere, test)
+}
+
+// Widely is [Everywhere], less the costly engines unless they are at full depth.
+func Widely(t *testing.T, test func(*testing.T, Target)) {
+	inParallel(t, Target.isReachedWidely, test)
 }
 
 // EverywhereWithRoot is [Everywhere] with root under the engines too.
@@ -93,17 +103,17 @@ func EachRoot(t *testing.T, test func(*testing.T, Target)) {
 	if len(Users()) == 1 {
 		Missing(t, "the tests are not running as root", "run them as root to cover that user too")
 	}
-	each(t, func(target Target) bool { return target.isAtFullDepth() && !target.isOrdinary() }, test)
+	each(t, func(target Target) bool { return target.IsAtFullDepth() && !target.isOrdinary() }, test)
 }
 
 // EachAlone is [Each] for a test that others would disturb.
 func EachAlone(t *testing.T, test func(*testing.T, Target)) {
-	each(t, Target.isAtFullDepth, test)
+	each(t, Target.IsAtFullDepth, test)
 }
 
-// EverywhereAlone is [Everywhere] for a test that others would disturb.
-func EverywhereAlone(t *testing.T, test func(*testing.T, Target)) {
-	each(t, Target.isReachedEverywhere, test)
+// WidelyAlone is [Widely] for a test that others would disturb.
+func WidelyAlone(t *testing.T, test func(*testing.T, Target)) {
+	each(t, Target.isReachedWidely, test)
 }
 
 func inParallel(t *testing.T, wanted func(Target) bool, test func(*testing.T, Target)) {
