@@ -27,7 +27,7 @@ archives:
       - { src: packaging/apparmor, dst: apparmor/cordon }
       - { src: build/man, dst: man }
       - { src: build/completions, dst: completions }
-      - { src: "build/cordon-guest-linux-{{ .Arch }}", dst: "cordon-guest-linux-{{ .Arch }}" }
+      - { src: "build/cordon-guest-linux-{{ .Arch }}", strip_parent: true }
 
 nfpms:
   - formats: [deb]
