@@ -21,6 +21,8 @@ import (
 
 // servesQuickly reports whether a client with no terminal has nothing to lend but its streams.
 func (k *keeper) servesQuickly() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	asked := k.allowed.Settings
 	return k.sandbox.TakesFiles() && asked.Ask != config.AskTerminal && asked.AskWith == ""
 }

@@ -124,5 +124,5 @@ func describeJob(r cordon.JobResult) string {
 	case r.Status == "failed":
 		return fmt.Sprintf("%s with status %d; see %s", line, r.ExitCode, r.Stderr)
 	}
-	return fmt.Sprintf("%s, %d changes", line, r.Changes)
+	return line + ", " + counted(r.Changes, "change")
 }

@@ -84,7 +84,7 @@ func apply(s *cordon.Sandbox, only []string, protected, asJSON bool) error {
 	if asJSON {
 		err = printJSON(result)
 	} else {
-		say(fmt.Sprintf("applied %d changes", len(result.Applied)))
+		say("applied " + counted(len(result.Applied), "change"))
 	}
 	for _, c := range result.Conflicts {
 		say("conflict: " + terminal.Clean(c.Path) + " was changed in the workspace too, and is left as it is")
@@ -128,7 +128,7 @@ func offerStaged(name string) error {
 	const review, applyAll, discard = 0, 1, 2
 	for {
 		choice, _ := terminal.Ask(context.Background(), os.Stdin, terminal.Prompt{
-			Title: "the workspace is untouched so far", Subject: fmt.Sprintf("%d staged changes", len(changes)),
+			Title: "the workspace is untouched so far", Subject: counted(len(changes), "staged change"),
 			Detail: "later: cordon diff|apply|discard " + name,
 			Choices: []terminal.Choice{
 				{Keys: "r", Label: "Review"}, {Keys: "a", Label: "Apply"}, {Keys: "d", Label: "Discard"}, {Keys: "k", Label: "Keep"},
@@ -147,4 +147,11 @@ func offerStaged(name string) error {
 			return nil
 		}
 	}
+}
+
+func counted(count int, thing string) string {
+	if count != 1 {
+		thing += "s"
+	}
+	return fmt.Sprint(count, " ", thing)
 }
