@@ -14,7 +14,8 @@ import (
 // inspect says what the runs have left behind or damaged.
 func (w *world) inspect() error {
 	// A container that a crash has left is for the next run to remove.
-	w.Host(`cordon rm $(cordon ls | cut -d ' ' -f 1); cordon run -- true`)
+	w.Host(`cordon rm $(cordon ls | cut -d ' ' -f 1); cordon run -- true
+		for wait in 1 2 3; do test -z "$(find ~/.local/state/cordon/leases -type f 2> /dev/null)" || { sleep 10; cordon run -- true; }; done`)
 	var faults []error
 	want := func(holds bool, format string, args ...any) {
 		if !holds {

@@ -17,8 +17,15 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/wire"
 )
 
-// grace is how long the engine has to remove a container whose guest has ended.
+// grace is how long the engine has to make a container, or to remove one whose guest has ended.
 const grace = 20 * time.Second
+
+// leased is a container, as a later run needs to know it.
+type leased struct {
+	Name string `json:"name"`
+	// ComingUntil is how long the engine may still be making it, for a client that has been killed.
+	ComingUntil time.Time `json:"coming_until,omitzero"`
+}
 
 func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Running, error) {
 	layout, err := engine.Lay(setup)
@@ -37,8 +44,8 @@ func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Runni
 	layout.Translate(c.wall)
 
 	kind := filepath.Base(c.Path)
-	engine.Sweep(c.host, kind, c.remove)
-	lease, err := engine.NewLease(c.host, kind, name)
+	engine.Sweep(c.host, kind, func(left leased) bool { return c.remove(left.Name) && time.Now().After(left.ComingUntil) })
+	lease, err := engine.NewLease(c.host, kind, leased{name, time.Now().Add(grace)})
 	if err != nil {
 		return engine.Running{}, err
 	}
@@ -57,7 +64,10 @@ func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Runni
 		link, err = connect()
 	}
 	if err != nil {
-		return engine.Running{}, errors.Join(c.explain(err), lease.End(isUnreachable(err) || c.remove(name)))
+		return engine.Running{}, errors.Join(c.explain(err), lease.End(isUnreachable(err) || c.remove(name) && !wasKilled(err)))
+	}
+	if made, err := engine.NewLease(c.host, kind, leased{Name: name}); err == nil {
+		_, lease = lease.End(true), made
 	}
 	go covers.Watch(func() { _ = link.Close() })
 	return engine.Running{Stream: covers.Guard(link), End: func() error {
@@ -70,6 +80,11 @@ func (c client) remove(name string) bool {
 	_, err := c.Output("rm", "--force", "--volumes", name)
 	failure, failed := errors.AsType[*engine.Failure](err)
 	return err == nil || failed && failure.Mentions("no such container", "already in progress")
+}
+
+func wasKilled(err error) bool {
+	failure, failed := errors.AsType[*engine.Failure](err)
+	return failed && failure.Mentions("signal: ")
 }
 
 func isUnreachable(err error) bool {
