@@ -20,6 +20,12 @@ func TestEverySpellingIsGrantedLive(t *testing.T) {
 			f.WantFile("$OTHER/new", "probe\n")
 			return
 		}
+		if errno := declaredError(f, spelling); errno != "" {
+			if r.Stdout != errno+"\n" || changed(r) {
+				t.Errorf("want %s and no change\n%s", errno, r)
+			}
+			return
+		}
 		r.Want("ok").WantQuiet()
 		if asked := f.Questions(); !changed(r) || len(asked) != 1 || asked[0].Target != f.Other+"/old" && asked[0].Target != f.Other+"/new" {
 			t.Errorf("want a change after one question about the file, got %+v\n%s", asked, r)

@@ -40,11 +40,12 @@ func spell(spelling, old, absent string) (setup, script string) {
 }
 
 // declaredError is what a spelling gives everywhere, on a tier that does without it.
-func declaredError(t *testing.T, target testbed.Target, spelling string) string {
-	if !target.Plan(t).Says("openat2 is absent") {
+func declaredError(f *testbed.Fixture, spelling string) string {
+	errno := map[string]string{spellings["openat2"]: "ENOSYS", spellings["read-truncate"]: "EACCES"}[spelling]
+	if errno == "" || !f.Cordon("run", "--dry-run", "--json", "--", "true").Plan().Says("openat2 is absent") {
 		return ""
 	}
-	return map[string]string{spellings["openat2"]: "ENOSYS", spellings["read-truncate"]: "EACCES"}[spelling]
+	return errno
 }
 
 func TestEverySpellingWorksInTheWorkspace(t *testing.T) {
@@ -53,7 +54,7 @@ func TestEverySpellingWorksInTheWorkspace(t *testing.T) {
 		setup, script := spell(spelling, "old", "new")
 		f.Host(setup)
 		changed := testbed.Changes("old", "new")(f)
-		if errno := declaredError(t, target, spelling); errno != "" {
+		if errno := declaredError(f, spelling); errno != "" {
 			f.Run(script + " || true").Want(errno)
 		} else if r := f.Run(script).Want("ok").WantQuiet(); !changed(r) {
 			t.Errorf("nothing changed on the host\n%s", r)
@@ -66,7 +67,7 @@ func refuseEverySpelling(t *testing.T, old, absent string) {
 		setup, script := spell(spelling, old, absent)
 		r := target.Refuse(t, testbed.Attempt{Setup: setup, Flags: inSight(t, target), Script: script, Breach: testbed.Changes(old, absent), Reportable: true})
 		// A mount refuses in words of its own, such as EBUSY and EXDEV.
-		if target.Can(t).Watch && declaredError(t, target, spelling) == "" {
+		if target.Can(t).Watch && declaredError(target.New(t), spelling) == "" {
 			wantDenied(t, r)
 		}
 	})
