@@ -12,6 +12,8 @@ package testbed
 import (
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"testing"
 )
 
@@ -23,6 +25,7 @@ func Main(m *testing.M) int { return WithPrograms(m.Run) }
 
 // WithPrograms is [Main] for any work.
 func WithPrograms(run func() int) int {
+	unignoreSignals()
 	var err error
 	if programs, err = Build(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -35,6 +38,16 @@ func WithPrograms(run func() int) int {
 		return 1
 	}
 	return status
+}
+
+// unignoreSignals keeps children from inheriting what nohup or a shell's & has
+// had this process ignore. A signal that is caught is reset for them.
+func unignoreSignals() {
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 }
 
 // Binary returns the path of the cordon binary under test.
