@@ -23,11 +23,16 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/vm/qemu"
 )
 
-// How long a machine has to boot, and to answer at any other time.
-const (
-	bootPatience = 2 * time.Minute
-	patience     = 30 * time.Second
-)
+// patience is how long a machine has to answer.
+const patience = 30 * time.Second
+
+func bootPatience(m qemu.Machine) time.Duration {
+	if m.Accelerator == qemu.Emulated {
+		return 2 * time.Minute
+	}
+	// KVM that is slower than this is no better than emulation.
+	return patience
+}
 
 // Prepared describes a kernel that is ready.
 type Prepared struct {
@@ -145,7 +150,7 @@ func (s store) saveBoot(r recipe, scratch string, options backend.Options) (took
 	}
 	defer process.End()
 	defer context.AfterFunc(options.Context, process.End)()
-	if err := link.NewHost(process.Port).Await(link.Frozen, bootPatience); err != nil {
+	if err := link.NewHost(process.Port).Await(link.Frozen, bootPatience(r.machine)); err != nil {
 		return 0, cmp.Or(options.Context.Err(), s.bootFailure(r.machine, fmt.Errorf("%w: %s", err, process.LastWords())))
 	}
 	took = time.Since(began)

@@ -68,8 +68,8 @@ func (m Machine) start(more, readable []string, log *os.File, files ...*os.File)
 	p := &Process{Port: port, monitor: monitor{line: line}, ended: make(chan struct{})}
 	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", []string{}, time.Second
 	cmd.ExtraFiles = append([]*os.File{theirPort, theirLine}, files...)
-	if cmd.Stdout, cmd.Stderr = &p.console, &p.said; log != nil {
-		cmd.Stdout, cmd.Stderr = io.MultiWriter(&p.console, cleaned{log}), io.MultiWriter(&p.said, cleaned{log})
+	if cmd.Stdout, cmd.Stderr = &p.console, (haltWatch{&p.said, func() { _ = cmd.Process.Kill() }}); log != nil {
+		cmd.Stdout, cmd.Stderr = io.MultiWriter(cmd.Stdout, cleaned{log}), io.MultiWriter(cmd.Stderr, cleaned{log})
 	}
 	started := make(chan error)
 	go func() {
@@ -87,6 +87,26 @@ func (m Machine) start(more, readable []string, log *os.File, files ...*os.File)
 	}
 	p.process = cmd.Process
 	return p, nil
+}
+
+// haltWatch keeps QEMU's messages, and calls end once they say that KVM has
+// failed. QEMU would stop the machine and wait for a debugger.
+type haltWatch struct {
+	said *guess.Tail
+	end  func()
+}
+
+func (w haltWatch) Write(text []byte) (int, error) {
+	_, _ = w.said.Write(text)
+	// Only a whole line names the cause.
+	for line := range strings.Lines(w.said.String()) {
+		for _, mark := range []string{"KVM internal error", "KVM: entry failed", "KVM: unknown exit", "error: kvm run failed"} {
+			if strings.HasPrefix(line, mark) && strings.HasSuffix(line, "\n") {
+				w.end()
+			}
+		}
+	}
+	return len(text), nil
 }
 
 // cleaned keeps what a machine says from driving the user's terminal.
