@@ -2,6 +2,7 @@ package guest
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/landlock"
 	"github.com/cordon-sandbox/cordon/internal/linux"
@@ -40,6 +41,8 @@ func (g *guest) standBy() {
 	if g.view == nil || !g.setup.Kept || g.standingBy.Swap(true) {
 		return
 	}
+	// The client is still on its way out, and needs the processor more.
+	time.Sleep(time.Millisecond)
 	linux.OnOwnThread(func() {
 		var assign assigner
 		if g.deputy.WithOriginalUmask(func() (err error) {

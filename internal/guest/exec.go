@@ -57,7 +57,11 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 		out.send(failure(err))
 		return
 	}
-	time.AfterFunc(3*time.Millisecond, settleIn)
+	if g.setup.Kept {
+		g.settleIn()
+	} else {
+		time.AfterFunc(3*time.Millisecond, g.settleIn)
+	}
 	// On a terminal the leader says so, once Ctrl-C would reach the command.
 	if j.leader == nil {
 		out.send(wire.Event{Ready: true})
@@ -86,8 +90,7 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	streams.finish()
 	out.send(last)
 	if !exec.Last {
-		// The client is still on its way out, and needs the processor more.
-		time.AfterFunc(time.Millisecond, g.standBy)
+		go g.standBy()
 	}
 }
 

@@ -53,7 +53,8 @@ type guest struct {
 	copies      mirror.Inside
 	system
 
-	trimmer idle.Trimmer
+	trimmer  idle.Trimmer
+	settling sync.Once
 
 	// starting is held while a command starts, and throughout a pause.
 	starting sync.Mutex
@@ -161,8 +162,15 @@ func outlastSignals() {
 }
 
 // settleIn does what a command that ends at once is spared.
-var settleIn = sync.OnceFunc(func() {
-	// Threads that wait in the kernel keep their processor for a while.
-	runtime.GOMAXPROCS(4)
-	outlastSignals()
-})
+func (g *guest) settleIn() {
+	g.settling.Do(func() {
+		// The deputy's threads keep their processor for a while when they wait in the kernel.
+		processors := 4
+		if g.setup.Wall == wire.Engine {
+			// With no deputy more would only spin, which is costly under gVisor.
+			processors = 1
+		}
+		runtime.GOMAXPROCS(processors)
+		outlastSignals()
+	})
+}

@@ -45,7 +45,7 @@ func (g *guest) confined(exec *wire.Exec, handed []int, start func() error) (err
 	if g.deputy.TrapsSpawn() {
 		// The forking thread cannot be stopped while it waits for the deputy, and
 		// a collection that began meanwhile would stop the deputy for good.
-		settleIn()
+		g.settleIn()
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	}
 	return g.onConfinedThread(ruleset, func(assign assigner) error {
