@@ -3,6 +3,7 @@
 package cordon
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -24,7 +25,7 @@ func (k *keeper) servesQuickly() bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	asked := k.allowed.Settings
-	return k.sandbox.TakesFiles() && asked.Ask != config.AskTerminal && asked.AskWith == ""
+	return asked.Ask != config.AskTerminal && asked.AskWith == ""
 }
 
 var requestBuffers = sync.Pool{New: func() any { return new([quick.MaxRequest]byte) }}
@@ -78,11 +79,20 @@ func (k *keeper) runQuick(line io.Reader, request quick.Request, streams []*os.F
 	if err != nil {
 		return Report{ExitCode: ExitFailed}, err
 	}
+	var input io.Reader = streams[0]
+	if !k.sandbox.TakesFiles() {
+		borrowed, err := supervisor.Borrow(streams[0])
+		if err != nil {
+			return Report{ExitCode: ExitFailed}, err
+		}
+		defer borrowed.Close()
+		input = borrowed
+	}
 	v := k.newVisit(kept.Hello{AskTimeout: timeout, Require: k.settings.Require}, answerer, say)
 	var result supervisor.Result
 	process, err := k.sandbox.Start(supervisor.Command{
 		Args: request.Args, Env: request.Env, Dir: paths.Real(request.Dir), Timeout: k.settings.Timeout,
-		Stdin: streams[0], Stdout: streams[1], Stderr: streams[2], Detachable: true,
+		Stdin: input, Stdout: streams[1], Stderr: streams[2], Detachable: true,
 		Prepare: v.prepare, Blocked: v.desk.Blocked, Ended: v.endQuestions,
 	})
 	if err == nil {
@@ -96,7 +106,16 @@ func (k *keeper) runQuick(line io.Reader, request quick.Request, streams []*os.F
 	} else if err != nil {
 		result.Status = wire.StatusFailed
 	}
-	return Report{ExitCode: result.Status, Limit: result.Limit, Denials: v.end(result.Status).Denials}, err
+	if process != nil {
+		if failed := v.settle(); failed != nil {
+			result.Status, err = wire.StatusFailed, cmp.Or(err, failed)
+		}
+	}
+	outcome := v.end(result.Status)
+	for _, warning := range outcome.Warnings {
+		say(warning)
+	}
+	return Report{ExitCode: result.Status, Limit: result.Limit, Denials: outcome.Denials}, err
 }
 
 // passSignals also ends a command whose client was killed.

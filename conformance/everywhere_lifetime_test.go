@@ -115,6 +115,9 @@ func TestAKeptSandboxFromStartToEnd(t *testing.T) {
 		b.keep("echo early > f; "+devServer(port), published...)
 		b.wantState("running")
 		b.exec("cat f; " + fetchFrom(port)).Want("early\n" + served).WantQuiet()
+		// Input that comes after a command has ended belongs to the next reader.
+		b.Bare(`mkfifo "$OTHER/input"; exec <> "$OTHER/input"
+			echo first >&0; cordon exec box -- head -n1; echo second >&0; head -n1`).Want("first\nsecond")
 		b.do("checkpoint box early").Want("early")
 		b.exec("echo late > f; touch added; exit 3").WantExit(3)
 		b.WantFile("f", "late\n")
