@@ -65,7 +65,8 @@ func serveStdio() error {
 	if _, err := io.WriteString(os.Stdout, wire.Greeting); err != nil {
 		return fmt.Errorf("greeting the supervisor: %w", err)
 	}
-	return serveStream(stdioStream{os.Stdin, os.Stdout}, nil)
+	// A blocking call would hold the only processor.
+	return serveStream(stdioStream{pollable(0), pollable(1)}, nil)
 }
 
 type stdioStream struct {
