@@ -66,7 +66,7 @@ func serveStdio() error {
 		return fmt.Errorf("greeting the supervisor: %w", err)
 	}
 	// A blocking call would hold the only processor.
-	return serveStream(stdioStream{pollable(0), pollable(1)}, nil)
+	return serveStream(stdioStream{pollable(0), wire.Gathered(pollable(1))}, nil)
 }
 
 type stdioStream struct {

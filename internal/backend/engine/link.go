@@ -26,7 +26,8 @@ const ReadsAhead = "input is read ahead, so what a command leaves of it is lost 
 
 // Link is the standard input and output of a program that leads to a guest.
 type Link struct {
-	in, out   *os.File
+	in        io.WriteCloser
+	out       *os.File
 	reader    *bufio.Reader
 	cmd       *exec.Cmd
 	complaint guess.Tail
@@ -69,7 +70,7 @@ func ConnectAfter(first io.Reader, cmd *exec.Cmd, log *os.File, patience time.Du
 	if err != nil {
 		return nil, errors.Join(err, theirIn.Close(), in.Close())
 	}
-	l := &Link{in: in, out: out, reader: bufio.NewReaderSize(out, 64<<10), cmd: cmd, ended: make(chan struct{})}
+	l := &Link{in: wire.Gathered(in), out: out, reader: bufio.NewReaderSize(out, 64<<10), cmd: cmd, ended: make(chan struct{})}
 	if cmd.Stdin, cmd.Stdout, cmd.Stderr = theirIn, theirOut, &l.complaint; log != nil {
 		cmd.Stderr = io.MultiWriter(&l.complaint, log)
 	}
