@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -59,6 +60,13 @@ func TestEverySpellingWorksInTheWorkspace(t *testing.T) {
 		} else if r := f.Run(script).Want("ok").WantQuiet(); !changed(r) {
 			t.Errorf("nothing changed on the host\n%s", r)
 		}
+	})
+}
+
+func TestAnUnknownFlagIsNotDropped(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Run("probe openat2-unknown new || ls").Want(cmp.Or(declaredError(f, spellings["openat2"]), "EINVAL"))
 	})
 }
 

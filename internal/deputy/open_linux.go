@@ -133,6 +133,10 @@ func openHow(c *call) action {
 	if c.Args[3] != howSize || resolve&unix.RESOLVE_IN_ROOT != 0 && flags&writeFlags != 0 {
 		return func() error { return errKernel }
 	}
+	if flags>>32 != 0 && flags&writeFlags != 0 {
+		// A newer kernel's flag may narrow the call, so it must not be dropped. An older kernel answers so too.
+		return func() error { return unix.EINVAL }
+	}
 	open := c.openFile(l, flags, mode)
 	return func() error {
 		if resolve != 0 && flags&writeFlags != 0 {

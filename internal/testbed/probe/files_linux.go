@@ -12,6 +12,10 @@ func init() {
 		how := unix.OpenHow{Flags: unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC, Mode: 0o644}
 		return writeTo(unix.Openat2(unix.AT_FDCWD, a[0], &how))
 	}
+	operations["openat2-unknown"] = func(a []string) error {
+		how := unix.OpenHow{Flags: unix.O_WRONLY | unix.O_CREAT | 1<<62, Mode: 0o644}
+		return writeTo(unix.Openat2(unix.AT_FDCWD, a[0], &how))
+	}
 	operations["exchange"] = func(a []string) error {
 		return unix.Renameat2(unix.AT_FDCWD, a[0], unix.AT_FDCWD, a[1], unix.RENAME_EXCHANGE)
 	}
