@@ -80,7 +80,7 @@ func (k *keeper) runQuick(line io.Reader, request quick.Request, streams []*os.F
 		return Report{ExitCode: ExitFailed}, err
 	}
 	var input io.Reader = streams[0]
-	if !k.sandbox.TakesFiles() {
+	if !k.sandbox.TakesFiles() && !supervisor.IsNull(streams[0]) {
 		borrowed, err := supervisor.Borrow(streams[0])
 		if err != nil {
 			return Report{ExitCode: ExitFailed}, err

@@ -150,3 +150,12 @@ func TestStagedChangesWaitForApply(t *testing.T) {
 		b.Bare("ls -A; cat edited").Want("added\nedited\nnew")
 	})
 }
+
+// Tools such as ripgrep search a pipe in place of the folder.
+func TestAnExecWithNoInputGetsNoPipe(t *testing.T) {
+	testbed.On(t, []string{"namespaces", "docker"}, func(t *testing.T, target testbed.Target) {
+		b := newBox(t, target)
+		b.keep("true")
+		b.Bare(`cordon exec box -- readlink /proc/self/fd/0 < /dev/null`).Want("/dev/null")
+	})
+}

@@ -30,7 +30,7 @@ func (p *Process) connect(exec *wire.Exec) error {
 	var passed []*os.File
 	for number, file := range files {
 		switch {
-		case !present[number] || isNull(file):
+		case !present[number] || IsNull(file):
 		case file != nil && term.IsTerminal(int(file.Fd())):
 			exec.Stdio[number], terminals[number] = wire.Terminal, file
 		case file != nil && canPass && (c.Observer == nil && !c.Detachable || number == 0):
@@ -144,7 +144,8 @@ func (in input) Read(buffer []byte) (int, error) {
 	return size, err
 }
 
-func isNull(file *os.File) bool {
+// IsNull reports whether file is the null device, which a command gets as such and not as a pipe.
+func IsNull(file *os.File) bool {
 	info, err := file.Stat()
 	if err != nil || info.Mode()&os.ModeCharDevice == 0 {
 		return false
