@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/cordon-sandbox/cordon/internal/kit"
+	"github.com/cordon-sandbox/cordon/internal/core/agent/kit"
 )
 
 // AgentCmd is a [Cmd] that runs a whole agent as its kit says. Args holds the

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/cordon-sandbox/cordon/internal/kit"
-	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/core/agent/kit"
 )
 
 // KitInfo describes a kit, which says how to run one agent.

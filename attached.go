@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/kept"
-	"github.com/cordon-sandbox/cordon/internal/supervisor"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // startAttached runs the command in a kept sandbox. Its keeper decides and

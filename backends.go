@@ -6,16 +6,16 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/container"
 	"github.com/cordon-sandbox/cordon/internal/backend/kube"
 	"github.com/cordon-sandbox/cordon/internal/backend/lxc"
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm"
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
 	"github.com/cordon-sandbox/cordon/internal/backend/seatbelt"
-	"github.com/cordon-sandbox/cordon/internal/config"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
 // tiersOf returns the tiers of the backend that settings name, best first.

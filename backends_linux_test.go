@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/config"
-	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
 var updateDocs = flag.Bool("update", false, "rewrite the table in docs/backends.md")

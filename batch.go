@@ -15,10 +15,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/batch"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/core/batch"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
 // Job is one command of a [Batch].

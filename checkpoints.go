@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cordon-sandbox/cordon/internal/checkpoint"
-	"github.com/cordon-sandbox/cordon/internal/kept"
-	"github.com/cordon-sandbox/cordon/internal/stage"
-	"github.com/cordon-sandbox/cordon/internal/tree"
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/files/checkpoint"
+	"github.com/cordon-sandbox/cordon/internal/files/stage"
+	"github.com/cordon-sandbox/cordon/internal/files/tree"
 )
 
 // Checkpoint is a moment that a sandbox's workspace and temp folder can go back to.

@@ -10,7 +10,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
 // Cmd is a command to run in a sandbox of its own. It cannot be used twice.

@@ -9,15 +9,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/approval"
-	"github.com/cordon-sandbox/cordon/internal/audit"
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/compose"
-	"github.com/cordon-sandbox/cordon/internal/guess"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/network"
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
+	"github.com/cordon-sandbox/cordon/internal/ask/guess"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/net/network"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
 func (r *run) startConfined() (started *attempt, err error) {

@@ -10,18 +10,18 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/cordon-sandbox/cordon/internal/approval"
-	"github.com/cordon-sandbox/cordon/internal/backend"
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
 	"github.com/cordon-sandbox/cordon/internal/backend/kube"
-	"github.com/cordon-sandbox/cordon/internal/compose"
-	"github.com/cordon-sandbox/cordon/internal/config"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/mirror"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/files/mirror"
+	"github.com/cordon-sandbox/cordon/internal/files/stage"
+	"github.com/cordon-sandbox/cordon/internal/files/tree"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/stage"
-	"github.com/cordon-sandbox/cordon/internal/supervisor"
-	"github.com/cordon-sandbox/cordon/internal/terminal"
-	"github.com/cordon-sandbox/cordon/internal/tree"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
 // worksOnCopies reports whether the backend's sandboxes are elsewhere. Their

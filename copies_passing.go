@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
-	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
 )
 
 // passingKind is the kind of lease on a stage that only lasts for a run.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strconv"
 
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // The exit codes that are Cordon's own. Any other is the command's, with 128+N

@@ -15,13 +15,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/hosts"
-	"github.com/cordon-sandbox/cordon/internal/idle"
-	"github.com/cordon-sandbox/cordon/internal/kept"
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/supervisor"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/idle"
 )
 
 // keeperName is the argv[0] that makes this program the supervisor of a kept

@@ -7,8 +7,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/cordon-sandbox/cordon/internal/checkpoint"
-	"github.com/cordon-sandbox/cordon/internal/kept"
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/files/checkpoint"
 )
 
 // hasMemory reports whether the sandbox is running, on a backend that can save its processes.

@@ -3,7 +3,7 @@ package cordon
 import (
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/shellrules"
+	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
 )
 
 // Options says what a sandbox allows. Each field is the flag of the same name,

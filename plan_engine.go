@@ -5,7 +5,7 @@ package cordon
 import (
 	"slices"
 
-	"github.com/cordon-sandbox/cordon/internal/config"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
 )
 
 // EnginePlan holds the settings that only some backends obey.

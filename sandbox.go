@@ -13,11 +13,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/compose"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/kept"
-	"github.com/cordon-sandbox/cordon/internal/state"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // Sandbox is a named sandbox, made by running a Cmd with Options.Name and

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/broker"
-	"github.com/cordon-sandbox/cordon/internal/compose"
-	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/net/broker"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
 )
 
 // hostEnv is the environment of what Cordon runs outside the sandbox.

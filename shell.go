@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/approval"
-	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/shellrules"
+	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
 )
 
 // Shell returns a Cmd that runs a shell line as the command rules say: it may

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/cordon-sandbox/cordon/internal/compose"
-	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/files/stage"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/stage"
 )
 
 type (

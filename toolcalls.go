@@ -10,12 +10,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cordon-sandbox/cordon/internal/approval"
-	"github.com/cordon-sandbox/cordon/internal/audit"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/network"
-	"github.com/cordon-sandbox/cordon/internal/shellrules"
-	"github.com/cordon-sandbox/cordon/internal/toolgate"
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/net/network"
+	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
+	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
 )
 
 // toolCalls decides the tool calls that models send to one sandbox.

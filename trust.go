@@ -3,8 +3,8 @@ package cordon
 import (
 	"os"
 
-	"github.com/cordon-sandbox/cordon/internal/config"
-	"github.com/cordon-sandbox/cordon/internal/state"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
 )
 
 // Approved is a file's Name in the workspace, and the Content that was trusted.

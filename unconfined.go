@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/audit"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // startUnconfined runs the command with no sandbox, on the given authority.

@@ -7,11 +7,11 @@ import (
 	"io"
 	"os"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm"
-	"github.com/cordon-sandbox/cordon/internal/config"
-	"github.com/cordon-sandbox/cordon/internal/state"
-	"github.com/cordon-sandbox/cordon/internal/vm/kernel"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/kernel"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
 // KernelSource names the files to take a virtual machine's kernel from. The zero

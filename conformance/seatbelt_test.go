@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon-sandbox/cordon/internal/backend/seatbelt/sbpl"
 	"github.com/cordon-sandbox/cordon/internal/testbed"
+	"github.com/cordon-sandbox/cordon/internal/testbed/sbpl"
 )
 
 func newSeatbeltFixture(t *testing.T) *testbed.Fixture {

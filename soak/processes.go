@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
 func parentOf(pid int) int { return int(linux.Field(linux.ProcFile(pid, "status"), "PPid", 10)) }

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/audit"
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
 )
 
 // auditOutput runs `cordon audit` and returns its stdout.

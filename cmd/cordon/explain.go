@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/terminal"
+	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
 )
 
 func newExplain() *cobra.Command {

@@ -19,9 +19,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	_ "github.com/cordon-sandbox/cordon/internal/headstart"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/terminal"
+	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	_ "github.com/cordon-sandbox/cordon/internal/front/headstart"
 )
 
 // version is set by release builds.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/mcpserver"
+	"github.com/cordon-sandbox/cordon/internal/front/mcpserver"
 )
 
 func newMCP() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/paths"
-	"github.com/cordon-sandbox/cordon/internal/terminal"
+	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
 
 func showPlan(cmd *cordon.Cmd, asJSON bool) error {

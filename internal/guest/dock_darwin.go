@@ -1,6 +1,6 @@
 package guest
 
-import "github.com/cordon-sandbox/cordon/internal/wire"
+import "github.com/cordon-sandbox/cordon/internal/proto/wire"
 
 // Only a Linux container has a dock.
 

@@ -9,8 +9,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/relay"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/relay"
 )
 
 // openDoors listens where commands expect the gateway's services, for a

@@ -3,8 +3,8 @@ package guest
 import (
 	"errors"
 
-	"github.com/cordon-sandbox/cordon/internal/state"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // RemoveFolders removes the folders that a guest makes on the host.

@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/backend/native/spawn"
-	"github.com/cordon-sandbox/cordon/internal/idle"
-	"github.com/cordon-sandbox/cordon/internal/mirror"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/files/mirror"
+	"github.com/cordon-sandbox/cordon/internal/proto/spawn"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/idle"
 )
 
 // Taking over this early spares the guest the start-up of later packages, and

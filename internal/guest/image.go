@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // withImageEnvironment lays a command's variables over those that the image

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/vm/link"
-	"github.com/cordon-sandbox/cordon/internal/vm/vminit"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/guest/vminit"
+	"github.com/cordon-sandbox/cordon/internal/proto/link"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // In a virtual machine this program is both init and the guest.

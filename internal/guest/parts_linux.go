@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/vm/vminit"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/guest/vminit"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // Folders of the initramfs, where a machine's file system is put together.

@@ -3,10 +3,10 @@ package guest
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/linux"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/seccomp"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+	"github.com/cordon-sandbox/cordon/internal/sys/seccomp"
 )
 
 var (

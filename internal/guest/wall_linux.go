@@ -8,14 +8,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/deputy"
-	"github.com/cordon-sandbox/cordon/internal/landlock"
-	"github.com/cordon-sandbox/cordon/internal/linux"
-	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/guest/deputy"
+	"github.com/cordon-sandbox/cordon/internal/guest/landlock"
+	"github.com/cordon-sandbox/cordon/internal/guest/view"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/seccomp"
-	"github.com/cordon-sandbox/cordon/internal/view"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+	"github.com/cordon-sandbox/cordon/internal/sys/seccomp"
 )
 
 var errNoDeputy = errors.New("the container cannot have a deputy")

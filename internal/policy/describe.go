@@ -3,7 +3,7 @@ package policy
 import (
 	"slices"
 
-	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
 
 // Reason names the rule behind a decision.

@@ -6,7 +6,7 @@ package policy
 import (
 	"slices"
 
-	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
 
 // Op is something that a command wants to do.

@@ -5,9 +5,9 @@ package engine
 import (
 	"slices"
 
-	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // Translate rewrites the set-up for a guest that sees an image with the

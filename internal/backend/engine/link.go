@@ -16,9 +16,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/guess"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/ask/guess"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // ReadsAhead is the difference of every backend whose commands get their input by a Link.

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/guest"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/paths"
 )
 
 // GuestVariable names a static Linux guest, in place of the ones that are looked for.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/cordon-sandbox/cordon/internal/linux"
-	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
 // SealSubmounts adds a read-only mount for each of the host's that lies in one.

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
-	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
 )
 
 // callPatience bounds a call that waits for nothing but the API server.

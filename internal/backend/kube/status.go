@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
 )
 
 // WaitVariable sets how long a pod may take to be scheduled and to start.

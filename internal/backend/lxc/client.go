@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // local keeps the client from its config, whose default remote or project

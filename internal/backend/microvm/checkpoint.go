@@ -8,10 +8,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/vm/link"
-	"github.com/cordon-sandbox/cordon/internal/vm/qemu"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/qemu"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/link"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // format changes with whatever the guest inside a saved state speaks.

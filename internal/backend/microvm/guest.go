@@ -11,13 +11,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/gitrepo"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/share"
-	"github.com/cordon-sandbox/cordon/internal/vm/link"
-	"github.com/cordon-sandbox/cordon/internal/vm/qemu"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/qemu"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/share"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/policy/gitrepo"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/link"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // guest is a machine that has been restored, and rests until Complete.

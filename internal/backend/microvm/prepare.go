@@ -13,14 +13,14 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/config"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/state"
-	"github.com/cordon-sandbox/cordon/internal/terminal"
-	"github.com/cordon-sandbox/cordon/internal/vm/kernel"
-	"github.com/cordon-sandbox/cordon/internal/vm/link"
-	"github.com/cordon-sandbox/cordon/internal/vm/qemu"
+	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/kernel"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/qemu"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/link"
 )
 
 // patience is how long a machine has to answer.

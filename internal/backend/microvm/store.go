@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/state"
-	"github.com/cordon-sandbox/cordon/internal/vm/kernel"
-	"github.com/cordon-sandbox/cordon/internal/vm/qemu"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/kernel"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/qemu"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
 
 // StoreVariable names a folder for the kernel and the saved boots, in place of Cordon's cache.

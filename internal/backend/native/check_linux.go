@@ -5,10 +5,10 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/landlock"
-	"github.com/cordon-sandbox/cordon/internal/linux"
+	"github.com/cordon-sandbox/cordon/internal/guest/landlock"
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
 // Check reports on the kernel features that the backend uses.

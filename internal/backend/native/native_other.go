@@ -6,8 +6,8 @@ import (
 	"errors"
 	"runtime"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
-	"github.com/cordon-sandbox/cordon/internal/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
 // Tiers fails, as this is not Linux.

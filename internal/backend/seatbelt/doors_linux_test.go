@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
 	"github.com/cordon-sandbox/cordon/internal/guest"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/supervisor"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // announcer tells each client which service it has reached.

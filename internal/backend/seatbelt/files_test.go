@@ -12,9 +12,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/cordon-sandbox/cordon/internal/backend/seatbelt/sbpl"
-	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/testbed/sbpl"
 )
 
 // TestMain fixes the seed so that runs repeat. -rapid.seed still overrides it.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon-sandbox/cordon/internal/backend/seatbelt/sbpl"
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/testbed/sbpl"
 )
 
 func fact(operation, name, value string) sbpl.Request {

@@ -12,14 +12,14 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/backend"
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
-	"github.com/cordon-sandbox/cordon/internal/config"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/guest"
-	"github.com/cordon-sandbox/cordon/internal/hint"
-	"github.com/cordon-sandbox/cordon/internal/paths"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/wire"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // Name is this backend's, and that of its one tier.

@@ -1,0 +1,253 @@
+//go:build unix
+
+package approval
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Bounds on what a command can make the supervisor hold.
+const (
+	maxDenials   = 10_000
+	maxGrants    = 10_000
+	maxQuestions = 32
+)
+
+// Desk handles all that is blocked during one command. Its grants end with it.
+type Desk struct {
+	Answerer Answerer
+	// Timeout bounds the wait for an answer. Zero means no bound.
+	Timeout time.Duration
+	Store   Store
+	// Record writes to the audit log. A yes that cannot be recorded is a no.
+	Record func(...audit.Record) error
+	// Require holds paths that are asked about as a whole.
+	Require []string
+	// Note is added to the reason of each question about a write.
+	Note string
+	// KeepWorkspace, if set, is what "always" saves in place of a writable workspace.
+	KeepWorkspace *Saved
+
+	ctx context.Context
+
+	mu     sync.Mutex
+	policy *policy.Policy
+	repos  policy.Repositories
+	// cases holds each question, open or answered.
+	cases []*inquiry
+	// alone holds the open questions whose answers cover no other.
+	alone   []*inquiry
+	denials []Denial
+	seen    map[[2]string]bool
+	grants  []Grant
+}
+
+// inquiry is one question, and later its answer.
+type inquiry struct {
+	op string
+	// unit is the path or other key that the answer covers.
+	unit     string
+	answered chan struct{}
+	answer   Answer
+}
+
+// Open readies the desk for a command under p. Questions end with ctx.
+func (d *Desk) Open(ctx context.Context, p *policy.Policy, repos policy.Repositories) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.ctx, d.policy, d.repos = ctx, p, repos
+}
+
+// Resume lets questions be asked before a command, or after it.
+func (d *Desk) Resume(ctx context.Context) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.ctx = ctx
+}
+
+// CanAsk reports whether anyone answers.
+func (d *Desk) CanAsk() bool { return d.Answerer.Ask != nil }
+
+// Outcome returns what has been denied and granted.
+func (d *Desk) Outcome() ([]Denial, []Grant) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return append([]Denial{}, d.denials...), append([]Grant{}, d.grants...)
+}
+
+// Deny records a denial, once for each operation and target.
+func (d *Desk) Deny(denial Denial) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.deny(denial)
+}
+
+func (d *Desk) deny(denial Denial) {
+	key := [2]string{denial.Op, denial.Target}
+	if d.seen[key] || len(d.denials) >= maxDenials {
+		return
+	}
+	if d.seen == nil {
+		d.seen = map[[2]string]bool{}
+	}
+	d.seen[key], d.denials = true, append(d.denials, denial)
+	// The call is refused whether or not that can be recorded.
+	_ = d.Record(audit.Record{Kind: audit.KindDenial, Op: denial.Op, Target: denial.Target, Process: denial.Process, Rule: denial.Rule})
+}
+
+func (d *Desk) grant(op, target, process string, answer Answer) {
+	if g := (Grant{op, target, process, answer}); len(d.grants) < maxGrants && !slices.Contains(d.grants, g) {
+		d.grants = append(d.grants, g)
+	}
+}
+
+// Confirm asks a question that stands alone. On "always" it saves keep, if any.
+func (d *Desk) Confirm(q Question, keep ...Saved) bool {
+	return d.ConfirmWhile(context.Background(), q, keep...)
+}
+
+// ConfirmWhile is Confirm for a question that is withdrawn when wanted ends.
+func (d *Desk) ConfirmWhile(wanted context.Context, q Question, keep ...Saved) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.alone) >= maxQuestions {
+		return false
+	}
+	current := &inquiry{answered: make(chan struct{})}
+	defer close(current.answered)
+	d.alone = append(d.alone, current)
+	d.mu.Unlock()
+	answer := d.put(wanted, q, keep)
+	d.mu.Lock()
+	d.alone = slices.DeleteFunc(d.alone, func(other *inquiry) bool { return other == current })
+	if answer != Deny {
+		d.grant(q.Op, q.Target, q.Process, answer)
+	}
+	return answer != Deny
+}
+
+// inquire asks about unit, unless an earlier question covers it, and waits for
+// the answer. It is called with the lock held, and releases it meanwhile.
+// accept runs, under the lock, before any other waiter learns of a yes.
+func (d *Desk) inquire(q Question, unit string, covers func(*inquiry) bool, keep []Saved, accept func(Answer)) Answer {
+	open := 0
+	for _, earlier := range d.cases {
+		if covers(earlier) {
+			d.mu.Unlock()
+			<-earlier.answered
+			d.mu.Lock()
+			return earlier.answer
+		}
+		if earlier.answer == "" {
+			open++
+		}
+	}
+	if !d.CanAsk() || open >= maxQuestions || len(d.cases) >= maxGrants {
+		return Deny
+	}
+	current := &inquiry{op: q.Op, unit: unit, answered: make(chan struct{})}
+	d.cases = append(d.cases, current)
+	d.mu.Unlock()
+	answer := d.put(context.Background(), q, keep)
+	d.mu.Lock()
+	if current.answer = answer; answer != Deny {
+		accept(answer)
+	}
+	close(current.answered)
+	return answer
+}
+
+// put asks the answerer. Every kind of failure is a no.
+func (d *Desk) put(wanted context.Context, q Question, keep []Saved) Answer {
+	if !d.CanAsk() {
+		return Deny
+	}
+	q.ID, q.Workspace = newID(), d.Store.Workspace
+	record := audit.Record{Kind: audit.KindQuestion, ID: q.ID, Op: q.Op, Target: q.Target, Process: q.Process, Reason: q.Reason}
+	if d.Record(record) != nil {
+		return Deny
+	}
+	answer, err := d.await(wanted, q)
+	record.Kind, record.By, record.Reason = audit.KindAnswer, d.Answerer.Name, ""
+	if answer == Always && len(keep) == 0 {
+		answer = Once
+	}
+	if answer == Always {
+		if err = d.Store.Add(keep...); err != nil {
+			answer = Once
+		}
+	}
+	if record.Answer = string(answer); err != nil {
+		record.Reason = err.Error()
+	}
+	if d.Record(record) != nil {
+		return Deny
+	}
+	return answer
+}
+
+func (d *Desk) await(wanted context.Context, q Question) (Answer, error) {
+	d.mu.Lock()
+	ctx, cancel := context.WithCancel(d.ctx)
+	d.mu.Unlock()
+	defer cancel()
+	defer context.AfterFunc(wanted, cancel)()
+	if d.Timeout > 0 {
+		defer time.AfterFunc(d.Timeout, cancel).Stop()
+	}
+	return d.Answerer.Consult(ctx, q)
+}
+
+// Consult asks, and takes any failure, or the end of ctx, for a no.
+func (a Answerer) Consult(ctx context.Context, q Question) (Answer, error) {
+	type reply struct {
+		answer Answer
+		err    error
+	}
+	replies := make(chan reply, 1)
+	go func() {
+		defer func() {
+			if crash := recover(); crash != nil {
+				replies <- reply{Deny, fmt.Errorf("the answerer panicked: %v", crash)}
+			}
+		}()
+		answer, err := a.Ask(ctx, q)
+		replies <- reply{answer, err}
+	}()
+	select {
+	case r := <-replies:
+		if r.err != nil {
+			return Deny, r.err
+		}
+		return parseAnswer(string(r.answer)), nil
+	case <-ctx.Done():
+	}
+	// The answerer gets a moment to tidy up, but a late yes does not count.
+	select {
+	case <-replies:
+	case <-time.After(time.Second):
+	}
+	return Deny, errors.New("no answer came in time")
+}
+
+// Close waits for the questions that the end of the desk's context is ending.
+func (d *Desk) Close() {
+	d.mu.Lock()
+	cases := slices.Concat(d.cases, d.alone)
+	d.mu.Unlock()
+	for _, c := range cases {
+		<-c.answered
+	}
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:8]) }

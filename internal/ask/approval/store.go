@@ -1,0 +1,150 @@
+package approval
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
+)
+
+const savedVersion = 1
+
+// Saved is an "always" answer.
+type Saved struct {
+	Version   int       `json:"version"`
+	ID        string    `json:"id"`
+	Workspace string    `json:"workspace"`
+	Created   time.Time `json:"created"`
+	// Op is "read", "write" or "connect", or "tool" for a command rule.
+	Op     string `json:"op"`
+	Target string `json:"target"`
+	// Protected says that the question was about a protected path.
+	Protected bool `json:"protected,omitempty"`
+	// A command rule has a Prefix, and either the Profile that it runs under
+	// or, with none, is no longer asked about.
+	Prefix  []string           `json:"prefix,omitempty"`
+	Profile shellrules.Profile `json:"profile,omitempty"`
+}
+
+// Rule is the file rule for a "read" or "write". Its path is not resolved
+// again, since a link put there since would move the grant.
+func (s Saved) Rule(origin string) policy.Rule {
+	rule := policy.Rule{Path: s.Target, Writable: s.Op == string(policy.Write), Source: policy.Answer, Origin: origin}
+	if s.Protected {
+		rule.Source = policy.Approval
+	}
+	return rule
+}
+
+// Store holds one workspace's saved answers, a file for each, so that
+// concurrent runs need no lock.
+type Store struct {
+	Host      state.Host
+	Workspace string
+}
+
+func grantsDir(host state.Host) string { return filepath.Join(host.StateDir(), "grants") }
+
+func (s Store) dir() string { return filepath.Join(grantsDir(s.Host), state.Key(s.Workspace)) }
+
+// Add saves answers.
+func (s Store) Add(answers ...Saved) error {
+	for _, saved := range answers {
+		if !utf8.ValidString(saved.Target) {
+			return errors.New("a name that is not UTF-8 cannot be saved")
+		}
+		const idLength = 10
+		saved.Version, saved.Workspace, saved.Created = savedVersion, s.Workspace, time.Now().UTC().Truncate(time.Second)
+		saved.ID = state.Key(strings.Join([]string{s.Workspace, saved.Op, saved.Target, string(saved.Profile)}, "\x00"))[:idLength]
+		content, err := json.Marshal(saved)
+		if err == nil {
+			err = state.WriteFile(filepath.Join(s.dir(), saved.ID+".json"), content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// List returns the workspace's saved answers, oldest first.
+func (s Store) List() ([]Saved, error) { return listSaved(s.dir()) }
+
+func listSaved(folders ...string) ([]Saved, error) {
+	all := []Saved{}
+	for _, folder := range folders {
+		entries, err := os.ReadDir(folder)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if id, isGrant := strings.CutSuffix(entry.Name(), ".json"); isGrant {
+				saved, err := readSaved(filepath.Join(folder, entry.Name()))
+				if errors.Is(err, fs.ErrNotExist) {
+					continue
+				} else if err != nil {
+					return nil, hint.Wrap(fmt.Errorf("the saved grant %s cannot be read: %w", id, err), "remove it: cordon grants rm "+id)
+				}
+				all = append(all, saved)
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b Saved) int { return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.ID, b.ID)) })
+	return all, nil
+}
+
+func readSaved(path string) (saved Saved, err error) {
+	content, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(content, &saved)
+	}
+	isFile := saved.Op == string(policy.Read) || saved.Op == string(policy.Write)
+	switch {
+	case err != nil:
+	case saved.Version != savedVersion:
+		err = fmt.Errorf("its format is version %d, and this Cordon reads version %d", saved.Version, savedVersion)
+	case isFile && (!filepath.IsAbs(saved.Target) || filepath.Clean(saved.Target) != saved.Target):
+		err = errors.New("its target is not a clean absolute path")
+	}
+	return saved, err
+}
+
+func workspaceDirs(host state.Host) []string {
+	entries, _ := os.ReadDir(grantsDir(host))
+	folders := make([]string, len(entries))
+	for i, entry := range entries {
+		folders[i] = filepath.Join(grantsDir(host), entry.Name())
+	}
+	return folders
+}
+
+// AllSaved returns the saved answers of every workspace.
+func AllSaved(host state.Host) ([]Saved, error) { return listSaved(workspaceDirs(host)...) }
+
+// Remove deletes a saved answer of any workspace.
+func Remove(host state.Host, id string) error {
+	if isID(id) {
+		for _, folder := range workspaceDirs(host) {
+			if err := os.Remove(filepath.Join(folder, id+".json")); !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return hint.Wrap(fmt.Errorf("no saved grant has the id %q", id), "list them: cordon grants ls")
+}
+
+func isID(id string) bool {
+	return id != "" && !strings.ContainsFunc(id, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+}

@@ -1,0 +1,165 @@
+//go:build unix
+
+package approval
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// projectMarkers are the files that make a folder a project's root.
+var projectMarkers = []string{".git", "go.mod", "package.json", "Cargo.toml", "pyproject.toml", "pom.xml"}
+
+// siblingsBeforeFolder is how many entries of one folder are granted singly
+// before the folder itself is offered.
+const siblingsBeforeFolder = 3
+
+// unitFor returns the natural thing to grant for b, as a host path.
+func (d *Desk) unitFor(b wire.Blocked, decision policy.Decision) string {
+	p := d.policy
+	path, _ := p.OnHost(b.Target.Path)
+	switch {
+	case decision.Cause == policy.Protected:
+		return path
+	case decision.Cause != policy.NotGranted:
+		return decision.Root
+	}
+	// A wider grant would lose to the deeper rule that refused this.
+	fits := func(folder string) bool {
+		return paths.Within(path, folder) && paths.Within(folder, decision.Rule.Path) && !paths.Within(p.Home, folder) &&
+			strings.Count(folder, "/") > 1
+	}
+	if i := slices.IndexFunc(d.Require, func(folder string) bool { return paths.Within(path, folder) }); i >= 0 &&
+		paths.Within(d.Require[i], decision.Rule.Path) && !paths.Within(p.Home, d.Require[i]) {
+		return d.Require[i]
+	}
+	if decision.Rule.Source == policy.BuiltIn && decision.Rule.Path == p.Workspace {
+		return p.Workspace
+	}
+	if enclosing := enclosingUnit(path, fits); enclosing != "" {
+		return enclosing
+	}
+	folder, _ := paths.Split(path)
+	siblings := 0
+	for _, g := range d.grants {
+		if filepath.Dir(g.Target) == folder && g.Op == string(b.Op) {
+			siblings++
+		}
+	}
+	if siblings >= siblingsBeforeFolder && fits(folder) {
+		return folder
+	}
+	return path
+}
+
+// enclosingUnit returns the .git, node_modules, cache or project that path is in, or "".
+func enclosingUnit(path string, fits func(string) bool) string {
+	outermost, project := "", ""
+	for folder := path; fits(folder); folder = filepath.Dir(folder) {
+		parent, name := paths.Split(folder)
+		if name == ".git" || name == "node_modules" || name == "_cacache" || filepath.Base(parent) == ".cache" {
+			outermost = folder
+		}
+		if project == "" && slices.ContainsFunc(projectMarkers, func(marker string) bool { return exists(paths.Child(folder, marker)) }) {
+			project = folder
+		}
+	}
+	if outermost != "" {
+		return outermost
+	}
+	return project
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// lockFiles end in .lock but are files in their own right.
+var lockFiles = []string{"Cargo", "yarn", "Gemfile", "poetry", "uv", "composer", "flake", "Pipfile", "Podfile", "mix", "pubspec", "bun", "deno"}
+
+// savedVia returns the file that path is a lock or temp file for, or "".
+func savedVia(path string) string {
+	folder, name := paths.Split(path)
+	if base, found := strings.CutSuffix(name, "~"); found && base != "" {
+		// A writable folder, such as the workspace, has no backup file.
+		if info, err := os.Lstat(paths.Child(folder, base)); err != nil || info.Mode().IsRegular() {
+			return paths.Child(folder, base)
+		}
+	}
+	for dot := 1; dot < len(name); dot++ {
+		if name[dot] != '.' {
+			continue
+		}
+		base, suffix := name[:dot], name[dot+1:]
+		word, _, _ := strings.Cut(suffix, ".")
+		plain := suffix == "lock" && !slices.Contains(lockFiles, base) || slices.Contains([]string{"tmp", "temp"}, word)
+		if !plain && !slices.Contains([]string{"new", "part", "swp", "swx"}, suffix) && !looksRandom(suffix) {
+			continue
+		}
+		// Editors and rsync also put a dot in front.
+		for _, candidate := range []string{base, strings.TrimPrefix(base, ".")} {
+			if info, err := os.Lstat(paths.Child(folder, candidate)); err == nil && info.Mode().IsRegular() {
+				return paths.Child(folder, candidate)
+			}
+		}
+		if plain && !exists(paths.Child(folder, base)) {
+			return paths.Child(folder, base)
+		}
+	}
+	return ""
+}
+
+// looksRandom reports whether word could be a process id or come from mkstemp.
+func looksRandom(word string) bool {
+	if strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }) {
+		return false
+	}
+	const shortest = 6
+	mixedCase := len(word) > 1 && strings.ContainsFunc(word[1:], unicode.IsUpper) && strings.ContainsFunc(word, unicode.IsLower)
+	return len(word) >= shortest && (strings.ContainsFunc(word[:len(word)-1], unicode.IsDigit) || mixedCase)
+}
+
+// Fix names the flag that lifts a refusal by granting unit. --write takes only
+// what exists, so it names the closest folder that does, unless that would be
+// too wide or would not open a protected name.
+func Fix(p *policy.Policy, op policy.Op, decision policy.Decision, unit string) string {
+	switch present := NearestPresent(unit); {
+	case paths.Within(unit, "/dev") && op != policy.Connect:
+		return "--device " + paths.Quote(unit)
+	case present == unit || op != policy.Write:
+	case decision.Cause == policy.NotGranted && !paths.Within(p.Home, present):
+		unit = present
+	case decision.Cause != policy.NotGranted && paths.Within(present, decision.Root):
+		unit = present
+	default:
+		return "--create " + paths.ForShell(unit, p.Home)
+	}
+	return p.Fix(op, decision, unit)
+}
+
+// NearestPresent returns path, or its closest folder that exists.
+func NearestPresent(path string) string {
+	for !exists(path) && path != "/" {
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
+// IsThrowAway reports whether path has a name that the next run would not use again.
+func IsThrowAway(path string) bool {
+	name := strings.TrimPrefix(filepath.Base(path), ".")
+	for _, prefix := range []string{"tmp", "temp", "sed"} {
+		if rest, found := strings.CutPrefix(name, prefix); found && len(rest) >= 6 && (looksRandom(strings.TrimLeft(rest, ".-")) || prefix == "tmp") {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,101 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+)
+
+// Log appends to the audit log. It holds no file between appends, so it follows
+// rotation by other processes and outlives the removal of its folder.
+type Log struct {
+	dir      string
+	redactor redactor
+	fileSize int64
+
+	mu     sync.Mutex
+	wait   time.Duration
+	closed bool
+}
+
+// Open prepares to append to the log in dir. None of secrets is ever written.
+func Open(dir string, secrets []string) (*Log, error) {
+	if err := state.MakeDir(dir); err != nil {
+		return nil, err
+	}
+	return &Log{dir: dir, redactor: newRedactor(secrets), fileSize: maxFile, wait: lockWait}, nil
+}
+
+// Append writes the records next to each other. It is safe for concurrent use.
+func (l *Log) Append(records ...Record) error {
+	if len(records) == 0 {
+		return nil
+	}
+	bodies := make([][]byte, len(records))
+	for i := range records {
+		bodies[i] = encodeBody(&records[i], l.redactor)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.append(bodies)
+	switch {
+	case err == nil:
+		l.wait = lockWait
+		return nil
+	case errors.Is(err, ErrBusy):
+		l.wait = busyWait
+		return hint.Wrap(err, "resume or end the stopped cordon process: try `jobs` and `fg`")
+	case errors.Is(err, errHeadVersion):
+		return hint.Wrap(err, "upgrade Cordon, or move "+l.dir+" aside")
+	}
+	return fmt.Errorf("cannot write the audit log: %w", err)
+}
+
+func (l *Log) append(bodies [][]byte) error {
+	if l.closed {
+		return fs.ErrClosed
+	}
+	headFile, err := l.openHead()
+	if err != nil {
+		return err
+	}
+	defer release(headFile)
+	if err := lock(headFile, l.wait); err != nil {
+		return err
+	}
+	w := writer{dir: l.dir, fileSize: l.fileSize, headFile: headFile}
+	defer w.closeFile()
+	return w.append(bodies)
+}
+
+func (l *Log) openHead() (*os.File, error) {
+	path := filepath.Join(l.dir, headName)
+	file, _, err := openFile(path, os.O_RDWR|os.O_CREATE)
+	if err == nil {
+		return file, nil
+	}
+	if err := state.MakeDir(l.dir); err != nil {
+		return nil, err
+	}
+	if isUnusable(path, err) {
+		// Should this fail, the open below gives the cause.
+		_ = os.Rename(path, path+".damaged-"+time.Now().UTC().Format("20060102T150405.000000"))
+	}
+	file, _, err = openFile(path, os.O_RDWR|os.O_CREATE)
+	return file, err
+}
+
+// Close makes later appends fail. What was appended is already written.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	return nil
+}

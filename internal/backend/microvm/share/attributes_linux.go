@@ -1,0 +1,197 @@
+package share
+
+import (
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/ninep"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+)
+
+// holder returns the fid that has f's file open: f, or another if the file has
+// lost its name. It is nil where the path has to serve.
+func (r *request) holder(f *fid) *fid {
+	if f.file != nil {
+		return f
+	}
+	if f.name.gone() {
+		for other := range r.openFids {
+			if other.inode == f.inode {
+				return other
+			}
+		}
+	}
+	return nil
+}
+
+func (r *request) getAttributes() error {
+	f, err := r.nextFid()
+	if err != nil {
+		return err
+	}
+	e := &entry{shows: hostFile}
+	if open := r.holder(f); open != nil {
+		err = onFile(open.file, func(fd int) error { return unix.Fstat(fd, &e.stat) })
+	} else {
+		e, err = r.entryOf(f)
+	}
+	if err != nil {
+		return err
+	}
+	const basicFields = 0x7ff
+	s := &e.stat
+	r.out.U64(basicFields).Qid(r.qid(e)).U32(s.Mode, s.Uid, s.Gid)
+	r.out.U64(uint64(s.Nlink), s.Rdev, uint64(s.Size), uint64(s.Blksize), uint64(s.Blocks)) //nolint:unconvert // Nlink is narrower on arm64.
+	for _, t := range [...]unix.Timespec{s.Atim, s.Mtim, s.Ctim, {}} {
+		r.out.U64(uint64(t.Sec), uint64(t.Nsec))
+	}
+	r.out.U64(0, 0)
+	return nil
+}
+
+func (r *request) readLink() error {
+	_, e, err := r.nextEntry()
+	if err != nil {
+		return err
+	}
+	if !e.is(unix.S_IFLNK) {
+		return unix.EINVAL
+	}
+	target, err := linux.Readlink(e.Dir, e.Name)
+	r.out.Text(target)
+	return err
+}
+
+func (r *request) statFileSystem() error {
+	_, e, err := r.nextEntry()
+	if err != nil {
+		return err
+	}
+	s := unix.Statfs_t{Bsize: 4096}
+	if e.isOnDisk() {
+		err = onHandle(e, func(handle int, _ *unix.Stat_t) error { return unix.Fstatfs(handle, &s) })
+	}
+	r.out.U32(unix.V9FS_MAGIC, uint32(s.Bsize)).U64(s.Blocks, s.Bfree, s.Bavail, s.Files, s.Ffree, 0).U32(unix.NAME_MAX)
+	return err
+}
+
+// attributes is a Tsetattr.
+type attributes struct {
+	set, mode, user, group uint32
+	size                   int64
+	times                  []unix.Timespec
+}
+
+func readAttributes(in *ninep.Reader) attributes {
+	a := attributes{set: in.U32(), mode: in.U32() & 0o7777, user: in.U32(), group: in.U32(), size: int64(in.U64())}
+	for _, bits := range [...][2]uint32{{ninep.SetAccessed, ninep.AccessedGiven}, {ninep.SetModified, ninep.ModifiedGiven}} {
+		t := unix.Timespec{Sec: int64(in.U64()), Nsec: int64(in.U64())}
+		if !a.sets(bits[0]) {
+			t = unix.Timespec{Nsec: unix.UTIME_OMIT}
+		} else if !a.sets(bits[1]) {
+			t = unix.Timespec{Nsec: unix.UTIME_NOW}
+		}
+		a.times = append(a.times, t)
+	}
+	return a
+}
+
+func (a *attributes) sets(fields uint32) bool { return a.set&fields != 0 }
+
+func (r *request) setAttributes() error {
+	f, err := r.nextFid()
+	if err != nil {
+		return err
+	}
+	a := readAttributes(r.in)
+	if open := r.holder(f); open != nil && open.writes() {
+		if err := r.stillWritable(open); err != nil {
+			return err
+		}
+		return onFile(open.file, func(fd int) error {
+			var stat unix.Stat_t
+			if err := unix.Fstat(fd, &stat); err != nil {
+				return err
+			}
+			return a.apply(fd, &stat, func() error { return unix.Ftruncate(fd, a.size) })
+		})
+	}
+	e, err := r.entryOf(f)
+	if err != nil {
+		return err
+	}
+	// git init flips this bit of its config to see whether modes work.
+	harmless := a.set&^ninep.SetChanged == ninep.SetMode && (e.stat.Mode&0o7777^a.mode)&^0o100 == 0 && r.isGuardedConfig(e)
+	if !harmless {
+		// An owner may change attributes whatever the mode says.
+		governor := e.Name
+		if int(e.stat.Uid) == os.Geteuid() {
+			governor = ""
+		}
+		if err := r.check(e, e.Target().Kind, governor); err != nil {
+			return err
+		}
+	}
+	return onHandle(e, func(handle int, stat *unix.Stat_t) error {
+		if linux.IDOf(stat) != linux.IDOf(&e.stat) {
+			return unix.ESTALE
+		}
+		return a.apply(handle, stat, func() error { return unix.Truncate(linux.FDPath(handle), a.size) })
+	})
+}
+
+func (a *attributes) apply(handle int, stat *unix.Stat_t, truncate func() error) error {
+	if err := a.allowedOn(stat); err != nil {
+		return err
+	}
+	var err error
+	if a.sets(ninep.SetGroup) {
+		err = unix.Fchownat(handle, "", -1, int(a.group), unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW)
+	}
+	if err == nil && a.sets(ninep.SetMode) {
+		err = unix.Chmod(linux.FDPath(handle), a.mode)
+	}
+	if err == nil && a.sets(ninep.SetSize) {
+		if err = dropSetID(handle); err == nil {
+			err = truncate()
+		}
+	}
+	// Truncating has set the time to now, which only an owner may do by itself.
+	if err == nil && (a.sets(ninep.SetAccessed|ninep.ModifiedGiven) || a.sets(ninep.SetModified) && !a.sets(ninep.SetSize)) {
+		// The magic link leads to the file itself, even if that is a link.
+		err = unix.UtimesNanoAt(unix.AT_FDCWD, linux.FDPath(handle), a.times, 0)
+	}
+	return err
+}
+
+// allowedOn refuses what no grant allows, even where the supervisor is root.
+func (a *attributes) allowedOn(stat *unix.Stat_t) error {
+	switch {
+	case linux.Is(stat, unix.S_IFCHR) || linux.Is(stat, unix.S_IFBLK),
+		a.sets(ninep.SetUser) && a.user != stat.Uid,
+		a.sets(ninep.SetGroup) && a.group != stat.Gid && !isOwnGroup(int(a.group)),
+		a.sets(ninep.SetMode) && !linux.Is(stat, unix.S_IFDIR) && a.mode&setID&^stat.Mode != 0:
+		return unix.EPERM
+	case a.sets(ninep.SetMode) && linux.Is(stat, unix.S_IFLNK):
+		return unix.EOPNOTSUPP
+	case a.sets(ninep.SetSize) && !linux.Is(stat, unix.S_IFREG):
+		return unix.EINVAL
+	}
+	return nil
+}
+
+func isOwnGroup(group int) bool {
+	groups, _ := os.Getgroups()
+	return group == os.Getegid() || slices.Contains(groups, group)
+}
+
+// dropSetID does before a change what the kernel would do at it, were the supervisor not root.
+func dropSetID(handle int) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(handle, &stat); err != nil || stat.Mode&setID == 0 || !linux.Is(&stat, unix.S_IFREG) || os.Geteuid() != 0 {
+		return err
+	}
+	return unix.Chmod(linux.FDPath(handle), stat.Mode&0o7777&^setID)
+}

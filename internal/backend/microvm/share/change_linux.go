@@ -1,0 +1,196 @@
+package share
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/ninep"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+)
+
+// create makes one new name, and replies with its qid.
+func (r *request) create(e *entry, kind policy.Kind, mode uint32, makeEntry func() error) error {
+	if e.shows != nothing {
+		return unix.EEXIST
+	}
+	if err := r.mayCreate(e, kind); err != nil {
+		return err
+	}
+	if err := makeEntry(); err != nil {
+		return err
+	}
+	return onHandle(e, func(handle int, stat *unix.Stat_t) error {
+		r.out.Qid(r.qidOf(stat))
+		// The guest has applied its umask, and the supervisor's does not count.
+		if missing := mode & 0o777 &^ stat.Mode; missing != 0 && !linux.Is(stat, unix.S_IFLNK) {
+			// Some file systems have no modes.
+			_ = unix.Chmod(linux.FDPath(handle), stat.Mode&0o7777|missing)
+		}
+		return nil
+	})
+}
+
+// onHandle works on the entry itself, even if that is a link.
+func onHandle(e *entry, work func(handle int, stat *unix.Stat_t) error) error {
+	handle, err := linux.Open(e.Dir, e.Name, unix.O_PATH|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	defer linux.Close(handle)
+	var stat unix.Stat_t
+	if err := unix.Fstat(handle, &stat); err != nil {
+		return err
+	}
+	return work(handle, &stat)
+}
+
+func (r *request) makeFolder() error {
+	_, e, err := r.nextChild()
+	if err != nil {
+		return err
+	}
+	mode := r.in.U32() & 0o1777
+	return r.create(e, policy.Folder, mode, func() error { return unix.Mkdirat(e.Dir, e.Name, mode) })
+}
+
+func (r *request) makeSymlink() error {
+	_, e, err := r.nextChild()
+	if err != nil {
+		return err
+	}
+	return r.create(e, policy.Graft, 0, func() error {
+		defer r.config.Repositories.Forget()
+		return unix.Symlinkat(r.in.Text(), e.Dir, e.Name)
+	})
+}
+
+// makeNode makes the name of a FIFO or socket. The guest's kernel does the rest,
+// so nothing passes between it and the host.
+func (r *request) makeNode() error {
+	_, e, err := r.nextChild()
+	if err != nil {
+		return err
+	}
+	mode := r.in.U32() & (unix.S_IFMT | 0o777)
+	if kind := mode & unix.S_IFMT; kind != unix.S_IFIFO && kind != unix.S_IFSOCK && kind != unix.S_IFREG {
+		return unix.EPERM
+	}
+	return r.create(e, policy.File, mode, func() error { return unix.Mknodat(e.Dir, e.Name, mode, 0) })
+}
+
+func (r *request) remove() error {
+	_, e, err := r.nextChild()
+	if err != nil {
+		return err
+	}
+	flags := 0
+	if r.in.U32()&ninep.RemoveFolder != 0 {
+		flags = unix.AT_REMOVEDIR
+	}
+	switch {
+	case e.shows == nothing:
+		return unix.ENOENT
+	case e.is(unix.S_IFDIR) && flags == 0:
+		return unix.EISDIR
+	case !e.is(unix.S_IFDIR) && flags != 0:
+		return unix.ENOTDIR
+	}
+	if err := r.mayRemove(e, e.Target().Kind); err != nil && (!r.isGuardedConfig(e) || !r.checker().MayDropConfig(&e.Entry)) {
+		return err
+	}
+	if err := unix.Unlinkat(e.Dir, e.Name, flags); err != nil {
+		return err
+	}
+	if r.names.remove(e.Path); e.is(unix.S_IFLNK) {
+		r.config.Repositories.Forget()
+	}
+	return nil
+}
+
+// pair checks what renames and links have in common.
+func pair(from, to *entry) error {
+	switch {
+	case from.shows == nothing:
+		return unix.ENOENT
+	case from.Private != to.Private:
+		// No name is protected in private space. Told that it is another file
+		// system, programs copy, and each file that they make is checked.
+		return unix.EXDEV
+	}
+	return nil
+}
+
+func (r *request) rename() error {
+	_, from, err := r.nextChild()
+	if err != nil {
+		return err
+	}
+	_, to, err := r.nextChild()
+	if err != nil {
+		return err
+	}
+	if err := pair(from, to); err != nil {
+		return err
+	}
+	if from.is(unix.S_IFREG) && r.isGuardedConfig(to) {
+		if err = r.mayRemove(from, policy.File); err == nil {
+			err = r.checker().UpdateConfig(&from.Entry, &to.Entry)
+		}
+	} else if err = r.mayMove(from, to); err == nil {
+		err = unix.Renameat(from.Dir, from.Name, to.Dir, to.Name)
+	}
+	if err != nil {
+		return err
+	}
+	if from.MovedKind() == policy.Graft || to.MovedKind() == policy.Graft {
+		r.config.Repositories.Forget()
+	}
+	r.names.rename(from.Path, to.Path, from.is(unix.S_IFDIR))
+	return nil
+}
+
+func (r *request) mayMove(from, to *entry) error {
+	if err := r.mayCreate(to, from.MovedKind()); err != nil {
+		return err
+	}
+	if err := r.mayRemove(from, from.MovedKind()); err != nil {
+		return err
+	}
+	return r.checker().MayRepack(&from.Entry, &to.Entry)
+}
+
+func (r *request) link() error {
+	folder, err := r.nextFid()
+	if err != nil {
+		return err
+	}
+	_, from, err := r.nextEntry()
+	if err != nil {
+		return err
+	}
+	to, err := r.childOf(folder)
+	if err != nil {
+		return err
+	}
+	if err := pair(from, to); err != nil {
+		return err
+	}
+	if to.shows != nothing {
+		return unix.EEXIST
+	}
+	if err := r.mayCreate(to, from.MovedKind()); err != nil {
+		return err
+	}
+	// A second name is a way to write the file.
+	if err := r.check(from, from.Target().Kind, ""); err != nil {
+		if from.fixed || len(r.grants) == 0 && r.decide(from.Target()).Cause == policy.NotGranted {
+			// git clone and package managers then copy, which is all that they need.
+			return unix.EXDEV
+		}
+		return err
+	}
+	if from.is(unix.S_IFLNK) {
+		defer r.config.Repositories.Forget()
+	}
+	return unix.Linkat(from.Dir, from.Name, to.Dir, to.Name, 0)
+}

@@ -1,0 +1,132 @@
+package share
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/gitrepo"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+)
+
+// Server serves all the mounts of one sandbox.
+type Server struct {
+	config  Config
+	traffic traffic
+
+	// mu makes checking a request and carrying it out one step, and guards the
+	// rest, with each connection's session.
+	mu                sync.Mutex
+	granted, answered []policy.Rule
+	readOnly          bool
+	view              *view
+	names             names
+	ownConfigs        map[string]bool
+	fids              int
+	// spareFiles is how many more files the guest may hold open.
+	spareFiles int
+}
+
+// New returns a server, which holds nothing open until it serves.
+func New(config Config) (*Server, error) {
+	if config.Policy == nil {
+		return nil, errors.New("sharing files: no policy")
+	}
+	for _, folder := range []*string{&config.Stage, &config.Image, &config.Temp} {
+		if *folder == "" {
+			continue
+		}
+		*folder = paths.Real(*folder)
+		handle, err := openFolder(*folder)
+		if err != nil {
+			return nil, fmt.Errorf("sharing %s: %w", *folder, err)
+		}
+		linux.Close(handle)
+	}
+	if config.Repositories == nil {
+		config.Repositories = &gitrepo.Guard{Home: config.Policy.Home}
+	}
+	if rule, _ := config.Policy.RuleFor(tempFolder); rule.Path != tempFolder {
+		config.Policy = config.Policy.With(policy.Rule{Path: tempFolder, Writable: true, Private: true})
+	}
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return nil, fmt.Errorf("sharing files: %w", err)
+	}
+	// Half of the descriptors stay for the rest of the supervisor.
+	s := &Server{config: config, ownConfigs: map[string]bool{}, spareFiles: int(min(limit.Cur/2, maxOpenFiles))}
+	s.names.byPath = map[string]*name{}
+	s.traffic.changed.L = &s.traffic
+	s.reconsider(func() {})
+	return s, nil
+}
+
+// Grant sets the rules that hold besides the policy's.
+func (s *Server) Grant(rules []policy.Rule) { s.reconsider(func() { s.granted = slices.Clone(rules) }) }
+
+// SetReadOnlyWorkspace narrows the policy as a read-only start would, or undoes
+// that. Files that are open for writing stay so.
+func (s *Server) SetReadOnlyWorkspace(readOnly bool) { s.reconsider(func() { s.readOnly = readOnly }) }
+
+// EndGrants drops what Config.Blocked granted.
+func (s *Server) EndGrants() { s.reconsider(func() { s.answered = nil }) }
+
+func (s *Server) reconsider(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	p := s.config.Policy.With(s.granted...)
+	if s.readOnly {
+		p = p.WithReadOnlyWorkspace()
+	}
+	s.view = newView(p.With(s.answered...))
+}
+
+// ask waits for Config.Blocked, and keeps the grants that outlast the request.
+func (s *Server) ask(blocked wire.Blocked) wire.Reply {
+	reply := s.config.Blocked(blocked)
+	if len(reply.Grants) > 0 && !reply.ThisCallOnly {
+		s.reconsider(func() { s.answered = append(s.answered, reply.Grants...) })
+	}
+	return reply
+}
+
+// onDisk says where one of the host's paths really is.
+func (s *Server) onDisk(host string) string {
+	if workspace := s.config.Policy.Workspace; s.config.Stage != "" && paths.Within(host, workspace) {
+		return paths.Rebase(host, workspace, s.config.Stage)
+	}
+	return host
+}
+
+// offDisk undoes onDisk, and the same for the temp folder.
+func (s *Server) offDisk(disk string) string {
+	switch c := &s.config; {
+	case c.Stage != "" && paths.Within(disk, c.Stage):
+		return paths.Rebase(disk, c.Stage, c.Policy.Workspace)
+	case c.Temp != "" && paths.Within(disk, c.Temp):
+		return paths.Rebase(disk, c.Temp, tempFolder)
+	}
+	return disk
+}
+
+// repositories protects what git would trust in the stage, and in the workspace
+// too, since a config may name that by its own path.
+type repositories struct{ *Server }
+
+func (r repositories) Protects(t policy.Target) string {
+	root := r.config.Repositories.Protects(t)
+	if disk := r.onDisk(t.Path); disk != t.Path {
+		staged := r.config.Repositories.Protects(policy.Target{Path: disk, Kind: t.Kind})
+		if paths.Within(staged, r.config.Stage) && len(r.offDisk(staged)) > len(root) {
+			return r.offDisk(staged)
+		}
+	}
+	return root
+}

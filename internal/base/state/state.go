@@ -1,0 +1,91 @@
+// Package state knows where Cordon keeps its own files, and writes them safely.
+package state
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+)
+
+// Host is the environment that Cordon runs in.
+type Host struct {
+	Home string
+	// The XDG base folders.
+	ConfigHome, StateHome, CacheHome, DataHome string
+}
+
+// Current reads the environment of this process.
+func Current() (Host, error) {
+	home := os.Getenv("HOME")
+	if !filepath.IsAbs(home) {
+		return Host{}, hint.Wrap(errors.New("$HOME is not set to an absolute path, so Cordon cannot tell where your secrets are"),
+			"set HOME to your home folder")
+	}
+	home = filepath.Clean(home)
+	base := func(variable, fallback string) string {
+		if folder := os.Getenv(variable); filepath.IsAbs(folder) {
+			return filepath.Clean(folder)
+		}
+		return filepath.Join(home, fallback)
+	}
+	return Host{
+		Home: home, ConfigHome: base("XDG_CONFIG_HOME", ".config"), StateHome: base("XDG_STATE_HOME", ".local/state"),
+		CacheHome: base("XDG_CACHE_HOME", ".cache"), DataHome: base("XDG_DATA_HOME", ".local/share"),
+	}, nil
+}
+
+// ConfigDir holds the user's config.
+func (h Host) ConfigDir() string { return filepath.Join(h.ConfigHome, "cordon") }
+
+// StateDir holds what Cordon must not lose.
+func (h Host) StateDir() string { return filepath.Join(h.StateHome, "cordon") }
+
+// AuditDir holds the audit log.
+func (h Host) AuditDir() string { return filepath.Join(h.StateDir(), "audit") }
+
+// CacheDir holds what Cordon can make again.
+func (h Host) CacheDir() string { return filepath.Join(h.CacheHome, "cordon") }
+
+// WorkspaceCache holds the package caches of one workspace.
+func (h Host) WorkspaceCache(workspace string) string {
+	return filepath.Join(h.CacheDir(), "workspaces", Key(workspace))
+}
+
+// Key turns text, such as a workspace's path, into a file name.
+func Key(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}
+
+// MakeDir makes one of Cordon's folders, for its owner alone.
+func MakeDir(folder string) error {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return hint.Wrap(fmt.Errorf("cannot make Cordon's own folder: %w", err),
+			"point XDG_STATE_HOME and XDG_CACHE_HOME at folders that you can write")
+	}
+	return nil
+}
+
+// WriteFile replaces a file in one step, so that a crash leaves the old or the new.
+func WriteFile(path string, content []byte) error {
+	if err := MakeDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".new-")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+	}
+	return err
+}

@@ -1,0 +1,169 @@
+//go:build unix
+
+package kit
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/plan/registries"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+)
+
+const formatFix = "see the kit format in docs/agents.md"
+
+// readText reads a file that a person wrote.
+func readText(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err == nil && (!info.Mode().IsRegular() || info.Size() > config.MaxFileSize) {
+		err = fmt.Errorf("%s is not a regular file of at most 1 MiB", path)
+	}
+	var content []byte
+	if err == nil {
+		content, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return nil, hint.Wrap(err, "make it a readable text file, or remove it")
+	}
+	if bytes.IndexByte(content, 0) >= 0 {
+		return nil, hint.Wrap(fmt.Errorf("%s is UTF-16, or not text", path), "save it as UTF-8")
+	}
+	return withoutBOM(content), nil
+}
+
+func withoutBOM(content []byte) []byte { return bytes.TrimPrefix(content, []byte("\xef\xbb\xbf")) }
+
+func parse(source string, content []byte) (*Kit, error) {
+	k := &Kit{}
+	if err := toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(k); err != nil {
+		return nil, hint.Wrap(tomlError(source, err), formatFix)
+	}
+	if err := k.check(); err != nil {
+		return nil, hint.Wrap(fmt.Errorf("%s: %w", source, err), formatFix)
+	}
+	return k, nil
+}
+
+func tomlError(path string, err error) error {
+	if strict, found := errors.AsType[*toml.StrictMissingError](err); found {
+		line, _ := strict.Errors[0].Position()
+		return fmt.Errorf("%s:%d: unknown key %q", path, line, strings.Join(strict.Errors[0].Key(), "."))
+	}
+	if syntax, found := errors.AsType[*toml.DecodeError](err); found {
+		line, _ := syntax.Position()
+		path = fmt.Sprintf("%s:%d", path, line)
+	}
+	return fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
+}
+
+// A form is what a field's values have to be.
+type form struct {
+	what string
+	fits func(string) bool
+}
+
+// all trims the values, and checks each.
+func (f form) all(field string, values []string) error {
+	for i := range values {
+		if values[i] = strings.TrimSpace(values[i]); !f.fits(values[i]) {
+			return fmt.Errorf("%s: %q is not %s", field, values[i], f.what)
+		}
+	}
+	return nil
+}
+
+func (f form) optional(field string, value *string) error {
+	if *value = strings.TrimSpace(*value); *value == "" {
+		return nil
+	}
+	return f.all(field, []string{*value})
+}
+
+var (
+	aWord     = form{"one word that does not start with -", isWord}
+	aVariable = form{"a variable's name", func(s string) bool { return isWord(s) && !strings.ContainsAny(s, "=@$-") }}
+	aName     = form{"the name of one file or folder, with no /", func(s string) bool { return isWord(s) && s != "." && s != ".." && !strings.Contains(s, "/") }}
+	aFolder   = form{"a path relative to your home", func(s string) bool { return filepath.IsLocal(s) && filepath.Clean(s) != "." && s[0] != '~' }}
+	aDocument = form{"the name of a .json or .toml file", func(s string) bool { return aName.fits(s) && isDocument(s) }}
+	anEnvFile = form{"the name of a .env file", func(s string) bool { return aName.fits(s) && policy.IsEnvFile(s) }}
+	aHost     = form{"a host", func(s string) bool { _, err := hosts.ParseRule(s); return err == nil }}
+	aRegistry = form{"npm, go, pip or cargo", func(s string) bool { _, err := policy.Choose("", s, registries.Names()); return err == nil }}
+	aURL      = form{"an http or https URL with no login or query", isBaseURL}
+)
+
+func isWord(s string) bool {
+	return s != "" && s[0] != '-' && !strings.ContainsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
+}
+
+func isBaseURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && !strings.ContainsAny(text, "?# ")
+}
+
+func (k *Kit) check() error {
+	h := &k.Home
+	problems := []error{
+		aWord.optional("program", &k.Program), aWord.optional("package", &k.Package), aWord.optional("image", &k.Image),
+		aRegistry.all("registries", k.Registries), k.checkLaunch("", k.Launch),
+		aVariable.optional("home.variable", &h.Variable), aFolder.optional("home.folder", &h.Folder),
+		aDocument.optional("home.settings_file", &h.SettingsFile), aName.all("home.seed", h.Seed), aName.all("home.protect", h.Protect),
+		anEnvFile.optional("home.env_file", &h.EnvFile),
+		needs(true, "a kit", "program", k.Program != ""),
+		needs(h.SettingsFile+h.EnvFile != "" || len(h.Seed) > 0 || h.VariableNamesParent, "[home]", "folder", h.Folder != ""),
+	}
+	if key := k.Key; key != nil {
+		problems = append(problems, aVariable.all("key.variables", key.Variables), aURL.optional("key.url", &key.URL),
+			aVariable.optional("key.url_variable", &key.URLVariable), k.checkLaunch("key.", key.Launch),
+			needs(true, "[key]", "variables and url", len(key.Variables) > 0 && key.URL != ""))
+	}
+	if in := k.SignIn; in != nil {
+		problems = append(problems, aName.all("sign_in.logins", in.Logins), aHost.all("sign_in.model_hosts", in.ModelHosts),
+			aVariable.optional("sign_in.port_variable", &in.PortVariable), k.checkLaunch("sign_in.", in.Launch),
+			needs(true, "[sign_in]", "logins", len(in.Logins) > 0))
+		if i := slices.IndexFunc(in.Logins, func(login string) bool { return slices.Contains(h.Seed, login) }); i >= 0 {
+			problems = append(problems, fmt.Errorf("home.seed: %q is a login, which is never copied", in.Logins[i]))
+		}
+	}
+	return cmp.Or(problems...)
+}
+
+func needs(when bool, what, field string, has bool) error {
+	if when && !has {
+		return errors.New(what + " needs " + field)
+	}
+	return nil
+}
+
+func (k *Kit) checkLaunch(table string, l Launch) error {
+	known := values{}.replacer()
+	env := merged(l.DefaultEnv, l.Env)
+	for _, text := range slices.AppendSeq(slices.Clone(l.Args), maps.Values(env)) {
+		if strings.Contains(known.Replace(text), "${") {
+			return fmt.Errorf("%q: only ${home}, ${base_url} and ${key_variable} are filled in", text)
+		}
+	}
+	return cmp.Or(aHost.all(table+"hosts", l.Hosts), aVariable.all(table+"env", slices.Sorted(maps.Keys(env))),
+		aName.all(table+"files", slices.Sorted(maps.Keys(l.Files))),
+		needs(len(l.Settings) > 0, table+"settings", "home.settings_file", k.Home.SettingsFile != ""))
+}
+
+// values are what a kit's arguments and variables may refer to.
+type values struct{ home, baseURL, keyVariable string }
+
+func (v values) replacer() *strings.Replacer {
+	return strings.NewReplacer("${home}", v.home, "${base_url}", v.baseURL, "${key_variable}", v.keyVariable)
+}

@@ -1,0 +1,214 @@
+//go:build unix
+
+package kit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Prepare makes the private home, and copies in what the user has changed
+// since the last time. So a change that a person allowed inside lasts until then.
+func (s *Session) Prepare() error {
+	if paths.Real(s.Home) != s.Home {
+		return hint.Wrap(fmt.Errorf("the private home %q has become a link", s.Home), "remove the link")
+	}
+	if err := errors.Join(state.MakeDir(s.Home), state.MakeDir(filepath.Join(s.folder, "seeded"))); err != nil {
+		return err
+	}
+	lock, err := os.Open(s.folder)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX); err == nil {
+		err = s.seed()
+	}
+	if err != nil {
+		return hint.Wrap(fmt.Errorf("cannot fill the private home of %s: %w", s.Kit.Name, err), "check that you can read "+s.Origin+" and write "+s.Home)
+	}
+	return nil
+}
+
+func (s *Session) seed() error {
+	home, err := os.OpenRoot(s.Home)
+	if err != nil {
+		return err
+	}
+	defer home.Close()
+	for name, content := range s.launch.Files {
+		if _, err := home.Lstat(name); err != nil {
+			if err := s.place(home, name, writing([]byte(content))); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range s.Kit.Home.Seed {
+		files, stamp := s.list(name, nil), new(strings.Builder)
+		for _, f := range files {
+			fmt.Fprintln(stamp, f.name, f.info.Mode(), f.info.Size(), f.info.ModTime().UnixNano())
+		}
+		if err := s.refresh(home, name, stamp.String(), func(to string) error { return s.copy(files, name, to) }); err != nil {
+			return err
+		}
+	}
+	if name := s.Kit.Home.SettingsFile; name != "" {
+		content, err := s.privateSettings()
+		if err != nil {
+			return err
+		}
+		return s.refresh(home, name, string(content), writing(content))
+	}
+	return nil
+}
+
+func writing(content []byte) func(string) error {
+	return func(to string) error { return os.WriteFile(to, content, 0o600) }
+}
+
+func (s *Session) privateSettings() ([]byte, error) {
+	for _, path := range s.Kit.Home.Drop {
+		table, name := s.settings.holder(path, false)
+		delete(table, name)
+	}
+	s.scrubber().table("", s.settings)
+	s.settings.overlay("", s.launch.Settings)
+	return s.settings.encode(s.Kit.Home.SettingsFile)
+}
+
+func (s *Session) scrubber() *scrubber {
+	var pairs []string
+	for _, folder := range []string{s.Origin, "~/" + s.Kit.Home.Folder, "$HOME/" + s.Kit.Home.Folder, "${HOME}/" + s.Kit.Home.Folder} {
+		pairs = append(pairs, folder+"/", s.Home+"/")
+	}
+	return &scrubber{moved: strings.NewReplacer(pairs...)}
+}
+
+// refresh places name again if its source, which stamp describes, has changed.
+// An empty stamp means that there is none.
+func (s *Session) refresh(home *os.Root, name, stamp string, build func(to string) error) error {
+	stampFile := filepath.Join(s.folder, "seeded", name)
+	last, _ := os.ReadFile(stampFile)
+	if stamp == "" {
+		if last == nil {
+			return nil
+		}
+		return errors.Join(home.RemoveAll(name), os.Remove(stampFile))
+	}
+	if info, err := home.Lstat(name); err == nil && info.Mode().Type() != fs.ModeSymlink && string(last) == state.Key(stamp) {
+		return nil
+	}
+	if err := s.place(home, name, build); err != nil {
+		return err
+	}
+	return os.WriteFile(stampFile, []byte(state.Key(stamp)), 0o600)
+}
+
+// place builds an entry where no sandbox reaches and renames it in, which
+// replaces a planted link instead of following it.
+func (s *Session) place(home *os.Root, name string, build func(to string) error) error {
+	fresh := filepath.Join(s.folder, "new")
+	if err := os.RemoveAll(fresh); err != nil {
+		return err
+	}
+	if err := build(fresh); err != nil {
+		return err
+	}
+	folder, err := home.Open(".")
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	rename := func() error { return unix.Renameat(unix.AT_FDCWD, fresh, int(folder.Fd()), name) }
+	if rename() == nil {
+		return nil
+	}
+	return errors.Join(home.RemoveAll(name), rename())
+}
+
+// follow returns where a path in the user's folder leads, unless it goes by a
+// link that a sandbox could have made: one in some other writable folder.
+func (s *Session) follow(path string) (real string, trusted bool) {
+	var links paths.Resolver
+	origin := links.Real(s.Origin)
+	known := len(links.Links)
+	real = links.Real(path)
+	return real, !slices.ContainsFunc(links.Links[known:], func(link string) bool {
+		return !paths.Within(link, origin) && unix.Access(filepath.Dir(link), unix.W_OK) == nil
+	})
+}
+
+// A source is a file of the user's, by its name relative to their folder.
+type source struct {
+	name string
+	info fs.FileInfo
+}
+
+// list returns the files to copy at or beneath name. above holds the real folders on the way.
+func (s *Session) list(name string, above []string) (files []source) {
+	real, trusted := s.follow(filepath.Join(s.Origin, name))
+	info, err := os.Lstat(real)
+	base := filepath.Base(real)
+	switch login := s.Kit.SignIn != nil && slices.Contains(s.Kit.SignIn.Logins, base); {
+	case !trusted || err != nil || login || base == ".git" || policy.IsEnvFile(base) || slices.Contains(above, real):
+	case info.Mode().IsRegular():
+		return []source{{name, info}}
+	case info.IsDir():
+		entries, _ := os.ReadDir(real)
+		for _, entry := range entries {
+			files = append(files, s.list(filepath.Join(name, entry.Name()), append(slices.Clip(above), real))...)
+		}
+	}
+	return files
+}
+
+func (s *Session) copy(files []source, top, to string) error {
+	for _, f := range files {
+		content, err := s.read(f)
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(to, f.name[len(top):])
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, f.info.Mode().Perm()|0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read returns a file's content, less the credentials in it if it is JSON.
+func (s *Session) read(f source) ([]byte, error) {
+	file, err := os.OpenFile(filepath.Join(s.Origin, f.name), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !os.SameFile(info, f.info) {
+		return nil, errors.New(file.Name() + " changed while it was being copied")
+	}
+	content, err := io.ReadAll(file)
+	if err != nil || filepath.Ext(f.name) != ".json" || policy.InPackageFolder("/"+f.name, "") {
+		return content, err
+	}
+	// What is no JSON object is no agent's settings.
+	if d, err := decode(f.name, withoutBOM(content)); err == nil {
+		scrub := s.scrubber()
+		if scrub.table("", d); scrub.changed {
+			return d.encode(f.name)
+		}
+	}
+	return content, nil
+}

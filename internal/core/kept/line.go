@@ -1,0 +1,175 @@
+//go:build unix
+
+package kept
+
+import (
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/proto/quick"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// lineVersion changes with any message between a keeper and its clients.
+const lineVersion = 1
+
+// Purpose is why a client calls.
+type Purpose uint8
+
+// The purposes. These numbers stay, so that any version can stop any other.
+const (
+	Stop Purpose = iota
+	// Exec turns the line into a session, as if with a guest. Its first channel carries Notes.
+	Exec
+	// Reload has the keeper read the record's grants again.
+	Reload
+	// Pause holds every process still until the line is closed.
+	Pause
+	// Save is Pause, and also writes the sandbox's memory to the Hello's File.
+	Save
+	// SaveAndStop ends the sandbox where Save would let it go on.
+	SaveAndStop
+)
+
+// Hello opens a line. For any purpose but Exec, a Done answers it.
+type Hello struct {
+	Version int
+	Purpose Purpose
+	// File exists, and is empty.
+	File string
+	// The rest describes the client of an Exec.
+	Answerer   string
+	Person     bool
+	AskTimeout time.Duration
+	Require    []string
+	Env        []string
+	// Line is set for a shell line.
+	Line *Line
+}
+
+// Line is what the command rules have made of a shell line.
+type Line struct {
+	ReadOnly      bool
+	Note          string
+	KeepWorkspace *approval.Saved
+}
+
+// Compatible reports whether a keeper of this version can serve the hello.
+func (h Hello) Compatible() bool { return h.Version == lineVersion || h.Purpose == Stop }
+
+// Done ends a keeper's start, or a request to it.
+type Done struct {
+	Failure  string
+	Warnings []string
+}
+
+// Err returns the failure, if any.
+func (d Done) Err() error {
+	if d.Failure == "" {
+		return nil
+	}
+	return Failure(d.Failure)
+}
+
+// Failure is what a keeper says has gone wrong.
+type Failure string
+
+func (f Failure) Error() string { return string(f) }
+
+// Note passes between a keeper and the client of an Exec. One part is set.
+type Note struct {
+	Question *approval.Question
+	// Withdrawn is the id of a question that has timed out.
+	Withdrawn string
+	// Answer goes to the keeper, for the question Answered.
+	Answered string
+	Answer   approval.Answer
+	Hint     string
+	Outcome  *Outcome
+}
+
+// Outcome is the last Note.
+type Outcome struct {
+	Denials  []approval.Denial
+	Grants   []approval.Grant
+	Warnings []string
+}
+
+const socket = "socket"
+
+// withSocket calls use with an address for the socket, which may have to be
+// shorter than its path. The folder is its owner's alone, and secret inside.
+func (h Home) withSocket(name string, use func(address string) error) error {
+	const longestAddress = 100
+	if path := filepath.Join(h.Dir, name); len(path) <= longestAddress || runtime.GOOS != "linux" {
+		return use(path)
+	}
+	dir, err := os.Open(h.Dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return use("/proc/self/fd/" + strconv.Itoa(int(dir.Fd())) + "/" + name)
+}
+
+// Listen makes the keeper's socket. The caller occupies the sandbox.
+func (h Home) Listen() (*net.UnixListener, error) { return h.listen("unix", socket) }
+
+// ListenQuick makes its socket for quick clients.
+func (h Home) ListenQuick() (*net.UnixListener, error) { return h.listen("unixpacket", quick.Socket) }
+
+func (h Home) listen(network, name string) (listener *net.UnixListener, err error) {
+	err = h.withSocket(name, func(address string) (err error) {
+		_ = os.Remove(address)
+		if listener, err = net.ListenUnix(network, &net.UnixAddr{Name: address}); err != nil {
+			return err
+		}
+		listener.SetUnlinkOnClose(false)
+		return os.Chmod(address, 0o600)
+	})
+	return listener, err
+}
+
+// Call opens a line to the sandbox's keeper.
+func (h Home) Call(hello Hello) (line net.Conn, err error) {
+	if err := h.withSocket(socket, func(address string) (err error) {
+		line, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	hello.Version = lineVersion
+	if err := wire.Send(line, hello); err != nil {
+		return nil, errors.Join(err, line.Close())
+	}
+	return line, nil
+}
+
+// Request calls the keeper and waits for its Done. The line stays open.
+func (h Home) Request(purpose Purpose) (net.Conn, error) {
+	return h.request(Hello{Purpose: purpose}, 30*time.Second)
+}
+
+// RequestSave is Request for Save and SaveAndStop.
+func (h Home) RequestSave(purpose Purpose, file string) (net.Conn, error) {
+	return h.request(Hello{Purpose: purpose, File: file}, 15*time.Minute)
+}
+
+func (h Home) request(hello Hello, patience time.Duration) (net.Conn, error) {
+	line, err := h.Call(hello)
+	if err != nil {
+		return nil, err
+	}
+	_ = line.SetReadDeadline(time.Now().Add(patience))
+	done, err := wire.Receive[Done](line, wire.MaxToGuest)
+	if err = errors.Join(err, done.Err()); err != nil {
+		return nil, errors.Join(err, line.Close())
+	}
+	return line, nil
+}

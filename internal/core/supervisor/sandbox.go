@@ -1,0 +1,174 @@
+//go:build unix
+
+// Package supervisor is the outside half of a sandbox. It drives a guest over
+// its stream, whatever the backend, and trusts nothing that the guest sends.
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// maxCalls bounds the guest's calls that are served at once. More wait their turn.
+const maxCalls = 256
+
+// maxChannels is twice the connections that a gateway carries. A guest with more is ended.
+const maxChannels = 8192
+
+// Sandbox is a guest that has built its sandbox.
+type Sandbox struct {
+	guest        backend.Guest
+	session      *wire.Session
+	setup        *wire.Setup
+	services     Services
+	lastTag      atomic.Uint32
+	ready, close func() error
+	emptied      atomic.Bool
+
+	mu        sync.Mutex
+	lastID    uint32
+	processes map[uint32]*Process
+}
+
+// Services answer the calls that concern a sandbox as a whole.
+type Services struct {
+	// Seed fills one of the set-up's lazy caches.
+	Seed    func(folder string) error
+	Network Network
+	// Orphans decides the paused calls of what ended commands left running. Nil refuses them.
+	Orphans func(wire.Blocked) wire.Reply
+}
+
+// Open has guest begin to build a sandbox, and ends it if that fails.
+func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, error) {
+	s := &Sandbox{guest: guest, setup: setup, services: services, processes: map[uint32]*Process{}}
+	if server, serves := guest.(backend.FileServer); serves {
+		server.OnBlocked(s.blockedFile)
+	}
+	err := guest.Complete(setup)
+	if err != nil {
+		return nil, errors.Join(err, Abandon(guest))
+	}
+	if s.session, err = wire.AsSupervisor(guest.Stream()); err != nil {
+		return nil, errors.Join(err, Abandon(guest))
+	}
+	s.close = sync.OnceValue(func() error { return s.takeDown() })
+	if err := s.build(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	go s.serveCalls()
+	return s, nil
+}
+
+func (s *Sandbox) takeDown() error {
+	end := func() error { return errors.Join(s.session.Close(), s.guest.Wait()) }
+	if s.emptied.Load() && s.guest.Emptied() {
+		// A program that exits meanwhile closes the stream too, and sooner.
+		time.AfterFunc(time.Millisecond, func() { _ = end() })
+		return nil
+	}
+	return end()
+}
+
+// Abandon ends a guest that was never given a sandbox to build.
+func Abandon(guest backend.Guest) error {
+	return errors.Join(guest.Stream().Close(), guest.Wait())
+}
+
+func (s *Sandbox) build() error {
+	channel, err := wire.Open(s.session, wire.Request{Setup: s.setup})
+	if err != nil {
+		return guestLost(err)
+	}
+	s.ready = sync.OnceValue(func() error { return awaitBuild(channel) })
+	return nil
+}
+
+// Ready waits until the sandbox is built. Start does not need it called first.
+func (s *Sandbox) Ready() error { return s.ready() }
+
+func awaitBuild(channel *wire.Channel) error {
+	defer channel.Close()
+	event, err := wire.Receive[wire.Event](channel, wire.MaxFromGuest)
+	switch {
+	case err != nil:
+		return guestLost(err)
+	case event.Unsupported:
+		return fmt.Errorf("%w: %s", backend.ErrUnavailable, terminal.Clean(event.Failure))
+	case !event.Ready:
+		return errors.New("building the sandbox: " + terminal.Clean(event.Failure))
+	}
+	return nil
+}
+
+// Close ends every process in the sandbox, and waits until it is gone.
+func (s *Sandbox) Close() error { return s.close() }
+
+func (s *Sandbox) serveCalls() {
+	slots := make(chan struct{}, maxCalls)
+	for {
+		slots <- struct{}{}
+		channel, err := s.session.AcceptStream()
+		if err != nil || s.session.NumStreams() > maxChannels {
+			_ = s.session.Close()
+			return
+		}
+		go func() {
+			defer func() { <-slots }()
+			if !s.serve(channel) {
+				// A channel that the guest leaves open keeps its slot, since it keeps its memory.
+				_ = channel.Close()
+				_, _ = io.Copy(io.Discard, channel)
+			}
+		}()
+	}
+}
+
+// serve reports whether the channel has become a connection, which outlives it.
+func (s *Sandbox) serve(channel *wire.Channel) (taken bool) {
+	for {
+		call, err := wire.Receive[wire.Call](channel, wire.MaxFromGuest)
+		if err != nil {
+			return false
+		}
+		if call.Connect == nil || s.services.Network == nil {
+			_ = wire.Send(channel, s.answer(call))
+			return false
+		}
+		// Otherwise the guest uses such a channel again.
+		if s.connect(*call.Connect, channel) {
+			return true
+		}
+	}
+}
+
+func (s *Sandbox) answer(call wire.Call) wire.Reply {
+	if slices.Contains(s.setup.LazyCaches, call.SeedCache) {
+		// A cache that could not be filled is merely cold.
+		_ = s.services.Seed(call.SeedCache)
+	}
+	if call.Listening != 0 && s.services.Network != nil {
+		s.services.Network.Listening(call.Exec, call.Listening)
+	}
+	if call.Blocked == nil {
+		return wire.Reply{Failure: wire.Forbidden}
+	}
+	s.mu.Lock()
+	process := s.processes[call.Blocked.Exec]
+	s.mu.Unlock()
+	if process == nil && s.services.Orphans != nil {
+		return s.services.Orphans(*call.Blocked)
+	} else if process == nil {
+		return wire.Reply{}
+	}
+	return process.command.Blocked(*call.Blocked)
+}

@@ -1,0 +1,108 @@
+//go:build unix
+
+// Package checkpoint keeps earlier states of a sandbox's folders, and goes back to them.
+//
+// The caller holds a lock on the Set, and has paused or stopped the sandbox.
+package checkpoint
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/files/tree"
+)
+
+// DefaultQuota is the quota of a Set that names none.
+const DefaultQuota = 10 << 30
+
+// Set is the checkpoints of one sandbox.
+type Set struct {
+	// Dir holds the checkpoints, their content and the journal. It lies outside every root.
+	Dir string
+	// Roots maps a name, such as "workspace", to a folder.
+	Roots map[string]string
+	// Quota is in bytes. Zero means DefaultQuota.
+	Quota    int64
+	Progress tree.Progress
+	// SaveMemory, if set, fills an empty file with the state of the sandbox's
+	// processes, for each checkpoint that is taken. It may leave the file empty.
+	SaveMemory func(file string) error
+}
+
+// Checkpoint describes one saved state.
+type Checkpoint struct {
+	Label   string    `json:"label"`
+	Created time.Time `json:"created"`
+	// Files and Bytes count all its regular files, shared with other checkpoints or not.
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+	// Memory is the size of its running processes' state, or zero if it has files only.
+	Memory int64 `json:"memory_bytes,omitempty"`
+	// Automatic is set if a rewind took it.
+	Automatic bool `json:"automatic"`
+}
+
+// List returns the checkpoints, oldest first.
+func (s Set) List() ([]Checkpoint, error) {
+	x, err := s.loadIndex()
+	if err != nil {
+		return nil, err
+	}
+	list := make([]Checkpoint, len(x.Records))
+	for i, r := range x.Records {
+		list[i] = r.Checkpoint
+	}
+	return list, nil
+}
+
+// Store returns the content of the checkpoints' files.
+func (s Set) Store() (*tree.Store, error) { return tree.OpenStore(s.storeDir()) }
+
+// snapshot is a manifest for each root, by name.
+type snapshot map[string]*tree.Manifest
+
+func (s Set) names() []string { return slices.Sorted(maps.Keys(s.Roots)) }
+
+func (s Set) storeDir() string    { return filepath.Join(s.Dir, "store") }
+func (s Set) journalDir() string  { return filepath.Join(s.Dir, "journal") }
+func (s Set) manifestDir() string { return filepath.Join(s.Dir, "manifests") }
+
+func (s Set) manifestFile(id int, root string) string {
+	return filepath.Join(s.manifestDir(), fmt.Sprintf("%d-%s", id, root))
+}
+
+func (s Set) load(r record) (snapshot, error) {
+	loaded := snapshot{}
+	for _, name := range r.Roots {
+		m, err := tree.Load(s.manifestFile(r.ID, name))
+		if err != nil {
+			return nil, fmt.Errorf("cannot read checkpoint %s: %w", r.Label, err)
+		}
+		loaded[name] = m
+	}
+	return loaded, nil
+}
+
+// latest returns the newest snapshot. It only saves time, so a damaged one is nil.
+func (s Set) latest(x *index) snapshot {
+	if len(x.Records) == 0 {
+		return nil
+	}
+	loaded, _ := s.load(x.Records[len(x.Records)-1])
+	return loaded
+}
+
+func (s Set) scan(previous snapshot, store *tree.Store) (snapshot, error) {
+	now := snapshot{}
+	for _, name := range s.names() {
+		m, err := tree.Scan(s.Roots[name], previous[name], store, s.Progress)
+		if err != nil {
+			return nil, err
+		}
+		now[name] = m
+	}
+	return now, nil
+}

@@ -1,0 +1,127 @@
+//go:build unix
+
+package checkpoint
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/files/tree"
+)
+
+const (
+	indexVersion = 1
+	longestLabel = 64
+)
+
+// index lists the checkpoints. One exists from the moment that the index names it.
+type index struct {
+	Version int `json:"version"`
+	// Used is at least the size of the records' manifests and content.
+	Used    int64    `json:"used"`
+	Records []record `json:"checkpoints"`
+}
+
+type record struct {
+	Checkpoint
+	ID    int      `json:"id"`
+	Roots []string `json:"roots"`
+}
+
+func (s Set) indexFile() string { return filepath.Join(s.Dir, "index.json") }
+
+func (s Set) loadIndex() (*index, error) {
+	data, err := os.ReadFile(s.indexFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return &index{Version: indexVersion}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var x index
+	unsafeLabel := func(label string) bool { return !safeLabel(label) }
+	unsafeRecord := func(r record) bool { return unsafeLabel(r.Label) || slices.ContainsFunc(r.Roots, unsafeLabel) }
+	if json.Unmarshal(data, &x) != nil || x.Version != indexVersion || slices.ContainsFunc(x.Records, unsafeRecord) {
+		return nil, hint.Wrap(fmt.Errorf("%s is %w, or was written by another version of Cordon", s.indexFile(), tree.ErrDamaged),
+			"to give up this sandbox's checkpoints and start again, remove "+s.Dir)
+	}
+	return &x, nil
+}
+
+func (s Set) saveIndex(x *index) error {
+	data, err := json.Marshal(x)
+	if err != nil {
+		return err
+	}
+	if err := state.WriteFile(s.indexFile(), data); err != nil {
+		return err
+	}
+	return tree.SyncFolder(s.Dir)
+}
+
+// nextID is never reused, because the newest checkpoint is never dropped.
+func (x *index) nextID() int {
+	if len(x.Records) == 0 {
+		return 1
+	}
+	return x.Records[len(x.Records)-1].ID + 1
+}
+
+func (x *index) uses(label string) bool {
+	return slices.ContainsFunc(x.Records, func(r record) bool { return r.Label == label })
+}
+
+// newLabel checks a label, or picks a number if it is empty.
+func (x *index) newLabel(label string) (string, error) {
+	switch {
+	case label == "":
+		n := x.nextID()
+		for x.uses(strconv.Itoa(n)) {
+			n++
+		}
+		return strconv.Itoa(n), nil
+	case !safeLabel(label):
+		return "", hint.Wrap(fmt.Errorf("%q cannot label a checkpoint", label),
+			fmt.Sprintf("use up to %d letters, digits, dots, dashes and underscores, and start with a letter or digit", longestLabel))
+	case x.uses(label):
+		return "", hint.Wrap(fmt.Errorf("there is already a checkpoint %s", label), "choose another label, or leave it out to get a number")
+	}
+	return label, nil
+}
+
+// find returns the record with a label, or the newest that no rewind took.
+func (x *index) find(label string) (record, error) {
+	var labels []string
+	for _, r := range slices.Backward(x.Records) {
+		if r.Label == label || label == "" && !r.Automatic {
+			return r, nil
+		}
+		labels = append(labels, r.Label)
+	}
+	if len(labels) == 0 {
+		return record{}, hint.Wrap(errors.New("this sandbox has no checkpoints"), "take one with: cordon checkpoint NAME")
+	}
+	err := fmt.Errorf("there is no checkpoint %q", label)
+	if label == "" {
+		err = errors.New("every remaining checkpoint was taken by a rewind")
+	}
+	return record{}, hint.Wrap(err, "name one; the newest are: "+strings.Join(labels[:min(len(labels), 5)], ", "))
+}
+
+func safeLabel(label string) bool {
+	for i, c := range label {
+		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		if !alphanumeric && (i == 0 || !strings.ContainsRune("._-", c)) {
+			return false
+		}
+	}
+	return label != "" && len(label) <= longestLabel
+}

@@ -1,0 +1,132 @@
+//go:build unix
+
+package stage
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/files/tree"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Change is one path that the sandbox changed.
+type Change struct {
+	// Path is relative to the workspace.
+	Path string `json:"path"`
+	// Status is added, modified, deleted, mode or type.
+	Status string `json:"status"`
+	// Kind is file, folder or link: what is there now, or what was deleted.
+	Kind string `json:"kind"`
+	// The modes are octal, as in 0644, and empty for a link or for nothing.
+	OldMode string `json:"old_mode,omitempty"`
+	NewMode string `json:"new_mode,omitempty"`
+	// Binary is also true of a file that is too large to compare by line.
+	Binary  bool `json:"binary"`
+	Added   int  `json:"added"`
+	Removed int  `json:"removed"`
+	// Conflict means that applying it would undo something that the user did.
+	Conflict bool `json:"conflict"`
+	// Protected means that it needs a yes of its own.
+	Protected bool `json:"protected"`
+}
+
+// Protects is the caller's policy, asked about a path in the real workspace.
+// A nil one protects everything.
+type Protects func(hostPath string, kind policy.Kind) bool
+
+// Changes lists the changes at and beneath paths, which are relative to the
+// workspace. No paths means all.
+func (s Stage) Changes(paths []string, protects Protects) ([]Change, error) {
+	lock, err := s.begin()
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	p, err := s.plan(protects)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := p.choose(paths)
+	if err != nil {
+		return nil, err
+	}
+	changes := make([]Change, 0, len(chosen))
+	for _, it := range chosen {
+		changes = append(changes, s.describe(it))
+	}
+	return changes, nil
+}
+
+func (s Stage) describe(it *item) Change {
+	c := Change{
+		Path: it.Path, Kind: kindName(it.New.Kind), OldMode: modeName(it.Old), NewMode: modeName(it.New),
+		Conflict: it.conflict, Protected: it.protected,
+	}
+	if it.host.Kind == it.Old.Kind {
+		// Like the diff, this starts from the workspace as it is now.
+		c.OldMode = modeName(it.host)
+	}
+	switch {
+	case it.Old.Kind == tree.Absent:
+		c.Status = "added"
+	case it.New.Kind == tree.Absent:
+		c.Status, c.Kind = "deleted", kindName(it.Old.Kind)
+	case it.Old.Kind != it.New.Kind:
+		c.Status = "type"
+	case sameContent(it.Old, it.New):
+		c.Status = "mode"
+	default:
+		c.Status = "modified"
+	}
+	if c.Status != "mode" && !summarised(c) {
+		c.Added, c.Removed, c.Binary = countLines(readSide(s.Workspace, c.Path), readSide(s.Tree(), c.Path))
+	}
+	return c
+}
+
+func kindName(kind tree.Kind) string {
+	switch kind {
+	case tree.Folder:
+		return "folder"
+	case tree.Link:
+		return "link"
+	}
+	return "file"
+}
+
+func modeName(e tree.Entry) string {
+	if e.Kind == tree.Absent || e.Kind == tree.Link {
+		return ""
+	}
+	return fmt.Sprintf("%04o", e.Mode)
+}
+
+func sameContent(a, b tree.Entry) bool {
+	return a.Kind == b.Kind && a.Link == b.Link && (a.Kind != tree.File || a.Hash == b.Hash)
+}
+
+// same ignores setuid, and a file's setgid, which are never carried over.
+func same(a, b tree.Entry) bool {
+	dropped := uint32(0o6000)
+	if a.Kind == tree.Folder {
+		dropped = 0o4000
+	}
+	a.Mode, b.Mode = a.Mode&^dropped, b.Mode&^dropped
+	return a.Same(b)
+}
+
+// gitFolder returns the outermost .git at or above path, or "".
+func gitFolder(path string) string {
+	end := -1
+	for name := range strings.SplitSeq(path, "/") {
+		end += 1 + len(name)
+		if policy.Fold(name) == ".git" {
+			return path[:end]
+		}
+	}
+	return ""
+}
+
+// summarised reports whether c is git's own bookkeeping, which nobody wants to read.
+func summarised(c Change) bool { return !c.Protected && gitFolder(c.Path) != "" }

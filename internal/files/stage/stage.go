@@ -1,0 +1,148 @@
+//go:build unix
+
+// Package stage keeps a copy of a workspace for a sandbox to write to, and
+// carries what changed there back.
+//
+// Three trees are compared: the base, which is what both sides last agreed on,
+// the copy, and the real workspace. A change is a difference between the base
+// and the copy. It is a conflict when the workspace has left the base too.
+package stage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/files/tree"
+)
+
+// What a stage's folder holds.
+const (
+	treeDir    = "tree"
+	journalDir = "journal"
+	indexesDir = "indexes"
+	// The base has a folder to itself, so that an apply can replace it as one more step.
+	baseFile = "base/manifest"
+	nextFile = "next/manifest"
+	// The last scans only save hashing again.
+	copyScan = "copy.scan"
+	hostScan = "workspace.scan"
+)
+
+// Stage is the staged copy of one workspace.
+type Stage struct {
+	// Dir is the stage's own folder in Cordon's state.
+	Dir       string
+	Workspace string
+	Progress  tree.Progress
+	// reversed, if set, is the real workspace, while it and the copy have swapped parts.
+	reversed string
+}
+
+func (s Stage) path(name string) string { return filepath.Join(s.Dir, name) }
+
+// Tree returns the copy that the sandbox writes to. All in it is untrusted.
+func (s Stage) Tree() string { return cmp.Or(s.reversed, s.path(treeDir)) }
+
+// Exists reports whether Create has finished, and Discard has not begun.
+func (s Stage) Exists() bool {
+	_, err := os.Lstat(s.path(baseFile))
+	return err == nil
+}
+
+// Create copies the workspace. It leaves a stage that exists as it is.
+func (s Stage) Create() error {
+	if paths.Within(paths.Real(s.Dir), paths.Real(s.Workspace)) {
+		return hint.Wrap(fmt.Errorf("cannot stage %s: it holds Cordon's own state", s.Workspace),
+			"run from the project's folder, or point XDG_STATE_HOME outside it")
+	}
+	if err := state.MakeDir(s.Dir); err != nil {
+		return err
+	}
+	lock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if s.Exists() {
+		return nil
+	}
+	if err := removeAll(s.Tree()); err != nil {
+		return err
+	}
+	source, copied, err := tree.Copy(s.Workspace, s.Tree(), s.Progress)
+	if err != nil {
+		return errors.Join(fmt.Errorf("cannot stage the workspace: %w", err), removeAll(s.Tree()))
+	}
+	for _, entry := range copied.Entries {
+		s.rememberIndex(entry)
+	}
+	if err := errors.Join(s.save(source, hostScan), s.save(copied, copyScan)); err != nil {
+		return err
+	}
+	return s.save(copied, baseFile)
+}
+
+func (s Stage) save(manifest *tree.Manifest, name string) error {
+	if err := state.MakeDir(filepath.Dir(s.path(name))); err != nil {
+		return err
+	}
+	return manifest.Save(s.path(name))
+}
+
+// Recover finishes or undoes an apply that was cut short, and says which. The
+// message is empty if there was none. The other methods do the same in silence.
+func (s Stage) Recover() (message string, err error) {
+	lock, err := s.lock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	return tree.Recover(s.path(journalDir))
+}
+
+// Discard removes the copy and all that is known about it.
+func (s Stage) Discard() error {
+	lock, err := s.lock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer lock.Close()
+	// Only the journal can repair a workspace that is half written.
+	if _, err := tree.Recover(s.path(journalDir)); err != nil {
+		return err
+	}
+	// The base goes first: a half-removed copy must not look like deletions to apply.
+	if err := os.RemoveAll(s.path(baseFile)); err != nil {
+		return err
+	}
+	return removeAll(s.Dir)
+}
+
+// lock waits for other users of the stage. Closing the file lets them in again.
+func (s Stage) lock() (*os.File, error) {
+	folder, err := os.Open(s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
+	}
+	if err != nil {
+		folder.Close()
+		return nil, fmt.Errorf("cannot lock %s: %w", s.Dir, err)
+	}
+	return folder, nil
+}

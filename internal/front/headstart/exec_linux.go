@@ -1,0 +1,45 @@
+package headstart
+
+import (
+	"os"
+	"syscall"
+	"unsafe"
+
+	"github.com/cordon-sandbox/cordon/internal/proto/quick"
+)
+
+// execQuickly ends the process, unless the command has to take the long way.
+func execQuickly(args []string) {
+	if len(args) < 5 || args[3] != "--" || !isName(args[2]) || os.Getenv("CORDON_SANDBOX") != "" || hasTerminal() {
+		return
+	}
+	state := os.Getenv("XDG_STATE_HOME")
+	if state == "" {
+		state = os.Getenv("HOME") + "/.local/state"
+	}
+	if state[0] != '/' {
+		return
+	}
+	if status, ran := quick.Run(state+"/cordon/sandboxes/"+args[2], args[4:]); ran {
+		os.Exit(status)
+	}
+}
+
+func isName(text string) bool {
+	for _, c := range []byte(text) {
+		if c == '/' {
+			return false
+		}
+	}
+	return text != "" && text[0] != '.' && text[0] != '-'
+}
+
+func hasTerminal() bool {
+	for fd := range uintptr(3) {
+		var modes syscall.Termios
+		if _, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, fd, syscall.TCGETS, uintptr(unsafe.Pointer(&modes))); errno == 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,114 @@
+package hook
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+)
+
+// Call is a shell call that an agent is about to make.
+type Call struct {
+	// Line is the model's text.
+	Line string
+	// Sandbox names the sandbox of the call's conversation.
+	Sandbox string
+	// Project is the agent's project folder.
+	Project string
+
+	agent       Agent
+	keepsFolder bool
+	// before and after are the text of the arguments around the command.
+	before, after string
+}
+
+type event struct {
+	Name     string          `json:"hook_event_name"`
+	Session  string          `json:"session_id"`
+	Subagent string          `json:"agent_id"`
+	Cwd      string          `json:"cwd"`
+	Tool     string          `json:"tool_name"`
+	Input    json.RawMessage `json:"tool_input"`
+}
+
+// Parse reads a hook event. It returns nil for one that runs no shell line.
+func (a Agent) Parse(text []byte) (*Call, error) {
+	unreadable := func(err error) error {
+		return hint.Wrap(fmt.Errorf("the hook's event cannot be read: %w", err),
+			"this command is for "+a.Name+" to run; set it up with `cordon hook install "+a.Name+"`")
+	}
+	var e event
+	switch err := json.Unmarshal(text, &e); {
+	case err != nil:
+		return nil, unreadable(err)
+	case e.Name != "" && e.Name != a.event:
+		return nil, unreadable(fmt.Errorf("it is %.40q, not %s", e.Name, a.event))
+	case e.Tool == "":
+		return nil, unreadable(errors.New("it has no tool_name"))
+	case slices.Contains(a.refusedTools, e.Tool):
+		return nil, hint.Wrap(fmt.Errorf("the %s tool cannot be sandboxed", e.Tool), "use the "+a.shellTools[0]+" tool")
+	case !slices.Contains(a.shellTools, e.Tool):
+		return nil, nil
+	}
+	call, err := a.callOf(e)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	return call, nil
+}
+
+func (a Agent) callOf(e event) (*Call, error) {
+	input, err := hujson.Parse(e.Input)
+	if err != nil || input.Value.Kind() != '{' {
+		return nil, errors.New("its tool_input is not an object")
+	}
+	command, err := member(&input, "command")
+	project := a.project(e.Cwd)
+	switch {
+	case err != nil:
+		return nil, err
+	case command == nil && e.Tool == "Monitor":
+		// It watches a WebSocket instead.
+		return nil, nil
+	case command == nil || command.Value.Kind() != '"':
+		return nil, errors.New("its command is not a string")
+	case strings.ContainsRune(literal(command), 0):
+		return nil, errors.New("its command holds a NUL")
+	case e.Session == "":
+		return nil, errors.New("it has no session_id")
+	case !filepath.IsAbs(project):
+		return nil, errors.New("its cwd is not an absolute path")
+	}
+	aside := e.Subagent != "" || e.Tool == "Monitor" || literal(input.Find("/run_in_background")) == "true"
+	return &Call{
+		Line: literal(command), Sandbox: a.Name + "-" + state.Key(e.Session)[:12], Project: project,
+		agent: a, keepsFolder: a.keepsFolder && !aside,
+		before: string(e.Input[:command.StartOffset]), after: string(e.Input[command.EndOffset:]),
+	}, nil
+}
+
+// KeepFolderFlag has `cordon hook run` start the next line where this one ends.
+const KeepFolderFlag = "--keep-cd"
+
+// Rewrite is the answer that sends the call through the cordon binary at program.
+func (c *Call) Rewrite(program string) string {
+	words := []string{paths.Quote(program), "hook", "run"}
+	if c.keepsFolder {
+		words = append(words, KeepFolderFlag)
+	}
+	command := strings.Join(append(words, c.Sandbox, c.agent.quote(c.Line)), " ")
+	return fmt.Sprintf(c.agent.rewrite, c.before+string(hujson.String(command))+c.after)
+}
+
+// Deny is the answer that refuses the call.
+func (c *Call) Deny(reason string) string {
+	return fmt.Sprintf(c.agent.denial, []byte(hujson.String(reason)))
+}

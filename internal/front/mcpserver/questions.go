@@ -1,0 +1,190 @@
+//go:build unix
+
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+)
+
+// chosenAnswerer returns whom --ask or --ask-with names, or nil.
+func (s *server) chosenAnswerer() (*approval.Answerer, error) {
+	switch {
+	case s.settings.Ask == config.AskNever:
+		return &approval.Answerer{}, nil
+	case s.settings.AskWith != "":
+		return new(approval.Program(s.settings.AskWith, s.settings.Workspace)), nil
+	case s.settings.Ask == config.AskQueue:
+		return new(s.queue()), nil
+	case s.settings.Ask == config.AskTerminal:
+		tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+		if err != nil {
+			return nil, hint.Wrap(errors.New("--ask tty: there is no terminal to ask on"), "leave it out, so that the client asks")
+		}
+		return new(approval.Terminal(tty)), nil
+	}
+	return nil, nil
+}
+
+func (s *server) queue() approval.Answerer {
+	return approval.Queue{Host: s.host}.Answerer(func(q cordon.Question) {
+		s.Warn(fmt.Sprintf("waiting: %s %s; answer with: cordon ask answer %s once|always|deny", q.Op, q.Target, q.ID))
+	})
+}
+
+func (s *server) answerer(session *mcp.ServerSession) approval.Answerer {
+	if s.chosen != nil {
+		return *s.chosen
+	}
+	if hello := session.InitializeParams(); hello != nil && hello.Capabilities != nil {
+		// A client that names no mode has forms.
+		if modes := hello.Capabilities.Elicitation; modes != nil && (modes.Form != nil || modes.URL == nil) {
+			return approval.Answerer{Name: "elicitation", Ask: func(ctx context.Context, q cordon.Question) (cordon.Answer, error) { return elicit(ctx, session, q) }}
+		}
+	}
+	return s.queue()
+}
+
+func elicit(ctx context.Context, session *mcp.ServerSession, q cordon.Question) (cordon.Answer, error) {
+	verb := q.Op
+	switch q.Op {
+	case "connect":
+		verb = "connect to"
+	case approval.OpTool:
+		verb = "run"
+	case approval.OpUnsandboxed:
+		verb = "run with no sandbox"
+	}
+	answer := &jsonschema.Schema{Type: "string", Title: "Allow it?", Description: "once: until this call ends; always: saved for this workspace"}
+	for _, choice := range approval.Answers() {
+		answer.Enum = append(answer.Enum, string(choice))
+	}
+	reply, err := session.Elicit(ctx, &mcp.ElicitParams{
+		Message:         fmt.Sprintf("Cordon: %s wants to %s %s\n%s", terminal.Clean(q.Process), verb, terminal.Clean(q.Target), terminal.Clean(q.Reason)),
+		RequestedSchema: &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{"answer": answer}, Required: []string{"answer"}},
+	})
+	switch {
+	case err != nil:
+		return cordon.Deny, err
+	case reply.Action == "decline":
+		return cordon.Deny, nil
+	}
+	if given, _ := reply.Content["answer"].(string); reply.Action == "accept" && given != "" {
+		return cordon.Answer(given), nil
+	}
+	return cordon.Deny, errors.New("the question was dismissed")
+}
+
+// The outcomes of something that was blocked.
+const (
+	refused    = "refused"
+	unanswered = "unanswered"
+	notAsked   = "not_asked"
+)
+
+// blocked is a denial, as the model is told of it.
+type blocked struct {
+	Op      string `json:"op" jsonschema:"read, write, connect or tool"`
+	Target  string `json:"target"`
+	Outcome string `json:"outcome" jsonschema:"refused (by the user), unanswered or not_asked"`
+	Message string `json:"message"`
+}
+
+// asker puts one command's questions, and remembers those that got no yes.
+type asker struct {
+	answerer approval.Answerer
+
+	mu     sync.Mutex
+	denied []blocked
+}
+
+func (a *asker) approve(ctx context.Context, q cordon.Question) cordon.Answer {
+	// Until its answer comes, a question counts as unanswered.
+	a.mu.Lock()
+	at := len(a.denied)
+	a.denied = append(a.denied, blocked{Op: q.Op, Target: q.Target, Outcome: unanswered})
+	a.mu.Unlock()
+	answer, err := a.answerer.Consult(ctx, q)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if answer != cordon.Deny {
+		a.denied[at] = blocked{}
+	} else if err == nil {
+		a.denied[at].Outcome = refused
+	}
+	return answer
+}
+
+func (a *asker) outcome(d cordon.Denial) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, q := range slices.Backward(a.denied) {
+		sameOp := q.Op == d.Op || q.Op == approval.OpUnsandboxed && d.Op == approval.OpTool
+		// A lock or temp file is asked about by the name of the file that it saves.
+		if sameOp && (d.Target == q.Target || paths.Within(d.Target, q.Target) || strings.HasPrefix(d.Target, q.Target+".")) {
+			return q.Outcome
+		}
+	}
+	return notAsked
+}
+
+// maxBlocked bounds the denials in one result.
+const maxBlocked = 10
+
+func (a *asker) explain(denials []cordon.Denial) (all []blocked) {
+	for _, d := range denials[:min(len(denials), maxBlocked)] {
+		b := blocked{Op: d.Op, Target: clip(d.Target), Outcome: a.outcome(d)}
+		b.Message = fmt.Sprintf("The sandbox blocked: %s %q (%s). ", d.Op, b.Target, clip(d.Rule))
+		switch b.Outcome {
+		case refused:
+			b.Message += "The user refused. Do not try another way to do this."
+		case unanswered:
+			b.Message += "The user was asked, but nobody answered. Tell the user, who can answer in this client or with `cordon ask ls` when you try again."
+		default:
+			b.Message += "Its policy does not allow this, and nobody was asked."
+			if strings.HasPrefix(d.Fix, "--") {
+				b.Message += " The user can allow it by giving `cordon mcp` the flag: " + clip(d.Fix)
+			}
+		}
+		all = append(all, b)
+	}
+	if more := len(denials) - len(all); more > 0 {
+		all[len(all)-1].Message += fmt.Sprintf("\nIt blocked %d more things.", more)
+	}
+	return all
+}
+
+func messages(all []blocked) (lines []string) {
+	for _, b := range all {
+		lines = append(lines, b.Message)
+	}
+	return lines
+}
+
+// prepare gives cmd the server's settings, and someone to ask.
+func (s *server) prepare(cmd *cordon.Cmd, session *mcp.ServerSession) *asker {
+	a := &asker{answerer: s.answerer(session)}
+	cmd.Dir, cmd.Warn = s.settings.Workspace, s.Warn
+	cmd.Options = cordon.Options{Env: s.Options.Env, AskTimeout: s.settings.AskTimeout, Require: slices.Clone(s.settings.Require), Timeout: s.timeout(0)}
+	if a.answerer.Ask != nil {
+		cmd.Approve, cmd.Approver = a.approve, a.answerer.Name
+	} else {
+		cmd.Options.Ask = config.AskNever
+	}
+	return a
+}

@@ -1,0 +1,92 @@
+//go:build unix
+
+// Package mcpserver serves tools over the Model Context Protocol, and runs them
+// all in one lasting sandbox. A model's arguments are untrusted: they can cause
+// a question, and never a grant.
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+)
+
+// Config is what the user has asked of a server.
+type Config struct {
+	Options cordon.Options
+	Version string
+	// Warn speaks to the user, not to the model.
+	Warn func(message string)
+}
+
+type server struct {
+	Config
+	host     state.Host
+	settings *config.Loaded
+	lists    toolgate.Lists
+	sandbox  *cordon.Sandbox
+	// staged may be set without Options.Stage, for a sandbox that is reused.
+	staged bool
+	// chosen is the answerer that the user has named, if any.
+	chosen *approval.Answerer
+	// life ends with the server. Background jobs last as long.
+	life context.Context
+	jobs jobs
+	// history lets one call at a time use the checkpoints.
+	history sync.Mutex
+}
+
+// Serve speaks the protocol on stdin and stdout, until the client leaves or ctx ends.
+func Serve(ctx context.Context, c Config) (err error) {
+	s := &server{Config: c}
+	if s.host, err = state.Current(); err != nil {
+		return err
+	}
+	if s.settings, err = s.load(); err != nil {
+		return err
+	}
+	if s.lists, err = toolgate.ParseLists(s.settings.ExcludeTools, s.settings.OnlyTools); err != nil {
+		return err
+	}
+	if s.chosen, err = s.chosenAnswerer(); err != nil {
+		return err
+	}
+	release, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	life, end := context.WithCancel(ctx)
+	s.life = life
+	if err = s.protocol().Run(life, &mcp.StdioTransport{}); ctx.Err() != nil {
+		err = nil
+	}
+	end()
+	s.jobs.wait()
+	return errors.Join(err, release())
+}
+
+// firstStateless is the first protocol version in which a server cannot send a
+// request during a call, as a paused command's question has to be sent.
+const firstStateless = "2026-07-28"
+
+func (s *server) protocol() *mcp.Server {
+	versions := slices.DeleteFunc(mcp.SupportedProtocolVersions(), func(version string) bool { return version >= firstStateless })
+	protocol := mcp.NewServer(&mcp.Implementation{Name: "cordon", Title: "Cordon", Version: s.Version}, &mcp.ServerOptions{
+		SupportedProtocolVersions: versions,
+		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		Instructions: "These tools run in one sandbox, whose workspace is " + s.settings.Workspace + ". Files in $TMPDIR and " +
+			"background processes last between calls. Where the sandbox blocks something, the call pauses while the user is " +
+			"asked. Do not work around a refusal: tell the user what you need.",
+	})
+	s.addTools(protocol)
+	return protocol
+}

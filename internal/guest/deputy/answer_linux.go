@@ -1,0 +1,121 @@
+package deputy
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+	"github.com/cordon-sandbox/cordon/internal/sys/seccomp"
+)
+
+// givenFile is a descriptor that the deputy opened for its caller.
+type givenFile struct {
+	fd          int
+	closeOnExec bool
+	// closeFirst has the deputy let go before the caller runs on. A program
+	// that anyone still holds open for writing cannot be executed.
+	closeFirst bool
+}
+
+func (c *call) answer(outcome error) {
+	var undelivered error
+	switch errno, isErrno := errors.AsType[unix.Errno](outcome); {
+	case errors.Is(outcome, errKernel), errors.Is(outcome, errUnnamed):
+		_ = c.listener.Continue(c.ID)
+	case isErrno:
+		_ = c.listener.Return(c.ID, 0, errno)
+	case outcome != nil:
+		_ = c.listener.Return(c.ID, 0, unix.EIO)
+	case c.file != nil:
+		undelivered = c.give()
+	default:
+		undelivered = c.listener.Return(c.ID, 0, 0)
+	}
+	if undelivered != nil {
+		c.replays.save(c.Thread, replay{c.Call, c.file})
+	}
+}
+
+// give ends the call with c.file. If the caller has gone, c.file stays open.
+func (c *call) give() error {
+	var err error = unix.EINVAL
+	if !c.file.closeFirst {
+		if err = c.listener.GiveAndReturn(c.ID, c.file.fd, c.file.closeOnExec); err == nil {
+			linux.Close(c.file.fd)
+			return nil
+		}
+	}
+	number := 0
+	if errors.Is(err, unix.EINVAL) {
+		number, err = c.listener.Give(c.ID, c.file.fd, c.file.closeOnExec)
+	}
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH) {
+		return err
+	}
+	linux.Close(c.file.fd)
+	errno, _ := errors.AsType[unix.Errno](err)
+	_ = c.listener.Return(c.ID, int64(max(number, 0)), errno)
+	return nil
+}
+
+// replay is the result of a call that was performed but not delivered. Before
+// Linux 5.19 a signal can pull a caller away at any moment, and it then makes
+// the call again. Performing it twice would turn success into EEXIST.
+type replay struct {
+	call seccomp.Call
+	file *givenFile
+}
+
+type replays struct {
+	any      atomic.Bool
+	mu       sync.Mutex
+	byThread map[uint32]replay
+}
+
+func (r *replays) save(thread uint32, result replay) {
+	if linux.KernelAtLeast(5, 19) {
+		// The caller was killed.
+		result.discard()
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byThread == nil {
+		r.byThread = map[uint32]replay{}
+	}
+	r.byThread[thread] = result
+	r.any.Store(true)
+}
+
+func (r *replays) take(thread uint32) (replay, bool) {
+	if !r.any.Load() {
+		return replay{}, false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	result, found := r.byThread[thread]
+	delete(r.byThread, thread)
+	r.any.Store(len(r.byThread) > 0)
+	return result, found
+}
+
+func (r replay) discard() {
+	if r.file != nil {
+		linux.Close(r.file.fd)
+	}
+}
+
+// replay answers a restarted call from its first result.
+func (c *call) replay() bool {
+	first, found := c.replays.take(c.Thread)
+	if !found || first.call != c.Call {
+		first.discard()
+		return false
+	}
+	c.file = first.file
+	c.answer(nil)
+	return true
+}

@@ -1,0 +1,197 @@
+package deputy
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+	"github.com/cordon-sandbox/cordon/internal/sys/seccomp"
+)
+
+// call is one paused system call.
+type call struct {
+	*watch
+	seccomp.Notification
+	// fault is the first error met while copying the arguments.
+	fault    error
+	copied   bool
+	detached bool
+	// granted is set once a person has said yes to something for this call.
+	granted bool
+	// widened holds the grants that are for this call alone, if any.
+	widened *policy.Policy
+	// handles are closed after each attempt.
+	handles []int
+	// chunk is room for reading strings.
+	chunk [128]byte
+	// file, if set, becomes the call's result.
+	file *givenFile
+	// traced is set while ptrace holds the caller, whose id then cannot come to mean another.
+	traced bool
+}
+
+func (c *call) rules() *policy.Policy {
+	if c.widened != nil {
+		return c.widened
+	}
+	return c.policy.Load()
+}
+
+// action checks and performs a call whose arguments have been copied. It runs
+// with the deputy's lock held, and again after each grant.
+type action func() error
+
+// errKernel hands a call back to the kernel, where it meets the wall.
+var errKernel = errors.New("left to the kernel")
+
+// refusal stops an action until the supervisor has had its say.
+type refusal struct {
+	op         policy.Op
+	target     policy.Target
+	detail     string
+	incidental bool
+	// otherwise is the outcome without a grant. The default is EACCES.
+	otherwise error
+}
+
+func (r *refusal) Error() string { return "refused: " + string(r.op) + " " + r.target.Path }
+
+// maxQuestions bounds the grants that one call may need.
+const maxQuestions = 8
+
+func (c *call) handle() {
+	if c.replay() {
+		return
+	}
+	trap := c.traps[c.Number]
+	act := trap.decode(c)
+	// What was read from memory was the caller's only if it is still there.
+	if c.copied && !c.listener.Waiting(c.ID) {
+		c.closeHandles()
+		return
+	}
+	if trap.class == reads && !c.hasMounts() && errors.Is(c.fault, unix.EACCES) {
+		// In Docker an undumpable caller, such as the guest's own fork, is closed to the deputy. Landlock still judges.
+		c.fault = errKernel
+	}
+	if c.fault != nil {
+		act = func() error { return c.fault }
+	}
+	err := c.perform(act)
+	if (errors.Is(err, errKernel) || errors.Is(err, errUnnamed)) && !c.wallStops(trap.class) {
+		err = unix.EACCES
+	}
+	c.answer(err)
+}
+
+func (c *call) perform(act action) error {
+	for range maxQuestions {
+		c.mu.Lock()
+		err := act()
+		c.mu.Unlock()
+		c.closeHandles()
+		refused, isRefusal := errors.AsType[*refusal](err)
+		switch {
+		case !isRefusal:
+			return err
+		case c.ask(refused):
+		case refused.otherwise != nil:
+			return refused.otherwise
+		default:
+			return unix.EACCES
+		}
+	}
+	return unix.EACCES
+}
+
+// ask reports a refusal, and returns whether the policy has been widened.
+func (c *call) ask(r *refusal) bool {
+	c.detach()
+	process := c.thread().process
+	reply := c.supervisor.Call(wire.Call{Blocked: &wire.Blocked{
+		Exec: c.exec, Op: r.op, Target: r.target, Detail: r.detail, Incidental: r.incidental, Git: c.gitCommand(process),
+		Process: c.processName(),
+	}})
+	if len(reply.Grants) == 0 {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reveal(reply.Grants) != nil {
+		return false
+	}
+	// The supervisor learns of a command's end later, and repeats its yes until then.
+	reply.ThisCallOnly = reply.ThisCallOnly || c.ended
+	if !reply.ThisCallOnly {
+		c.setGrants(append(c.grants, reply.Grants...))
+	}
+	if reply.ThisCallOnly || c.widened != nil {
+		c.widened = c.rules().With(reply.Grants...)
+	}
+	c.granted = true
+	// A caller that was killed meanwhile wants nothing done any more.
+	return c.listener.Waiting(c.ID)
+}
+
+// detach lets other calls be served while this one waits.
+func (c *call) detach() {
+	if !c.detached {
+		c.detached = true
+		c.handOver()
+	}
+}
+
+// unlocked runs slow work within an action, while other calls go on.
+func (c *call) unlocked(work func()) {
+	c.detach()
+	c.forgetFolder()
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	work()
+}
+
+// patience is how often a waiting call looks whether its caller wants out.
+const patience = 20 * time.Millisecond
+
+// await stands in for a call that blocks: it repeats attempt, which waits for
+// up to patience, until that is done or one of signals is pending.
+func (c *call) await(signals uint64, attempt func() (done bool)) (err error) {
+	c.unlocked(func() {
+		for !attempt() {
+			if !c.listener.Waiting(c.ID) || c.pendingSignals()&signals != 0 {
+				err = unix.EINTR
+				return
+			}
+		}
+	})
+	return err
+}
+
+// Sets of signals, as /proc shows them.
+const (
+	stopSignals = 1<<(unix.SIGINT-1) | 1<<(unix.SIGTERM-1) | 1<<(unix.SIGHUP-1) | 1<<(unix.SIGQUIT-1)
+	// The rest rarely mean "give up", and a caller that restarts expects no EINTR.
+	mostSignals = ^uint64(1<<(unix.SIGCHLD-1) | 1<<(unix.SIGURG-1) | 1<<(unix.SIGWINCH-1) | 1<<(unix.SIGPROF-1))
+)
+
+func (c *call) pendingSignals() uint64 {
+	status := linux.ProcFile(int(c.Thread), "status")
+	return (linux.Field(status, "SigPnd", 16) | linux.Field(status, "ShdPnd", 16)) &^ linux.Field(status, "SigBlk", 16)
+}
+
+// keep has a freshly opened descriptor closed when the attempt ends.
+func (c *call) keep(fd int, err error) (int, error) {
+	if err == nil {
+		c.handles = append(c.handles, fd)
+	}
+	return fd, err
+}
+
+func (c *call) closeHandles() {
+	linux.Close(c.handles...)
+	c.handles = c.handles[:0]
+}

@@ -1,0 +1,185 @@
+package deputy
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/guest/view"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/gitrepo"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+	"github.com/cordon-sandbox/cordon/internal/sys/seccomp"
+)
+
+// Supervisor is the deputy's line to the outside.
+type Supervisor interface {
+	// Call waits for the reply, which is empty if anything goes wrong.
+	Call(wire.Call) wire.Reply
+	Gateway
+}
+
+// Deputy serves all the commands of one sandbox.
+type Deputy struct {
+	setup      *wire.Setup
+	supervisor Supervisor
+	// view is nil when Landlock is the wall.
+	view           *view.View
+	hostRoot, proc int
+	traps          map[uint32]trap
+	caches         []lazyCache
+	umask          processUmask
+
+	shared atomic.Pointer[policy.Policy]
+
+	// mu makes checking a call and carrying it out one step, and guards the rest.
+	mu         sync.Mutex
+	watches    map[uint32]*watch
+	repos      gitrepo.Guard
+	own        ownThings
+	lastFolder lastFolder
+	lastCaller lastCaller
+	lastTable  lastTable
+	// revealed has every grant that was ever mounted, for whichever command.
+	revealed *policy.Policy
+	// spares is nil where the deputy can take a caller's descriptors.
+	spares *spares
+}
+
+// New returns a deputy, which can give its Rules at once and work after Attach.
+func New(setup *wire.Setup, supervisor Supervisor) *Deputy {
+	d := &Deputy{
+		setup: setup, supervisor: supervisor, own: newOwnThings(), revealed: setup.Policy,
+		repos: gitrepo.Guard{Home: setup.Policy.Home, GlobalConfigs: setup.GitConfigs},
+	}
+	d.umask.remember()
+	d.shared.Store(setup.Policy)
+	d.watches = map[uint32]*watch{}
+	d.traps = map[uint32]trap{}
+	for _, t := range traps() {
+		d.traps[t.number] = t
+	}
+	if !canTakeDescriptors() {
+		d.spares = &spares{byInode: map[uint64]int{}}
+	}
+	for _, folder := range setup.LazyCaches {
+		d.caches = append(d.caches, lazyCache{folder: folder, seeded: make(chan struct{})})
+	}
+	return d
+}
+
+// Attach tells the deputy that the wall stands. The view is nil when that is Landlock.
+func (d *Deputy) Attach(v *view.View) (err error) {
+	d.view = v
+	if d.hostRoot, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		d.proc, err = unix.Open("/proc", unix.O_PATH|unix.O_CLOEXEC, 0)
+	}
+	if err != nil {
+		return fmt.Errorf("starting the deputy: %w", err)
+	}
+	return nil
+}
+
+// hasMounts reports whether read-only mounts are the wall. They stop every
+// change to a file, while Landlock lets modes, owners and times through.
+func (d *Deputy) hasMounts() bool { return d.setup.Wall == wire.Mounts }
+
+// inMachine reports whether the host guards its own files and sockets, which
+// leaves the deputy only the network.
+func (d *Deputy) inMachine() bool { return d.setup.Wall == wire.Hypervisor }
+
+// watch serves one command and its descendants, whose grants are their own.
+type watch struct {
+	*Deputy
+	exec     uint32
+	readOnly bool
+	listener *seccomp.Listener
+	policy   atomic.Pointer[policy.Policy]
+	grants   []policy.Rule
+	// ended is set once only what the command left running remains.
+	ended bool
+	// wall is the policy that the command's Landlock ruleset was made from.
+	wall *policy.Policy
+	// nested is set for good once a process has changed its root or mounts.
+	nested  atomic.Bool
+	threads threadCache
+	replays replays
+	// relief wakes a thread that is standing by.
+	relief chan struct{}
+}
+
+// Watch serves the calls that listener traps, until its last process ends. They
+// wait until assign has said which command that is, and what its wall allows.
+func (d *Deputy) Watch(listener *seccomp.Listener) (assign func(exec *wire.Exec, wall *policy.Policy)) {
+	w := &watch{Deputy: d, listener: listener, relief: make(chan struct{})}
+	assigned := make(chan struct{})
+	// The caller holds the umask, which is taken after the deputy's lock elsewhere.
+	linux.OnOwnThread(func() {
+		<-assigned
+		d.mu.Lock()
+		d.watches[w.exec] = w
+		w.setGrants(nil)
+		d.mu.Unlock()
+		w.serve()
+	})
+	return func(exec *wire.Exec, wall *policy.Policy) {
+		w.exec, w.readOnly, w.wall = exec.ID, exec.ReadOnly, wall
+		close(assigned)
+	}
+}
+
+func (w *watch) end() {
+	w.listener.Close()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.watches, w.exec)
+}
+
+// serve answers calls one at a time. When one has to wait, another thread
+// takes the listener over, and this one then stands by to do the same.
+func (w *watch) serve() {
+	if err := prepareThread(); err != nil {
+		w.end()
+		return
+	}
+	for c := new(call); ; {
+		*c = call{watch: w, handles: c.handles}
+		if err := w.listener.Receive(&c.Notification); err != nil {
+			w.end()
+			return
+		}
+		if c.handle(); c.detached {
+			select {
+			case <-w.relief:
+			case <-time.After(time.Second):
+				return
+			}
+		}
+	}
+}
+
+func (w *watch) handOver() {
+	select {
+	case w.relief <- struct{}{}:
+	default:
+		linux.OnOwnThread(w.serve)
+	}
+}
+
+func prepareThread() error {
+	linux.SetTimerSlack(linux.DefaultTimerSlack)
+	// See GiveAndReturn. The runtime can still stop this thread at any call.
+	var all unix.Sigset_t
+	for i := range all.Val {
+		all.Val[i] = ^all.Val[i]
+	}
+	if err := unix.PthreadSigmask(unix.SIG_BLOCK, &all, nil); err != nil {
+		return err
+	}
+	// It acts with the command's rights, but must see into undumpable callers.
+	return linux.KeepCapabilities(1 << unix.CAP_SYS_PTRACE)
+}

@@ -1,0 +1,68 @@
+package deputy
+
+import (
+	"bytes"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+)
+
+// gitCommand describes the git command that pid is, or is a helper of. A git
+// that a command could have written does not count.
+func (c *call) gitCommand(pid int) *wire.GitCommand {
+	isGit := func(pid int) bool {
+		program, err := linux.Readlink(c.proc, strconv.Itoa(pid)+"/exe")
+		if err != nil || filepath.Base(program) != "git" {
+			return false
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		d := c.decide(policy.Target{Path: program})
+		return !d.Allowed() || d.Rule.Image && isRootsAlone(program) && isRootsAlone(filepath.Dir(program))
+	}
+	if !isGit(pid) {
+		return nil
+	}
+	for {
+		parent := int(linux.Field(linux.ProcFile(pid, "status"), "PPid", 10))
+		if !isGit(parent) {
+			break
+		}
+		pid = parent
+	}
+	// The start time tells this process from a later one with its id.
+	stat := linux.ProcFile(pid, "stat")
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	const startTime = 19
+	if len(fields) <= startTime {
+		return nil
+	}
+	args := strings.Split(string(linux.ProcFile(pid, "cmdline")), "\x00")
+	return &wire.GitCommand{Process: strconv.Itoa(pid) + "@" + fields[startTime], Verb: gitVerb(args)}
+}
+
+// isRootsAlone reports whether only root can change a file, and commands are not root.
+func isRootsAlone(path string) bool {
+	var stat unix.Stat_t
+	return unix.Geteuid() != 0 && unix.Lstat(path, &stat) == nil && stat.Uid == 0 && stat.Mode&0o022 == 0
+}
+
+func gitVerb(args []string) string {
+	const longest = 32
+	for i := 1; i < len(args); i++ {
+		switch {
+		case slices.Contains([]string{"-C", "-c", "--git-dir", "--work-tree", "--namespace"}, args[i]):
+			i++
+		case !strings.HasPrefix(args[i], "-"):
+			return args[i][:min(len(args[i]), longest)]
+		}
+	}
+	return ""
+}

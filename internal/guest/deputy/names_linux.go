@@ -1,0 +1,196 @@
+package deputy
+
+import (
+	"errors"
+	"path"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+)
+
+// create serves a call that makes one new name.
+func (c *call) create(l location, kind policy.Kind, makeEntry func(*entry) error) error {
+	e, err := c.lookUpName(l, unix.EEXIST)
+	switch {
+	case err != nil:
+		return err
+	case c.kernelsOwn(e):
+		return errKernel
+	case e.exists && (c.rules().MayRead(e.target()).Allowed() || c.rules().GrantsBeneath(e.host)):
+		return unix.EEXIST
+	}
+	if err := c.mayCreate(e, kind); err != nil {
+		return err
+	}
+	return c.changed(c.creating(func() error { return makeEntry(e) }), e)
+}
+
+func (c *call) makeFolder(l location, mode uint32) action {
+	return func() error {
+		return c.create(l, policy.Folder, func(e *entry) error {
+			if c.useBlank(e, true) {
+				return c.giveMode(e, mode)
+			}
+			return unix.Mkdirat(e.dir, e.name, mode)
+		})
+	}
+}
+
+func (c *call) makeNode(l location, mode uint32) action {
+	return func() error {
+		if kind := mode & unix.S_IFMT; kind == unix.S_IFCHR || kind == unix.S_IFBLK {
+			return unix.EPERM
+		}
+		return c.create(l, policy.File, func(e *entry) error { return unix.Mknodat(e.dir, e.spelled(), mode&^setID, 0) })
+	}
+}
+
+func (c *call) makeSymlink(target string, l location) action {
+	return func() error {
+		return c.create(l, policy.Graft, func(e *entry) error { return unix.Symlinkat(target, e.dir, e.spelled()) })
+	}
+}
+
+func (c *call) remove(l location, flags int) action {
+	return func() error {
+		dotsError := unix.EISDIR
+		if flags&unix.AT_REMOVEDIR != 0 {
+			dotsError = unix.EINVAL
+		}
+		e, err := c.lookUpName(l, dotsError)
+		switch {
+		case err != nil:
+			return err
+		case c.kernelsOwn(e):
+			return errKernel
+		case !e.exists:
+			return unix.ENOENT
+		case e.is(unix.S_IFDIR) && flags&unix.AT_REMOVEDIR == 0:
+			return unix.EISDIR
+		}
+		if err := c.mayRemove(e, e.target().Kind); err != nil && !c.checker().MayDropConfig(e.checked()) {
+			return err
+		}
+		return c.changed(unix.Unlinkat(e.dir, e.spelled(), flags), e)
+	}
+}
+
+func movedKind(e *entry) policy.Kind { return e.checked().MovedKind() }
+
+// pair checks what renames and links have in common.
+func (c *call) pair(from, to *entry) error {
+	switch {
+	case c.kernelsOwn(from) && c.kernelsOwn(to):
+		return errKernel
+	case !from.exists:
+		return unix.ENOENT
+	case from.private != to.private:
+		// No name is protected in private space. Told that it is another file
+		// system, programs copy, and each file that they make is checked.
+		return unix.EXDEV
+	}
+	return nil
+}
+
+func (c *call) rename(source, destination location, flags uint) action {
+	return func() error {
+		if flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
+			return unix.EINVAL
+		}
+		from, err := c.lookUpName(source, unix.EBUSY)
+		if err != nil {
+			return err
+		}
+		to, err := c.lookUpName(destination, unix.EBUSY)
+		if err != nil {
+			return err
+		}
+		if err := c.pair(from, to); err != nil {
+			return err
+		}
+		if to.exists && flags&unix.RENAME_NOREPLACE != 0 {
+			return unix.EEXIST
+		}
+		if flags&unix.RENAME_EXCHANGE == 0 && from.is(unix.S_IFREG) && c.checker().IsGuardedConfig(to.checked()) {
+			if err := c.mayRename(from, policy.File); err != nil {
+				return err
+			}
+			return c.changed(asRefusal(c.checker().UpdateConfig(from.checked(), to.checked())), from, to)
+		}
+		if err = c.mayMove(from, to); err == nil && flags&unix.RENAME_EXCHANGE != 0 {
+			err = c.mayMove(to, from)
+		}
+		if err != nil {
+			return err
+		}
+		if movedKind(from) == policy.Graft || movedKind(to) == policy.Graft {
+			defer c.repos.Forget()
+		}
+		return c.changed(unix.Renameat2(from.dir, from.spelled(), to.dir, to.spelled(), flags), from, to)
+	}
+}
+
+func (c *call) mayMove(from, to *entry) error {
+	if err := c.mayCreate(to, movedKind(from)); err != nil {
+		return err
+	}
+	if err := c.mayRemove(from, movedKind(from)); err != nil {
+		return err
+	}
+	return asRefusal(c.checker().MayRepack(from.checked(), to.checked()))
+}
+
+func (c *call) link(source, destination location, flags int) action {
+	return func() error {
+		from, err := c.lookUpTarget(source.orSelf(flags), flags&unix.AT_SYMLINK_FOLLOW != 0)
+		if errors.Is(err, errUnnamed) {
+			return c.linkUnnamed(source, destination)
+		} else if err != nil {
+			return err
+		}
+		to, err := c.lookUpName(destination, unix.EEXIST)
+		if err != nil {
+			return err
+		}
+		if err := c.pair(from, to); err != nil {
+			return err
+		}
+		if to.exists {
+			return unix.EEXIST
+		}
+		if err := c.mayCreate(to, movedKind(from)); err != nil {
+			return err
+		}
+		// A second name is a way to write the file.
+		if err := c.check(from, from.target(), ""); err != nil {
+			if !c.granted && c.decide(from.target()).Cause == policy.NotGranted {
+				// git clone and package managers then copy, which is all that they need.
+				return unix.EXDEV
+			}
+			return err
+		}
+		return c.changed(unix.Linkat(from.dir, from.name, to.dir, to.spelled(), 0), to)
+	}
+}
+
+// linkUnnamed gives a file that was opened with O_TMPFILE its first name.
+func (c *call) linkUnnamed(source, destination location) error {
+	fd := source.dir
+	if source.path != "" {
+		var err error
+		if fd, err = strconv.Atoi(path.Base(source.path)); err != nil {
+			return errKernel
+		}
+	}
+	var stat unix.Stat_t
+	handle, err := c.keep(unix.Openat(c.proc, c.procPath(procName(fd)), unix.O_PATH|unix.O_CLOEXEC, 0))
+	if err != nil || unix.Fstat(handle, &stat) != nil || stat.Nlink > 0 || !linux.Is(&stat, unix.S_IFREG) {
+		return errKernel
+	}
+	return c.create(destination, policy.File, func(e *entry) error {
+		return unix.Linkat(unix.AT_FDCWD, linux.FDPath(handle), e.dir, e.spelled(), unix.AT_SYMLINK_FOLLOW)
+	})
+}

@@ -1,0 +1,129 @@
+package view
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+)
+
+// In a throw-away sandbox the host is read-only to the deputy as well, and
+// each place that may be written is an overlay that keeps changes in memory.
+
+func sealHost() error {
+	return unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY, Propagation: unix.MS_PRIVATE})
+}
+
+// layWritable lays overlays wherever a command is likely to write. One that
+// comes later is not seen from a working folder that is already inside it.
+func (v *View) layWritable() error {
+	if _, err := v.lay(v.policy.Workspace); err != nil {
+		return fmt.Errorf("putting a throw-away layer over the workspace: %w", err)
+	}
+	// Where none can be laid, writes simply fail.
+	_, _ = v.lay(v.policy.Home)
+	for _, rule := range v.policy.Rules {
+		if rule.Writable && !slices.Contains(v.policy.Devices, rule.Path) && v.tree.find(rule.Path).role == fromHost {
+			_, _ = v.lay(rule.Path)
+		}
+	}
+	return nil
+}
+
+// lay makes path writable, and returns the folder of a new overlay, if it took one.
+func (v *View) lay(path string) (string, error) {
+	if slices.ContainsFunc(v.layers, func(layer string) bool { return paths.Within(path, layer) }) {
+		return "", nil
+	}
+	// An overlay cannot copy up another user's folder, so it starts beneath those.
+	var candidates []string
+	for folder := path; folder != "/"; folder, _ = paths.Split(folder) {
+		var stat unix.Stat_t
+		if unix.Lstat(folder, &stat) != nil || !linux.Is(&stat, unix.S_IFDIR) {
+			continue
+		}
+		covers := slices.ContainsFunc(v.layers, func(layer string) bool { return paths.Within(layer, folder) })
+		if covers || len(candidates) > 0 && int(stat.Uid) != os.Geteuid() {
+			break
+		}
+		candidates = append(candidates, folder)
+	}
+	err := error(unix.EROFS)
+	for _, folder := range slices.Backward(candidates) {
+		if err = v.mountLayer(folder); err == nil {
+			v.layers = append(v.layers, folder)
+			return folder, nil
+		}
+	}
+	return "", err
+}
+
+func (v *View) mountLayer(folder string) error {
+	lower, err := linux.FolderHandle(v.hostRoot, folder)
+	if err != nil {
+		return err
+	}
+	defer linux.Close(lower)
+	var stat unix.Stat_t
+	if err := unix.Fstat(lower, &stat); err != nil {
+		return err
+	}
+	options := []string{"lowerdir", linux.FDPath(lower), "userxattr", ""}
+	v.layersTried++
+	for _, role := range []string{"upperdir", "workdir"} {
+		name := role + strconv.Itoa(v.layersTried)
+		if err := unix.Mkdirat(v.memory, name, stat.Mode&0o7777|0o700); err != nil {
+			return err
+		}
+		options = append(options, role, linux.FDPath(v.memory)+"/"+name)
+	}
+	mount, err := newFilesystem("overlay", unix.MOUNT_ATTR_NODEV, options...)
+	if err != nil {
+		return err
+	}
+	defer linux.Close(mount)
+	return unix.MoveMount(mount, "", lower, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+// layFor lays an overlay for a grant, and shows it to commands.
+func (v *View) layFor(rule policy.Rule) error {
+	folder, _ := v.lay(rule.Path)
+	if folder == "" {
+		return nil
+	}
+	return v.place(folder, v.tree.find(folder), skeletonWritable)
+}
+
+// substitute mounts the folders of options in the deputy's own namespace, so
+// that nothing else has to know of them.
+func (v *View) substitute(options Options) error {
+	for _, s := range []struct {
+		source string
+		root   int
+		path   string
+	}{{options.Temp, v.skeleton, "/tmp"}, {options.Stage, v.hostRoot, v.policy.Workspace}} {
+		if s.source == "" {
+			continue
+		}
+		if s.root == v.skeleton {
+			if err := v.makeFolder(s.path, 0o1777); err != nil {
+				return err
+			}
+		}
+		tree, err := clone(unix.AT_FDCWD, s.source, unix.MOUNT_ATTR_NODEV)
+		if err == nil {
+			err = unix.MoveMount(tree, "", s.root, "."+s.path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+			linux.Close(tree)
+		}
+		if err != nil {
+			return fmt.Errorf("showing %s as %s: %w", s.source, s.path, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package view
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
+)
+
+// newFilesystem returns a detached mount. Options come as key, value pairs,
+// with an empty value for a flag.
+func newFilesystem(kind string, attributes int, options ...string) (int, error) {
+	context, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, fmt.Errorf("making a %s mount: %w", kind, err)
+	}
+	defer linux.Close(context)
+	for i := 0; i < len(options) && err == nil; i += 2 {
+		if options[i+1] == "" {
+			err = unix.FsconfigSetFlag(context, options[i])
+		} else {
+			err = unix.FsconfigSetString(context, options[i], options[i+1])
+		}
+	}
+	if err == nil {
+		err = unix.FsconfigCreate(context)
+	}
+	mount := -1
+	if err == nil {
+		mount, err = unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, attributes|unix.MOUNT_ATTR_NOSUID)
+	}
+	if err != nil {
+		return -1, fmt.Errorf("making a %s mount: %w", kind, err)
+	}
+	return mount, nil
+}
+
+// clone returns a detached copy of the mounts at name in dir.
+func clone(dir int, name string, attributes uint64) (int, error) {
+	tree, err := unix.OpenTree(dir, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
+	if err != nil {
+		return -1, err
+	}
+	// Private, or what the host mounts later would arrive writable.
+	change := unix.MountAttr{Attr_set: attributes | unix.MOUNT_ATTR_NOSUID, Propagation: unix.MS_PRIVATE}
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &change); err != nil {
+		linux.Close(tree)
+		return -1, err
+	}
+	return tree, nil
+}
+
+// bindHost mounts a host path, which a running command may be swapping for a link.
+func (v *View) bindHost(source, path string, under cover, isFolder bool, attributes uint64) error {
+	handle, err := linux.Handle(v.hostRoot, source, 0)
+	if err == nil {
+		defer linux.Close(handle)
+		err = v.bind(handle, "", path, under, isFolder, attributes)
+	}
+	if under.isSkeleton() && (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES)) {
+		// It has just been removed, or is closed to this user: it stays out.
+		return nil
+	}
+	return err
+}
+
+// bind mounts name in dir at path, making a mount point if that is in the skeleton.
+func (v *View) bind(dir int, name, path string, under cover, isFolder bool, attributes uint64) error {
+	tree, err := clone(dir, name, attributes)
+	if err != nil {
+		return fmt.Errorf("copying the mount for %s: %w", path, err)
+	}
+	defer linux.Close(tree)
+	switch {
+	case !under.isSkeleton():
+	case isFolder:
+		err = v.makeFolder(path, 0o755)
+	default:
+		err = v.makeFile(path, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return v.attach(tree, path)
+}
+
+func (v *View) mountTerminals(path string) error {
+	mount, err := newFilesystem("devpts", unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "0666", "mode", "0620")
+	if err != nil {
+		return err
+	}
+	defer linux.Close(mount)
+	if err := v.makeFolder(path, 0o755); err != nil {
+		return err
+	}
+	return v.attach(mount, path)
+}
+
+// attach steps into the sandbox's namespace to put a detached mount at path.
+func (v *View) attach(tree int, path string) error {
+	var err error
+	if v.root < 0 {
+		err = v.becomeRoot(tree)
+	} else if err = unix.Setns(v.namespace, unix.CLONE_NEWNS); err == nil {
+		var point int
+		if point, err = linux.Handle(v.root, path, 0); err == nil {
+			err = unix.MoveMount(tree, "", point, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+			linux.Close(point)
+		}
+	}
+	if err = errors.Join(err, unix.Setns(v.hostNamespace, unix.CLONE_NEWNS)); err != nil {
+		return fmt.Errorf("mounting %s: %w", path, err)
+	}
+	return nil
+}
+
+// becomeRoot makes the sandbox's namespace, with tree as all that it holds.
+func (v *View) becomeRoot(tree int) (err error) {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return err
+	}
+	if v.namespace, err = ownNamespace(); err != nil {
+		return err
+	}
+	if err := unix.MoveMount(tree, "", unix.AT_FDCWD, "/proc", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return err
+	}
+	if err := unix.Fchdir(tree); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return err
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return err
+	}
+	v.root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	return err
+}
+
+func ownNamespace() (int, error) {
+	return unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+}
+
+// inSkeleton runs create on the folder that holds path, making that if need
+// be. Commands can write to parts of the skeleton, so no link is followed.
+func (v *View) inSkeleton(path string, create func(dir int, name string) error) error {
+	folder, name := paths.Split(path)
+	dir, err := linux.FolderHandle(v.skeleton, folder)
+	if errors.Is(err, unix.ENOENT) {
+		if err = v.makeFolder(folder, 0o755); err == nil {
+			dir, err = linux.FolderHandle(v.skeleton, folder)
+		}
+	}
+	if err == nil {
+		err = create(dir, name)
+		linux.Close(dir)
+	}
+	if err != nil && !errors.Is(err, unix.EEXIST) {
+		return fmt.Errorf("making %s in the sandbox: %w", path, err)
+	}
+	return nil
+}
+
+func (v *View) makeFolder(path string, mode uint32) error {
+	if path == "/" {
+		return nil
+	}
+	return v.inSkeleton(path, func(dir int, name string) error { return unix.Mkdirat(dir, name, mode) })
+}
+
+func (v *View) makeLink(path, target string) error {
+	return v.inSkeleton(path, func(dir int, name string) error { return unix.Symlinkat(target, dir, name) })
+}
+
+func (v *View) makeFile(path string, content []byte) error {
+	return v.inSkeleton(path, func(dir int, name string) error {
+		if len(content) == 0 {
+			return unix.Mknodat(dir, name, unix.S_IFREG|0o600, 0)
+		}
+		file, err := linux.Open(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		defer linux.Close(file)
+		_, err = unix.Write(file, content)
+		return err
+	})
+}

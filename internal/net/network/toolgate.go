@@ -1,0 +1,51 @@
+//go:build unix
+
+package network
+
+import (
+	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
+	"github.com/cordon-sandbox/cordon/internal/net/broker"
+	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+)
+
+// ModelHosts returns the hosts that are intercepted only for their tool calls,
+// and a warning if none can be.
+func ModelHosts(plan *compose.Plan) (rules []hosts.Rule, warnings []string) {
+	s, planned := plan.Settings, &plan.Network
+	aboutModels := len(s.ExcludeTools)+len(s.OnlyTools) > 0 || s.Checkpoints
+	if !aboutModels && len(s.Rules)+len(s.UntrustedRules) == 0 || plan.Policy.Net == policy.NetOff {
+		return nil, nil
+	}
+	if plan.Policy.Net == policy.NetOpen && !planned.Brokered() {
+		if aboutModels {
+			warnings = []string{"an open network is unfiltered, so no tool call is checked or gets a checkpoint; use --net allowlist"}
+		}
+		return nil, warnings
+	}
+	// Command rules alone should not make every shell line pay for a broker.
+	if !aboutModels && !planned.Brokered() && !slices.ContainsFunc(toolgate.Hosts(), planned.Rules.AllowsName) {
+		return nil, nil
+	}
+	for _, name := range toolgate.Hosts() {
+		if rule, err := hosts.ParseRule(name); err == nil {
+			rules = append(rules, rule)
+		}
+	}
+	return rules, nil
+}
+
+// hooks lead to the desk of the command that n serves.
+func (n *Network) hooks() broker.Hooks {
+	return broker.Hooks{
+		Refused: n.refused,
+		Record: func(e hosts.Endpoint, process, method, path, outcome string) error {
+			return n.Desk.Record(audit.Record{Kind: audit.KindRequest, Op: method, Target: e.String() + path, Process: process, Outcome: outcome})
+		},
+		Gate: func(e hosts.Endpoint, process string) *toolgate.Gate { return n.Gate(n.Desk, e.String(), process) },
+	}
+}

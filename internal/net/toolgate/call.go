@@ -1,0 +1,147 @@
+package toolgate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"unicode"
+
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+)
+
+// A Call is a model's wish to use a tool. All of it is untrusted.
+type Call struct {
+	Name string
+	// Arguments is usually JSON.
+	Arguments string
+}
+
+// A Step is one use of a tool, with the shell line that it runs, if any.
+type Step struct{ Tool, Line string }
+
+// Steps returns all that the call would do. Each is to be judged alone.
+func (c Call) Steps() ([]Step, error) {
+	if isShell(c.Name) {
+		return c.shellSteps()
+	}
+	steps := []Step{{Tool: c.Name}}
+	if !c.isScript() {
+		return steps, nil
+	}
+	calls, err := callsInScript(c.Arguments)
+	if err != nil {
+		return nil, err
+	}
+	for _, call := range calls {
+		inner, err := call.Steps()
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, inner...)
+	}
+	return steps, nil
+}
+
+func (c Call) shellSteps() (steps []Step, err error) {
+	arguments, err := parse([]byte(c.Arguments))
+	if err != nil {
+		return nil, fmt.Errorf("its arguments cannot be read: %w", err)
+	}
+	var lines []string
+	for _, key := range []string{"command", "cmd"} {
+		if command := arguments.get(key); command.is('[') {
+			lines = append(lines, lineOf(texts(command)))
+		} else {
+			lines = append(lines, command.text())
+		}
+	}
+	shell := arguments.get("shell").text()
+	for _, line := range append(lines, texts(arguments.get("commands"))...) {
+		if line == "" {
+			continue
+		}
+		if shell != "" {
+			line = lineOf([]string{shell, "-c", line})
+		}
+		steps = append(steps, Step{c.Name, line})
+	}
+	switch {
+	case arguments.doc.doubt != nil:
+		return nil, fmt.Errorf("its arguments cannot be read: %w", arguments.doc.doubt)
+	case len(steps) > 0:
+		return steps, nil
+	case c.Name == "Monitor": // Claude Code's can also watch a WebSocket.
+		return []Step{{Tool: c.Name}}, nil
+	}
+	return nil, errors.New("its arguments hold no command")
+}
+
+// Line shows the shell lines that the call would run, or is "" if it runs none.
+func (c Call) Line() (string, error) {
+	steps, err := c.Steps()
+	var lines []string
+	for _, step := range steps {
+		if step.Line != "" {
+			lines = append(lines, step.Line)
+		}
+	}
+	return strings.Join(lines, "\n"), err
+}
+
+// Subject is the call's shell line, or else the start of its arguments.
+func (c Call) Subject() string {
+	line, _ := c.Line()
+	return cmp.Or(line, shorten(c.Arguments))
+}
+
+func shorten(text string) string {
+	const most = 400
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}
+
+// refusalText is what the agent gets in the place of a call.
+func (c Call) refusalText(why error) string {
+	return fmt.Sprintf("[Cordon refused the tool call %s `%s`: %v. It did not run.]\n", shorten(c.Name), shorten(c.Subject()), why)
+}
+
+func texts(list *value) []string {
+	var all []string
+	for _, item := range list.items() {
+		all = append(all, item.text())
+	}
+	return all
+}
+
+// lineOf returns the script of `bash -c SCRIPT`, and any other arguments quoted.
+func lineOf(argv []string) string {
+	if len(argv) == 3 && among(argv[1], "-c -lc") {
+		if dir, name := path.Split(argv[0]); among(name, "sh bash zsh") && (dir == "" || among(dir, "/bin/ /usr/bin/")) {
+			return argv[2]
+		}
+	}
+	words := make([]string, len(argv))
+	for i, argument := range argv {
+		words[i] = paths.Quote(argument)
+	}
+	return strings.Join(words, " ")
+}
+
+// Label names the call in a few plain words, such as run_shell_command-rm-rf-build.
+func (c Call) Label() string {
+	const most = 48
+	about, _ := c.Line()
+	if arguments, err := parse([]byte(c.Arguments)); about == "" && err == nil {
+		if file := cmp.Or(arguments.get("file_path").text(), arguments.get("path").text()); file != "" {
+			about = path.Base(file)
+		}
+	}
+	label := strings.Join(strings.FieldsFunc(c.Name+" "+shorten(about), func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '.'
+	}), "-")
+	return cmp.Or(strings.TrimRight(label[:min(len(label), most)], "-."), "call")
+}

@@ -1,0 +1,246 @@
+//go:build unix
+
+// Package compose works out a policy from the user's settings, the host and
+// what a backend can do. It only reads: nothing is made before Plan.Prepare.
+package compose
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/plan/cache"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/gitrepo"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// Plan is all that is needed to run commands under some settings.
+type Plan struct {
+	Settings *config.Loaded
+	Backend  backend.Description
+	Policy   *policy.Policy
+	Setup    *wire.Setup
+	Caches   cache.Set
+	Network  Network
+	// Warnings are said on every run, one line each.
+	Warnings []string
+
+	host state.Host
+	// variables are what Cordon sets in every command's environment.
+	variables []string
+	// placeholders come last, so that --env cannot let a brokered secret in.
+	placeholders []string
+}
+
+// composer holds what the steps of New share.
+type composer struct {
+	*Plan
+	links paths.Resolver
+	can   backend.Capabilities
+	mode  Mode
+}
+
+// Mode is what one way of running adds to the user's settings.
+type Mode struct {
+	// ReadOnly starts the workspace read-only, whatever the profile.
+	ReadOnly bool
+	// ThrowAway keeps every write off the host.
+	ThrowAway bool
+	// CanAsk says that someone might allow what the policy does not.
+	CanAsk bool
+	// Temp is the lasting temp folder of a kept sandbox, and Stage the copy to
+	// show in place of the workspace.
+	Temp, Stage string
+	// Granted holds earlier answers.
+	Granted      []policy.Rule
+	GrantedHosts []string
+}
+
+// New makes the plan, or fails if the backend cannot enforce what the user asked.
+func New(settings *config.Loaded, host state.Host, description backend.Description, mode Mode) (*Plan, error) {
+	c := &composer{Plan: &Plan{Settings: settings, Backend: description, host: host}, can: description.Capabilities, mode: mode}
+	c.Policy = &policy.Policy{
+		Profile: settings.EffectiveProfile(), Net: settings.EffectiveNet(), Watch: !settings.NoWatch && c.can.Watch, Fixed: !c.can.HostFiles,
+		Workspace: settings.Workspace, Home: c.links.Real(host.Home),
+		Limits: policy.Limits{Memory: settings.Memory, Pids: settings.Pids, CPUs: settings.CPUs},
+	}
+	c.Setup = &wire.Setup{
+		Policy: c.Policy, CanAsk: mode.CanAsk, ThrowAway: mode.ThrowAway, Kept: mode.Temp != "", Stage: mode.Stage,
+		SimpleTerminal: c.can.SimpleTerminal,
+		GitConfigs:     gitrepo.GlobalConfigs(host.Home, host.ConfigHome, os.Getenv("GIT_CONFIG_GLOBAL")),
+	}
+	if settings.NoWatch && !c.can.OptionalWatch {
+		return nil, c.cannot("run with --no-watch, since the watch is what makes its writes", "leave out --no-watch")
+	}
+	if mode.ThrowAway && !c.can.ThrowAway {
+		return nil, c.cannot("send writes to a throw-away layer", "use --report and grant what it lists")
+	}
+	if mode.Stage != "" && !c.can.Stage {
+		return nil, c.cannot("show a copy in place of the workspace, as --stage needs", "use --keep and checkpoints")
+	}
+	if len(settings.Ignored) > 0 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not trusted, so these keys are ignored: %s; read it, then run: cordon trust",
+			config.WorkspaceFile, strings.Join(settings.Ignored, ", ")))
+	}
+	if c.can.Privileged && !settings.NoWatch {
+		c.Warnings = append(c.Warnings, "commands are root under "+c.Backend.Name+
+			" and can unmount what protects a path; a change to any protected name is reported at the end")
+	} else if !c.can.Watch && !c.can.NamesProtected && c.can.SharedFiles && !settings.NoWatch {
+		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+" tier of "+c.Backend.Name+
+			" protects only the paths that exist near the root; a change to any other protected name is reported at the end")
+	}
+	c.addProfile()
+	c.addSecrets()
+	if err := c.addGrants(); err != nil {
+		return nil, err
+	}
+	c.addPrivateSpace()
+	c.addCopies()
+	if err := c.addNetwork(); err != nil {
+		return nil, err
+	}
+	if err := c.addHidden(); err != nil {
+		return nil, err
+	}
+	c.addProtected()
+	c.Policy.Links = c.links.Links
+	if err := c.checkWorkspace(); err != nil {
+		return nil, err
+	}
+	return c.Plan, nil
+}
+
+func (c *composer) cannot(what, fix string) error {
+	return hint.Wrap(fmt.Errorf("the %s tier of the %s backend cannot %s", c.Backend.Tier, c.Backend.Name, what),
+		fix+", or see `cordon doctor` for the tiers and backends that work here")
+}
+
+func (c *composer) add(rule policy.Rule) {
+	rule.Path = c.links.Real(rule.Path)
+	c.Policy.Rules = append(c.Policy.Rules, rule)
+}
+
+func (c *composer) checkWorkspace() error {
+	p := c.Policy
+	if d := p.MayRead(policy.Target{Path: p.Workspace, Kind: policy.Folder}); !d.Allowed() {
+		return hint.Wrap(errors.New("the workspace is "+p.Reason(d)), "choose another with -C, or "+p.Fix(policy.Write, d, p.Workspace))
+	}
+	if c.can.HideInWorkspace {
+		return nil
+	}
+	inside := func(secret string) bool { return paths.Beneath(secret, p.Workspace) && exists(secret) }
+	if i := slices.IndexFunc(p.Secrets, inside); i >= 0 {
+		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+" tier cannot hide files in the workspace, so this secret is readable: "+p.Secrets[i])
+	}
+	if p.Profile.Restrictive() {
+		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+" tier cannot hide .env files in the workspace; they are readable, but cannot be changed")
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// addPrivateSpace adds the temp folder, the caches and the harmless devices.
+func (c *composer) addPrivateSpace() {
+	p := c.Policy
+	private := func(path, origin string) {
+		if path = c.links.Real(path); !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Path == path && r.Writable }) {
+			c.add(policy.Rule{Path: path, Writable: true, Private: true, Origin: origin})
+		}
+	}
+	temp := "/tmp"
+	if c.can.PrivateTmp {
+		if c.can.HostFiles {
+			c.showTempNeighbours()
+		}
+		if c.Setup.Kept && !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Path == temp }) {
+			c.Setup.Temp = c.mode.Temp
+		}
+		private("/tmp", "private temp")
+		private("/dev/shm", "private shared memory")
+		private("/dev/pts", "private terminals")
+		private("/proc", "the sandbox's own processes")
+		c.add(policy.Rule{Path: "/proc/sys", Origin: "kernel settings"})
+	} else {
+		unique := "cordon-" + strings.ToLower(rand.Text()[:12])
+		temp = c.links.Real(cmp.Or(c.mode.Temp, filepath.Join(os.TempDir(), unique)))
+		c.Setup.Temp = temp
+		if c.mode.CanAsk || slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Writable && r.Source != policy.BuiltIn }) {
+			c.Setup.Blanks = filepath.Join(c.links.Real(c.host.CacheDir()), "blanks", unique)
+		}
+		private(temp, "private temp")
+		c.moveMacTemp(temp)
+	}
+	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+		p.Devices = append(p.Devices, "/dev/"+name)
+	}
+	for _, device := range p.Devices {
+		p.Rules = append(p.Rules, policy.Rule{Path: device, Writable: true, Private: true, Origin: "device"})
+	}
+	c.Caches = cache.Set{
+		Dir:  c.links.Real(c.host.WorkspaceCache(p.Workspace)),
+		Home: c.host.Home, Getenv: os.Getenv,
+	}
+	if private(c.Caches.Dir, "private caches"); !c.can.HostFiles {
+		c.noHostCaches()
+	}
+	// Only a deputy on the host's kernel sees a cache's first use.
+	if p.Watch && c.can.HostFiles && !c.can.OwnKernel && !c.mode.ThrowAway {
+		c.Setup.LazyCaches = c.Caches.Lazy()
+	}
+	c.variables = slices.Concat(c.variables, c.Caches.Env(), []string{"TMPDIR=" + temp, "XDG_RUNTIME_DIR=" + temp})
+}
+
+// showTempNeighbours keeps a workspace or home under /tmp in its usual
+// surroundings, which the private /tmp would otherwise replace.
+func (c *composer) showTempNeighbours() {
+	p := c.Policy
+	for _, path := range []string{p.Workspace, p.Home} {
+		rest, inTemp := strings.CutPrefix(path, "/tmp/")
+		top, _, _ := strings.Cut(rest, "/")
+		if rule, _ := p.RuleFor("/tmp/" + top); inTemp && rule.Path == "/" {
+			c.add(policy.Rule{Path: "/tmp/" + top, Origin: rule.Origin})
+		}
+	}
+}
+
+// Prepare makes the folders that a run needs.
+func (p *Plan) Prepare() error {
+	if err := errors.Join(state.MakeDir(p.Caches.Dir), state.MakeDir(p.host.StateDir())); err != nil {
+		return err
+	}
+	// A cache that could not be filled is merely cold.
+	_ = p.Caches.Prepare()
+	for _, folder := range p.Caches.Lazy() {
+		// pip shows itself only by asking whether a folder that exists is writable.
+		if _ = os.Mkdir(folder, 0o700); p.Setup.LazyCaches == nil {
+			_ = p.Caches.Seed(folder)
+		}
+	}
+	return nil
+}
+
+// IsDirect reports whether commands use a network of the host's or the
+// container's own, and not the gateway.
+func (p *Plan) IsDirect() bool {
+	return p.Policy.Net == policy.NetOpen && p.Backend.Capabilities.DirectNetwork
+}
+
+// Repositories returns a fresh guard for deciding writes.
+func (p *Plan) Repositories() *gitrepo.Guard {
+	return &gitrepo.Guard{Home: p.Policy.Home, GlobalConfigs: p.Setup.GitConfigs}
+}

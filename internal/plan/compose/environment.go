@@ -1,0 +1,123 @@
+//go:build unix
+
+package compose
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/plan/cleancopy"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// SandboxVariable is set inside every sandbox, to the backend's name.
+const SandboxVariable = "CORDON_SANDBOX"
+
+// Environment returns the variables for a command that starts in dir, and the
+// names that were dropped from inherited because they look secret. extra adds to --env.
+func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env, dropped []string) {
+	values := map[string]string{}
+	passed := inherited
+	if !p.Backend.Capabilities.HostFiles {
+		passed = p.forImage(inherited)
+	}
+	for _, variable := range passed {
+		switch name, value, _ := strings.Cut(variable, "="); {
+		case looksSecret(name, value):
+			dropped = append(dropped, name)
+		case strings.HasPrefix(name, "GIT_CONFIG_VALUE_") && strings.Contains(strings.ToLower(value), "authorization:"):
+			// Git refuses to start when one of these is missing.
+			values[name], dropped = "", append(dropped, name)
+		case !p.unreachable(name):
+			values[name] = cleancopy.StripURLCredentials(value)
+		}
+	}
+	own := []string{SandboxVariable + "=" + p.Backend.Name, "PWD=" + dir}
+	if len(p.Policy.Hidden) > 0 || p.Policy.ConcealsBeneath(p.Policy.Workspace) {
+		// A folder that is rebuilt without its hidden files is another file system.
+		own = append(own, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+	}
+	if os.Geteuid() == 0 {
+		// As root, tar takes it for granted that it may give files away.
+		own = append(own, strings.TrimSpace("TAR_OPTIONS=--no-same-owner "+values["TAR_OPTIONS"]))
+	}
+	for _, variable := range slices.Concat(own, p.variables, p.Settings.Env, extra, p.placeholders) {
+		name, value, hasValue := strings.Cut(variable, "=")
+		if !hasValue {
+			value, hasValue = lookUp(inherited, name)
+		}
+		if hasValue {
+			values[name] = value
+			delete(values, wire.Appended(name))
+			dropped = slices.DeleteFunc(dropped, func(other string) bool { return other == name })
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		env = append(env, name+"="+values[name])
+	}
+	slices.Sort(dropped)
+	return env, dropped
+}
+
+func lookUp(env []string, name string) (string, bool) {
+	for _, variable := range slices.Backward(env) {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// unreachable reports whether a variable points at something that commands
+// cannot use, so that they would only wait or fail.
+func (p *Plan) unreachable(name string) bool {
+	if slices.ContainsFunc(config.Keys(), func(k config.Key) bool { return strings.HasPrefix(name, "CORDON_") && k.Variable() == name }) {
+		return true
+	}
+	switch strings.ToUpper(name) {
+	case "", "TMP", "TEMP", "DBUS_SESSION_BUS_ADDRESS", "NOTIFY_SOCKET", "GPG_TTY", "SSH_TTY":
+		return true
+	case "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY", "NO_PROXY":
+		return !p.IsDirect()
+	}
+	return false
+}
+
+func looksSecret(name, value string) bool {
+	name = strings.ToUpper(name)
+	if name == "PWD" || strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
+		return false
+	}
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r < 'A' || r > 'Z' }) {
+		switch word {
+		case "KEY", "PASS", "PWD", "PAT", "AUTH", "JWT", "DSN", "COOKIE", "WEBHOOK", "CREDS", "BEARER":
+			return true
+		}
+		for _, ending := range []string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CREDENTIALS"} {
+			if strings.HasSuffix(word, ending) {
+				return true
+			}
+		}
+	}
+	const shortestToken = 20
+	prefixes := []string{"sk-", "sk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "npm_", "AKIA", "AIza"}
+	return strings.Contains(value, "PRIVATE KEY-----") || strings.HasSuffix(name, "_SESSION") && strings.HasPrefix(name, "BW") ||
+		len(value) >= shortestToken && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
+}
+
+// ShortestSecret keeps a value such as "1" from being found everywhere.
+const ShortestSecret = 6
+
+// SecretValues returns the values in env that look secret, and are long enough to be looked for.
+func SecretValues(env []string) []string {
+	var values []string
+	for _, variable := range env {
+		if name, value, _ := strings.Cut(variable, "="); len(value) >= ShortestSecret && looksSecret(name, value) {
+			values = append(values, value)
+		}
+	}
+	return values
+}

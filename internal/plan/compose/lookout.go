@@ -1,0 +1,77 @@
+//go:build unix
+
+package compose
+
+import (
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Lookout notices the protected paths that a command makes or changes, on a
+// backend that cannot stop that. It walks every writable folder.
+type Lookout struct {
+	plan *Plan
+	mu   sync.Mutex
+	seen map[string]stamp
+}
+
+// stamp changes whenever a file does, and no command can set it.
+type stamp struct {
+	inode   uint64
+	changed unix.Timespec
+}
+
+// NewLookout takes its first look. It returns nil where none is needed.
+func (p *Plan) NewLookout() *Lookout {
+	if can := p.Backend.Capabilities; can.Watch || !can.SharedFiles || p.Settings.NoWatch {
+		return nil
+	}
+	l := &Lookout{plan: p}
+	l.Changed()
+	return l
+}
+
+// Changed lists the protected paths that are new or different since the last look.
+func (l *Lookout) Changed() []string {
+	if l == nil {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.seen
+	l.seen = l.look()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.seen)), func(path string) bool { return before[path] == l.seen[path] })
+}
+
+func (l *Lookout) look() map[string]stamp {
+	p, repositories, seen := l.plan.Policy, l.plan.Repositories(), map[string]stamp{}
+	for _, rule := range p.Rules {
+		// A staged copy's protected paths get their own yes when they are applied.
+		if !rule.Writable || rule.Private || l.plan.Settings.Stage && paths.Within(rule.Path, p.Workspace) {
+			continue
+		}
+		_ = filepath.WalkDir(rule.Path, func(path string, entry fs.DirEntry, unreadable error) error {
+			target := policy.Target{Path: path}
+			if entry == nil || entry.IsDir() && unreadable == nil {
+				return nil
+			} else if entry.Type() == fs.ModeSymlink {
+				target.Kind = policy.Graft
+			}
+			// A folder that was closed to this look could hold anything.
+			var stat unix.Stat_t
+			if (unreadable != nil || p.MayWrite(target, repositories).Cause == policy.Protected) && unix.Lstat(path, &stat) == nil {
+				seen[path] = stamp{stat.Ino, stat.Ctim}
+			}
+			return nil
+		})
+	}
+	return seen
+}

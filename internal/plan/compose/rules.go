@@ -1,0 +1,160 @@
+//go:build unix
+
+package compose
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/plan/cache"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/gitrepo"
+)
+
+// addProfile adds what the profile lets commands read and write.
+func (c *composer) addProfile() {
+	p := c.Policy
+	writable := p.Profile.WritesWorkspace() && !c.mode.ReadOnly
+	origin := "workspace"
+	if !p.Profile.WritesWorkspace() {
+		origin = "workspace, under profile " + string(p.Profile)
+	}
+	c.add(policy.Rule{Path: p.Workspace, Writable: writable, Origin: origin})
+	if linked := gitrepo.Linked(p.Workspace); linked != "" {
+		c.add(policy.Rule{Path: linked, Writable: writable && c.mode.Stage == "", Origin: "the workspace's git folder"})
+	}
+	gitConfigs := append(c.Setup.GitConfigs, filepath.Join(c.host.ConfigHome, "git"))
+	if c.Backend.OwnHome && os.Getenv("GIT_CONFIG_GLOBAL") == "" {
+		// Git would not look there, and each mount costs time.
+		return
+	}
+	if !c.can.HostFiles {
+		c.addReadable("git config", slices.DeleteFunc(slices.Clone(gitConfigs), func(path string) bool {
+			return !paths.Within(path, c.host.Home) || paths.Within(paths.Real(path), "/dev")
+		}))
+		return
+	}
+	if !p.Profile.Strict() {
+		c.add(policy.Rule{Path: "/", Origin: "profile " + string(p.Profile)})
+		return
+	}
+	c.addReadable("system folder", strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys
+		/nix /gnu /snap /run/current-system /etc/resolv.conf /etc/localtime /var/lib/ca-certificates`))
+	c.addReadable("system folder", strings.Fields(macSystemFolders))
+	if !c.can.ProcessIsolation {
+		c.addReadable("system folder", []string{"/proc", "/dev/shm"})
+	}
+	c.addReadable("toolchain on PATH", c.toolchains())
+	c.addReadable("git config", gitConfigs)
+	c.addReadable("host cache", cache.Set{Home: c.host.Home, Getenv: os.Getenv}.HostDirs())
+}
+
+// addReadable adds those of candidates that exist and are not readable yet.
+func (c *composer) addReadable(origin string, candidates []string) {
+	p := c.Policy
+	for _, path := range candidates {
+		if !filepath.IsAbs(path) || config.LeadsOut(path, p.Workspace) {
+			continue
+		}
+		real := c.links.Real(path)
+		if _, covered := p.RuleFor(real); !covered && exists(real) && !paths.Within(p.Home, real) {
+			c.add(policy.Rule{Path: real, Origin: origin})
+		}
+	}
+}
+
+// toolchains returns the folders on PATH, and the installations that they are part of.
+func (c *composer) toolchains() []string {
+	home := c.host.Home
+	var folders []string
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		folder = filepath.Clean(folder)
+		switch parent, name := filepath.Dir(folder), filepath.Base(folder); {
+		case parent == filepath.Join(home, ".local"):
+			for _, part := range []string{"lib", "pipx", "share/uv", "share/pipx"} {
+				folders = append(folders, filepath.Join(parent, part))
+			}
+		case filepath.Base(parent) == ".cargo":
+			folders = append(folders, parent, os.Getenv("RUSTUP_HOME"), filepath.Join(home, ".rustup"))
+		case (name == "bin" || name == "shims") && !paths.Within(c.Policy.Workspace, c.links.Real(parent)):
+			folders = append(folders, parent)
+		}
+		folders = append(folders, folder)
+	}
+	return append(folders, filepath.Join(c.host.ConfigHome, "go", "env"))
+}
+
+// addGrants adds the user's own rules.
+func (c *composer) addGrants() error {
+	p, s := c.Policy, c.Settings
+	for _, path := range s.Read {
+		rule := policy.Rule{Path: path, Source: policy.User, Origin: "--read"}
+		if config.LeadsOut(path, p.Workspace) {
+			// A planted link must not open a secret.
+			rule.Source = policy.BuiltIn
+		}
+		c.add(rule)
+	}
+	for _, path := range s.Write {
+		origin := "--write"
+		if slices.Contains(s.FromGemini.Shared, path) {
+			origin = policy.WithWorkspaceOrigin
+		}
+		c.add(policy.Rule{Path: path, Writable: true, Source: policy.User, Origin: origin})
+	}
+	for _, path := range s.Create {
+		// An earlier command may have made it a link, so only its folder is resolved.
+		folder, name := paths.Split(path)
+		p.Rules = append(p.Rules, policy.Rule{Path: paths.Child(c.links.Real(folder), name), Writable: true, Source: policy.User, Origin: policy.CreateOrigin})
+	}
+	p.Rules = append(p.Rules, c.mode.Granted...)
+	for _, device := range s.Devices {
+		p.Devices = append(p.Devices, c.links.Real(device))
+	}
+	sockets := s.Sockets
+	if s.SSHAgent {
+		agent := os.Getenv("SSH_AUTH_SOCK")
+		if info, err := os.Stat(agent); err != nil || info.Mode().Type() != os.ModeSocket || !filepath.IsAbs(agent) {
+			return hint.Wrap(errors.New("--ssh-agent: SSH_AUTH_SOCK does not name a socket"), `start an agent first: eval "$(ssh-agent)"`)
+		}
+		sockets = append(slices.Clip(sockets), agent)
+		c.variables = append(c.variables, "SSH_AUTH_SOCK="+agent)
+	}
+	if len(sockets)+len(s.Devices) > 0 && !c.can.HostSockets {
+		return c.cannot("reach the host's sockets or devices", "leave out --socket, --ssh-agent and --device")
+	}
+	for _, socket := range sockets {
+		p.Sockets = append(p.Sockets, c.links.Real(socket))
+		c.add(policy.Rule{Path: socket, Source: policy.User, Origin: "--socket"})
+	}
+	for _, mount := range s.Mounts {
+		if err := c.addMount(config.SplitMount(mount)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *composer) addMount(m policy.Mount) error {
+	p := c.Policy
+	m.From, m.To = c.links.Real(m.From), c.links.Real(m.To)
+	rule := policy.Rule{Path: m.From, Writable: m.Writable, Source: policy.User, Origin: policy.MountOrigin}
+	if m.From != m.To {
+		if !c.can.RemapMounts {
+			return c.cannot("--mount a path under another name", "use --read or --write on "+paths.ForShell(m.From, p.Home))
+		}
+		// Showing a folder read-only elsewhere leaves it as it was in its own place.
+		if d := p.MayRead(policy.Target{Path: m.From}); d.Allowed() && d.Rule.Writable {
+			rule.Writable = true
+		}
+		p.Mounts = append(p.Mounts, m)
+	}
+	c.add(rule)
+	return nil
+}

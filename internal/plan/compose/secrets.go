@@ -1,0 +1,191 @@
+//go:build unix
+
+package compose
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/plan/cleancopy"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Where logins and other secrets are kept, under each base folder.
+const (
+	homeSecrets = `
+		.ssh .gnupg .password-store .pki .age .vault-token
+		.aws .azure .gsutil .boto .s3cfg .oci .aliyun .kube .minikube .docker .terraform.d .terraformrc .pulumi .databrickscfg
+		.git-credentials .git-credential-cache .netrc .authinfo .authinfo.gpg .pgpass .my.cnf .mylogin.cnf
+		.npmrc .pypirc .gem/credentials .cargo/credentials .cargo/credentials.toml .composer/auth.json
+		.gradle/gradle.properties .m2/settings-security.xml .ivy2/.credentials .nuget/NuGet .bundle/config
+		.claude .claude.json .claude.json.backup .codex .gemini .copilot .cursor .continue .aider.conf.yml .env
+		.mozilla .thunderbird .var/app snap/firefox snap/chromium
+		.bash_history .zsh_history .zhistory .sh_history .history .python_history .node_repl_history
+		.psql_history .mysql_history .sqlite_history .rediscli_history .irb_history .lesshst .viminfo .Xauthority`
+	configSecrets = `
+		gcloud gh hub glab-cli doctl op sops rclone helm containers lxc incus netlify configstore
+		git/credentials github-copilot composer/auth.json pypoetry/auth.toml anthropic
+		google-chrome google-chrome-beta chromium BraveSoftware microsoft-edge vivaldi opera mozilla
+		Code/User/globalStorage Cursor/User/globalStorage Slack Signal 1Password Bitwarden`
+	dataSecrets   = `keyrings kwalletd python_keyring gem/credentials uv/credentials opencode/auth.json fish/fish_history atuin`
+	cacheSecrets  = `huggingface/token huggingface/stored_tokens`
+	systemSecrets = `/run/secrets /run/credentials`
+	// secretVariables name secret files or folders that were moved elsewhere.
+	secretVariables = `GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+		GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR GH_CONFIG_DIR NETRC PASSWORD_STORE_DIR
+		REGISTRY_AUTH_FILE HISTFILE XAUTHORITY CLAUDE_CONFIG_DIR CODEX_HOME`
+	// Beneath these, whatever only root may read is secret when root runs Cordon.
+	rootFolders = `/etc /etc/ssh /etc/ssl /etc/security /etc/sudoers.d /etc/apt /etc/NetworkManager /etc/pki/tls
+		/boot /run /var/lib /var/log /var/backups /var/spool/cron /var/cache/debconf`
+)
+
+func (c *composer) addSecrets() {
+	h := c.host
+	for _, group := range [][2]string{
+		{h.Home, homeSecrets}, {h.ConfigHome, configSecrets}, {h.DataHome, dataSecrets},
+	} {
+		for name := range strings.FieldsSeq(group[1]) {
+			c.addSecret(filepath.Join(group[0], name))
+		}
+	}
+	c.addMacSecrets()
+	c.addSecret(h.StateDir())
+	c.addSecret(h.CacheDir())
+
+	// Hiding what is absent means rebuilding its folder, which these are not worth.
+	present := append(strings.Fields(systemSecrets), filepath.Join(h.Home, ".local/state/cordon"))
+	for name := range strings.FieldsSeq(cacheSecrets) {
+		present = append(present, filepath.Join(h.CacheHome, name))
+	}
+	// What was saved before an XDG variable moved its folder is still in the usual one.
+	for _, moved := range [][3]string{{h.ConfigHome, ".config", configSecrets}, {h.DataHome, ".local/share", dataSecrets}} {
+		if usual := filepath.Join(h.Home, moved[1]); usual != moved[0] {
+			for name := range strings.FieldsSeq(moved[2]) {
+				present = append(present, filepath.Join(usual, name))
+			}
+		}
+	}
+	for variable := range strings.FieldsSeq(secretVariables) {
+		present = append(present, filepath.SplitList(os.Getenv(variable))...)
+	}
+	runtimeDir := "/run/user/" + strconv.Itoa(os.Geteuid())
+	present = append(present, runtimeDir, os.Getenv("CARGO_HOME")+"/credentials.toml", os.Getenv("XDG_RUNTIME_DIR")+"/containers")
+	for _, path := range present {
+		if filepath.IsAbs(path) && exists(path) {
+			c.addSecret(filepath.Clean(path))
+		}
+	}
+	if os.Geteuid() == 0 {
+		c.addRootSecrets()
+	}
+}
+
+// addSecret hides path, where it leads, and where links just inside it lead,
+// as dotfile managers put the real files elsewhere.
+func (c *composer) addSecret(path string) {
+	const linkDepth = 2
+	folder, name := paths.Split(path)
+	c.conceal(paths.Child(c.links.Real(folder), name))
+	real := c.links.Real(path)
+	if c.conceal(real); holdsKeys(name) {
+		c.concealLinked(real, linkDepth)
+	}
+}
+
+// holdsKeys is true of the folders whose links lead to secrets. Those of
+// agents and browsers lead to instructions, programs and sockets.
+func holdsKeys(name string) bool {
+	return slices.Contains([]string{".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".oci", "gh", "gcloud", "sops", "rclone"}, name)
+}
+
+func (c *composer) concealLinked(folder string, depth int) {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		switch path := paths.Child(folder, entry.Name()); {
+		case entry.Type() == fs.ModeSymlink:
+			if real := c.links.Real(path); exists(real) && !paths.Within(real, "/usr") {
+				c.conceal(real)
+			}
+		case entry.IsDir() && depth > 1:
+			c.concealLinked(path, depth-1)
+		}
+	}
+}
+
+// conceal skips a link to /dev/null, and one that would take the whole home along.
+func (c *composer) conceal(path string) {
+	p := c.Policy
+	if !paths.Within(p.Home, path) && !paths.Within(path, "/dev") && !slices.Contains(p.Secrets, path) {
+		p.Secrets = append(p.Secrets, path)
+	}
+}
+
+// addRootSecrets hides what root, even with no capability, may read as its owner.
+func (c *composer) addRootSecrets() {
+	p := c.Policy
+	for folder := range strings.FieldsSeq(rootFolders) {
+		for _, path := range closedToOthers(c.links.Real(folder)) {
+			if !paths.Within(p.Workspace, path) {
+				c.conceal(path)
+			}
+		}
+	}
+	if paths.Within(p.Home, "/root") || paths.Within(p.Workspace, "/root") {
+		return
+	}
+	for name := range strings.FieldsSeq(homeSecrets) {
+		if path := "/root/" + name; exists(path) {
+			c.conceal(path)
+		}
+	}
+}
+
+// addCopies puts the harmless parts of secret files back.
+func (c *composer) addCopies() {
+	p := c.Policy
+	for _, clean := range cleancopy.Find(c.host.Home, os.Getenv) {
+		folder, name := paths.Split(filepath.Clean(clean.Path))
+		path, real := paths.Child(c.links.Real(folder), name), c.links.Real(clean.Path)
+		c.conceal(path)
+		c.conceal(real)
+		switch {
+		case p.MayRead(policy.Target{Path: real}).Allowed():
+			// The user opened the original.
+		case c.can.RemapMounts:
+			p.Copies = append(p.Copies, policy.Copy{Path: path, Content: clean.Content})
+		case clean.Variable != "":
+			name = "." + strings.ToLower(clean.Variable)
+			c.Setup.TempFiles = append(c.Setup.TempFiles, policy.Copy{Path: name, Content: clean.Content})
+			c.variables = append(c.variables, clean.Variable+"="+filepath.Join(c.Setup.Temp, name))
+		case name == "known_hosts":
+			c.add(policy.Rule{Path: real, Source: policy.User, Origin: "ssh's known hosts"})
+		}
+	}
+}
+
+// closedToOthers lists the entries of folder that others may not read, but for empty files.
+func closedToOthers(folder string) []string {
+	fd, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	dir := os.NewFile(uintptr(fd), folder)
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	var closed []string
+	for _, name := range names {
+		var stat unix.Stat_t
+		err := unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+		if err == nil && stat.Mode&0o004 == 0 && (stat.Size > 0 || stat.Mode&unix.S_IFMT != unix.S_IFREG) {
+			closed = append(closed, paths.Child(folder, name))
+		}
+	}
+	return closed
+}

@@ -1,0 +1,95 @@
+package config
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/net/broker"
+	"github.com/cordon-sandbox/cordon/internal/plan/registries"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+)
+
+func networkKeys() []Key {
+	return []Key{
+		list(Key{Name: "allow_hosts", Flag: "allow-host", Help: "allow `HOST[:PORT]`, *.DOMAIN, an address or a CIDR; with no port, 80 and 443", separator: ","},
+			func(s *Settings) *[]string { return &s.AllowHosts }, parsedBy(hosts.ParseRule)),
+		list(Key{Name: "deny_hosts", Flag: "deny-host", Help: "refuse `HOST[:PORT]`, whatever allows it, without asking", separator: ",", narrows: always},
+			func(s *Settings) *[]string { return &s.DenyHosts }, parsedBy(hosts.ParseRule)),
+		list(Key{Name: "allow_registries", Flag: "allow-registry", Help: "allow the hosts that package `MANAGER` is set up to use: npm, go, pip or cargo", separator: ",", Choices: registries.Names()},
+			func(s *Settings) *[]string { return &s.AllowRegistries },
+			func(_ Place, name string) (string, error) { return policy.Choose("registry", name, registries.Names()) }),
+		list(Key{Name: "add_hosts", Flag: "add-host", Help: "resolve a name to an address, even a private one, as `NAME:IP`", separator: ","},
+			func(s *Settings) *[]string { return &s.AddHosts }, Place.pin),
+		list(Key{Name: "publish", Flag: "publish", Short: "p", Help: "reach a server inside from the host's loopback, as `[HOSTPORT:]PORT`", separator: ",", numbers: true},
+			func(s *Settings) *[]string { return &s.Publish }, parsedBy(ParsePublish)),
+		list(Key{Name: "host_ports", Flag: "host-port", Help: "allow connections to `PORT` on the host's loopback", separator: ",", numbers: true},
+			func(s *Settings) *[]string { return &s.HostPorts }, parsedBy(parsePort)),
+		text(Key{Name: "proxy_command", Flag: "proxy-command", Help: "send outbound traffic through the proxy that shell `LINE` starts on port 8877"},
+			func(s *Settings) *string { return &s.ProxyCommand }, func(_ Place, line string) (string, error) { return line, nil }),
+		list(Key{Name: "secrets", Flag: "secret", Help: "keep a variable's value outside, and send it only to one host, as `NAME@HOST[:PORT]`", separator: ","},
+			func(s *Settings) *[]string { return &s.Secrets }, parsedBy(broker.ParseSecret)),
+		list(Key{Name: "secret_files", Flag: "secret-file", Help: "read a secret's value from a file, as `NAME=PATH`", separator: ","},
+			func(s *Settings) *[]string { return &s.SecretFiles }, named("PATH", Place.writable)),
+		list(Key{Name: "secret_commands", Flag: "secret-command", Help: "take a secret's value from a command's output, as `NAME=LINE`", separator: "\n"},
+			func(s *Settings) *[]string { return &s.SecretCommands }, named("LINE", func(_ Place, line string) (string, error) { return line, nil })),
+		list(Key{Name: "secret_headers", Flag: "secret-header", Help: "also put a secret into this header, as `NAME=HEADER`", separator: ","},
+			func(s *Settings) *[]string { return &s.SecretHeaders }, named("HEADER", Place.variable)),
+		list(Key{Name: "allow_requests", Flag: "allow-request", Help: "allow a host only the requests that match a `RULE`, such as 'GET example.com/docs/**'", separator: "\n"},
+			func(s *Settings) *[]string { return &s.AllowRequests }, parsedBy(broker.ParseRequestRule)),
+		list(Key{Name: "deny_requests", Flag: "deny-request", Help: "refuse the requests that match a `RULE`", separator: "\n", narrows: always},
+			func(s *Settings) *[]string { return &s.DenyRequests }, parsedBy(broker.ParseRequestRule)),
+	}
+}
+
+// parsedBy checks an item, and keeps its text for whoever uses it.
+func parsedBy[T any](parse func(string) (T, error)) func(Place, string) (string, error) {
+	return func(_ Place, text string) (string, error) {
+		text = strings.TrimSpace(text)
+		_, err := parse(text)
+		return text, err
+	}
+}
+
+// named checks an item of the form NAME=WHAT.
+func named(what string, clean func(Place, string) (string, error)) func(Place, string) (string, error) {
+	return func(at Place, text string) (string, error) {
+		name, value, _ := strings.Cut(text, "=")
+		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); name == "" || value == "" {
+			return "", badValue(text, "of the form NAME="+what, "put the secret's name first, as in --secret")
+		}
+		value, err := clean(at, value)
+		return name + "=" + value, err
+	}
+}
+
+func (Place) pin(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	_, _, err := hosts.ParsePin(text)
+	return text, err
+}
+
+func parsePort(text string) (uint16, error) {
+	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
+	if err != nil || port == 0 {
+		return 0, badValue(text, "a port", "give a number from 1 to 65535")
+	}
+	return uint16(port), nil
+}
+
+// Published is a port inside, and the host's loopback port that leads to it.
+type Published struct{ Host, Inside uint16 }
+
+// ParsePublish reads [HOSTPORT:]PORT.
+func ParsePublish(text string) (Published, error) {
+	host, inside, both := strings.Cut(strings.TrimPrefix(strings.TrimSuffix(text, "/tcp"), "127.0.0.1:"), ":")
+	if !both {
+		inside = host
+	}
+	hostPort, hostErr := parsePort(host)
+	insidePort, insideErr := parsePort(inside)
+	if hostErr != nil || insideErr != nil {
+		return Published{}, badValue(text, "a port to publish", "write PORT or HOSTPORT:PORT; it is published on the host's loopback alone")
+	}
+	return Published{hostPort, insidePort}, nil
+}

@@ -1,0 +1,189 @@
+package gitrepo
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/gitconfig"
+)
+
+// memory is how long a look at a folder is trusted, and so how soon a change
+// that the host makes to a git config takes effect.
+const memory = 250 * time.Millisecond
+
+// Guard implements policy.Repositories by looking at the folders above each
+// path that is about to change, so nothing is scanned in advance. It is not
+// safe for concurrent use.
+type Guard struct {
+	// Home is what ~ means in a config.
+	Home string
+	// GlobalConfigs are the user's and the system's config files.
+	GlobalConfigs []string
+
+	trusted map[string][]string
+	since   time.Time
+}
+
+// GlobalConfigs lists the config files that apply to every repository.
+func GlobalConfigs(home, configHome, override string) []string {
+	files := []string{"/etc/gitconfig", filepath.Join(configHome, "git", "config"), filepath.Join(home, ".gitconfig")}
+	if filepath.IsAbs(override) {
+		files = append(files, override)
+	}
+	return files
+}
+
+// Protects implements policy.Repositories.
+func (g *Guard) Protects(t policy.Target) string {
+	// Near the longest path that the kernel takes, a look at the names beside it would fail.
+	const longest = 3000
+	if len(t.Path) > longest {
+		return t.Path
+	}
+	if time.Since(g.since) > memory {
+		g.Forget()
+	}
+	deepest := inGitFolder(t)
+	folder, _ := paths.Split(t.Path)
+	for _, root := range g.TrustedAt(folder) {
+		switch {
+		case t.Kind == policy.Graft && paths.Beneath(root, t.Path):
+			return t.Path
+		case t.Kind == policy.Folder && t.Path == root:
+		case paths.Within(t.Path, root) && !policy.IsSampleHook(t.Path, root) && len(root) > len(deepest):
+			deepest = root
+		}
+	}
+	return deepest
+}
+
+// Forget drops what the guard has seen.
+func (g *Guard) Forget() { g.trusted, g.since = nil, time.Now() }
+
+// InGitFolder reports whether t would change the config, pointers or hooks of a git folder.
+func InGitFolder(t policy.Target) bool { return inGitFolder(t) != "" }
+
+// inGitFolder returns the config, pointer or hooks of a git folder of any name
+// that t would change, or "".
+func inGitFolder(t policy.Target) string {
+	for path := t.Path; path != "/"; {
+		folder, name := paths.Split(path)
+		switch policy.Fold(name) {
+		case "config", "config.worktree", "gitdir":
+			if isRepository(folder) {
+				return path
+			}
+		case "commondir":
+			if has(folder, "HEAD") {
+				return path
+			}
+		case "hooks":
+			inert := policy.IsSampleHook(t.Path, path) || t.Path == path && t.Kind == policy.Folder
+			if !inert && isRepository(folder) {
+				return path
+			}
+		}
+		path = folder
+	}
+	return ""
+}
+
+// TrustedAt lists the paths that the repositories at and above folder reach
+// through their config or through links: hooks and included files.
+func (g *Guard) TrustedAt(folder string) []string {
+	roots, known := g.trusted[folder]
+	if known {
+		return roots
+	}
+	if parent, _ := paths.Split(folder); folder != "/" {
+		roots = g.TrustedAt(parent)
+	}
+	if gitDir := gitDirOf(folder); gitDir != "" {
+		roots = slices.Concat(roots, g.trustedBy(folder, gitDir))
+	} else if isRepository(folder) && filepath.Base(folder) != ".git" {
+		roots = slices.Concat(roots, g.trustedBy(folder, folder))
+	}
+	if g.trusted == nil {
+		g.trusted = map[string][]string{}
+	}
+	g.trusted[folder] = roots
+	return roots
+}
+
+func (g *Guard) trustedBy(top, gitDir string) []string {
+	common := commonDir(gitDir)
+	own := []string{filepath.Join(common, "config"), filepath.Join(gitDir, "config.worktree")}
+	hookFolders := []string{filepath.Join(common, "hooks")}
+	var roots []string
+	for _, file := range slices.Concat(g.GlobalConfigs, own) {
+		entries, included := gitconfig.Load(file, g.Home)
+		roots = append(append(roots, file), included...)
+		for _, entry := range entries {
+			if strings.EqualFold(entry.Name(), "core.hooksPath") && entry.Value != "" {
+				hookFolders = append(hookFolders, hooksIn(paths.Absolute(entry.Value, top, g.Home), top)...)
+			}
+		}
+	}
+	for _, folder := range hookFolders {
+		roots = append(roots, folder)
+		hooks, _ := os.ReadDir(folder)
+		for _, hook := range hooks {
+			if hook.Type() == os.ModeSymlink {
+				roots = append(roots, filepath.Join(folder, hook.Name()))
+			}
+		}
+	}
+	for _, root := range roots {
+		// Whoever replaces a link on the way chooses where it leads.
+		var links paths.Resolver
+		if real := links.Real(root); real != root {
+			roots = append(append(roots, real), links.Links...)
+		}
+	}
+	if slices.ContainsFunc(roots, func(root string) bool { return paths.Within(root, top) && isShut(root) }) && isOwn(gitDir) {
+		// A command may have closed a folder so that what it names is not seen.
+		return []string{top}
+	}
+	// These are protected by name, and git's own updates to them are judged apart.
+	return slices.DeleteFunc(roots, func(root string) bool {
+		folder, name := paths.Split(root)
+		return (folder == gitDir || folder == common) && slices.Contains([]string{"config", "config.worktree", "hooks"}, name)
+	})
+}
+
+// isShut reports whether path may exist, but cannot be read.
+func isShut(path string) bool {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		_, err = os.Lstat(path + "/.")
+	}
+	const mayRead = 0o400
+	return os.IsPermission(err) || err == nil && info.Mode()&mayRead == 0
+}
+
+// hooksIn lists what core.hooksPath makes git run.
+func hooksIn(folder, top string) []string {
+	switch {
+	case paths.Within(top, folder):
+		// Protecting the whole working tree would stop all work.
+		var hooks []string
+		for name := range strings.FieldsSeq(hookNames) {
+			hooks = append(hooks, filepath.Join(folder, name))
+		}
+		return hooks
+	case filepath.Base(folder) == "_":
+		// Husky's shims run the scripts in the folder above.
+		return []string{folder, filepath.Dir(folder)}
+	}
+	return []string{folder}
+}
+
+const hookNames = `applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit
+	prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge pre-push
+	pre-receive update proc-receive post-receive post-update reference-transaction
+	push-to-checkout pre-auto-gc post-rewrite sendemail-validate fsmonitor-watchman post-index-change`
