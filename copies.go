@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/approval"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
 	"github.com/cordon-sandbox/cordon/internal/backend/kube"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
 	"github.com/cordon-sandbox/cordon/internal/files/mirror"
@@ -155,7 +155,7 @@ func (c *copies) tell(paths []string, what string, warn func(string)) bool {
 			continue
 		}
 		if c.told[path], count = true, count+1; count <= shown {
-			warn(terminal.Clean(path) + " " + what)
+			warn(display.Clean(path) + " " + what)
 		}
 	}
 	if count > shown {

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/core/kept"
 	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
@@ -62,7 +62,7 @@ func (k *keeper) serveQuick(line *net.UnixConn) {
 		return
 	}
 	_, _ = line.Write([]byte{0})
-	say := func(message string) { terminal.Say(streams[2], message) }
+	say := func(message string) { display.Say(streams[2], message) }
 	report, err := k.runQuick(line, request, streams, say)
 	if err != nil {
 		say(err.Error())

@@ -65,7 +65,7 @@ func (c *Cmd) answerer(settings *config.Loaded, host state.Host) (approval.Answe
 		}}, timeout, nil
 	case settings.Ask == config.AskNever:
 	case settings.AskWith != "":
-		return approval.Program(settings.AskWith, settings.Workspace), timeout, nil
+		return approval.Program(settings.AskWith, settings.Workspace, host.Env), timeout, nil
 	case settings.Ask == config.AskQueue:
 		return approval.Queue{Host: host}.Answerer(func(q Question) {
 			c.warn("waiting: " + q.Op + " " + q.Target + "; answer with: cordon ask answer " + q.ID + " once|always|deny")

@@ -6,21 +6,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/net/broker"
 	"github.com/cordon-sandbox/cordon/internal/plan/compose"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 // hostEnv is the environment of what Cordon runs outside the sandbox.
 func (r *run) hostEnv() []string {
-	return append(slices.Clone(r.cmd.environ()), "PATH="+strings.Join(paths.SearchOutside(r.settings.Workspace), ":"))
+	return environ.Env(r.cmd.environ()).With("PATH=" + strings.Join(r.host.Env.SearchOutside(r.settings.Workspace), ":"))
 }
 
 // loadSecrets fetches the value of each brokered secret, once for the whole run.
 func (r *run) loadSecrets() error {
 	r.secrets = map[string]string{}
 	for _, text := range r.settings.Secrets {
-		secret, err := broker.ParseSecret(text)
+		secret, err := netrules.ParseSecret(text)
 		if name := secret.Name; err == nil && r.secrets[name] == "" {
 			file, command := compose.SecretSetting(r.settings.SecretFiles, name), compose.SecretSetting(r.settings.SecretCommands, name)
 			r.secrets[name], err = broker.LoadValue(r.cmd.ctx, name, file, command, r.hostEnv())

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 )
 
 // summaryLines bounds the summary. The report has the rest.
@@ -21,7 +21,7 @@ func (r Report) WriteSummary(w io.Writer) {
 		writeDenials(w, r.Denials)
 	}
 	if r.Limit != "" {
-		terminal.Say(w, "the command hit its "+r.Limit+" limit")
+		display.Say(w, "the command hit its "+r.Limit+" limit")
 	}
 }
 
@@ -39,11 +39,11 @@ func writeDenials(w io.Writer, denials []Denial) {
 		}
 	}
 	if len(denials) == 1 {
-		terminal.Say(w, "blocked 1 thing")
+		display.Say(w, "blocked 1 thing")
 	} else {
-		terminal.Say(w, "blocked "+strconv.Itoa(len(denials))+" things")
+		display.Say(w, "blocked "+strconv.Itoa(len(denials))+" things")
 	}
-	t := terminal.NewTable(w)
+	t := display.NewTable(w)
 	for _, g := range groups[:min(len(groups), summaryLines)] {
 		if g.more > 0 {
 			g.Target += fmt.Sprintf(" and %d more", g.more)

@@ -16,12 +16,13 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/net/network"
 	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
 	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // toolCalls decides the tool calls that models send to one sandbox.
 type toolCalls struct {
 	request *request
-	lists   toolgate.Lists
+	lists   toolrules.Lists
 	// strict is set where a call that slipped by unread would break a promise.
 	strict bool
 	// numbering keeps the labels of checkpoints apart.
@@ -33,7 +34,7 @@ func (r *request) toolCalls() (*toolCalls, error) {
 	if s.Checkpoints && !s.Keep {
 		return nil, hint.Wrap(errors.New("--checkpoints needs a kept sandbox to hold them"), "add --keep --name NAME")
 	}
-	lists, err := toolgate.ParseLists(s.ExcludeTools, s.OnlyTools)
+	lists, err := toolrules.ParseLists(s.ExcludeTools, s.OnlyTools)
 	return &toolCalls{request: r, lists: lists, strict: len(s.Rules)+len(s.UntrustedRules) > 0 || !lists.Empty() || s.Checkpoints}, err
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
@@ -102,7 +102,7 @@ func showAgentPlan(agent *cordon.AgentCmd, asJSON bool) error {
 func printAgentPlan(w io.Writer, plan *cordon.AgentPlan) {
 	rows := func(label string, values ...string) {
 		for _, value := range values {
-			fmt.Fprintf(w, "%-*s  %s\n", len("workspace"), label, terminal.Clean(value))
+			fmt.Fprintf(w, "%-*s  %s\n", len("workspace"), label, display.Clean(value))
 		}
 	}
 	var words []string
@@ -130,7 +130,7 @@ func newAgentList() *cobra.Command {
 		if *asJSON {
 			return printJSON(kits)
 		}
-		t := terminal.NewTable(os.Stdout)
+		t := display.NewTable(os.Stdout)
 		t.Row("KIT", "AGENT", "KEY", "SOURCE")
 		for _, kit := range kits {
 			if kit.Problem != "" {

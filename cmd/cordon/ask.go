@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/approval"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
@@ -43,7 +43,7 @@ func newAsk() *cobra.Command {
 		if *asJSON {
 			return printJSON(questions)
 		}
-		t := terminal.NewTable(os.Stdout)
+		t := display.NewTable(os.Stdout)
 		for _, q := range questions {
 			t.Row(q.ID, q.Op, q.Target, q.Reason)
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/audit"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
@@ -129,7 +129,7 @@ func parseAuditTime(flag, text string, now time.Time) (first, last time.Time, er
 }
 
 func printAuditRecords(records []audit.Record) error {
-	t := terminal.NewTable(os.Stdout)
+	t := display.NewTable(os.Stdout)
 	if len(records) > 0 {
 		t.Row("SEQ", "TIME", "SANDBOX", "KIND", "DETAIL")
 	}
@@ -191,7 +191,7 @@ to --head later.`,
 			report.Problem = &audit.Problem{Reason: err.Error()}
 		}
 		if !*asJSON {
-			fmt.Println(terminal.Clean(auditVerdict(report)))
+			fmt.Println(display.Clean(auditVerdict(report)))
 			if report.OK {
 				fmt.Println("head:", report.Head)
 			}

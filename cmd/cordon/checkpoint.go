@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 )
 
 func newCheckpoint() *cobra.Command {
@@ -44,7 +44,7 @@ func newCheckpoints() *cobra.Command {
 		if *asJSON {
 			return printJSON(all)
 		}
-		t := terminal.NewTable(os.Stdout)
+		t := display.NewTable(os.Stdout)
 		for _, c := range all {
 			size := fmt.Sprintf("%.1f MB", float64(c.Bytes)/1e6)
 			if c.Memory > 0 {
@@ -79,7 +79,7 @@ On the microvm backend, those of the checkpoint then carry on.`,
 		if *asJSON {
 			return printJSON(done)
 		}
-		t := terminal.NewTable(os.Stdout)
+		t := display.NewTable(os.Stdout)
 		for _, change := range done.Changes {
 			t.Row(change.Action, change.Path)
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 )
 
 func newDoctor() *cobra.Command {
@@ -41,7 +41,7 @@ func newDoctor() *cobra.Command {
 }
 
 func printDiagnosis(diagnosis *cordon.Diagnosis) {
-	t := terminal.NewTable(os.Stdout)
+	t := display.NewTable(os.Stdout)
 	for _, finding := range slices.Concat(diagnosis.Findings, diagnosis.Backends) {
 		if finding.OK {
 			t.Row("ok", finding.Name, finding.Detail)

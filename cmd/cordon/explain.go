@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 )
 
 func newExplain() *cobra.Command {
@@ -58,8 +58,8 @@ func printVerdict(v cordon.Verdict) {
 	if v.Allowed {
 		outcome = "allowed"
 	}
-	fmt.Printf("%s: %s %s\nrule: %s\n", outcome, v.Op, terminal.Clean(v.Target), terminal.Clean(v.Rule))
+	fmt.Printf("%s: %s %s\nrule: %s\n", outcome, v.Op, display.Clean(v.Target), display.Clean(v.Rule))
 	if v.Fix != "" {
-		fmt.Println("hint:", terminal.Clean(v.Fix))
+		fmt.Println("hint:", display.Clean(v.Fix))
 	}
 }

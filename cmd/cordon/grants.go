@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/approval"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
@@ -33,7 +33,7 @@ func newGrants() *cobra.Command {
 		if *asJSON {
 			return printJSON(all)
 		}
-		t := terminal.NewTable(os.Stdout)
+		t := display.NewTable(os.Stdout)
 		for _, saved := range all {
 			if saved.Profile != "" {
 				saved.Target += " (" + string(saved.Profile) + ")"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/front/hook"
@@ -69,7 +70,7 @@ func (h *hookArgs) install() error {
 // outlasts the version that it leads to.
 func lastingPath(workspace string) (string, error) {
 	self, err := os.Executable()
-	for _, folder := range paths.SearchOutside(workspace) {
+	for _, folder := range environ.Env(os.Environ()).SearchOutside(workspace) {
 		if link := filepath.Join(folder, "cordon"); err == nil && paths.Real(link) == paths.Real(self) {
 			return link, nil
 		}

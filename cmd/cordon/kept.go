@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 )
 
@@ -73,7 +73,7 @@ func newList() *cobra.Command {
 		if *asJSON {
 			return printJSON(all)
 		}
-		t := terminal.NewTable(os.Stdout)
+		t := display.NewTable(os.Stdout)
 		for _, info := range all {
 			if info.Staged {
 				info.Profile += ", staged"

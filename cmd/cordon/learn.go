@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
@@ -71,7 +71,7 @@ func printProposal(proposal cordon.Proposal) error {
 		Ports   []string `toml:"host_ports,omitempty"`
 	}{proposal.Profile, portable(proposal.Read), portable(proposal.Write), portable(proposal.Create), proposal.AllowHosts, proposal.HostPorts}
 	for _, denial := range proposal.Refused {
-		fmt.Println(terminal.Clean("# left out: " + denial.Op + " " + denial.Target + " (" + denial.Rule + "); it needs " + denial.Fix))
+		fmt.Println(display.Clean("# left out: " + denial.Op + " " + denial.Target + " (" + denial.Rule + "); it needs " + denial.Fix))
 	}
 	return toml.NewEncoder(os.Stdout).Encode(config)
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	_ "github.com/cordon-sandbox/cordon/internal/front/headstart"
 )
@@ -80,7 +81,7 @@ func say(message string) {
 	if terminal.IsRaw() && isTerminal(os.Stderr) {
 		end = "\r\n"
 	}
-	terminal.SayWith(os.Stderr, message, end)
+	display.SayWith(os.Stderr, message, end)
 }
 
 func newRoot() *cobra.Command {

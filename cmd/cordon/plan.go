@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
 
@@ -26,7 +26,7 @@ func showPlan(cmd *cordon.Cmd, asJSON bool) error {
 }
 
 func printPlan(w io.Writer, plan *cordon.Plan) {
-	t := terminal.NewTable(w)
+	t := display.NewTable(w)
 	rows := func(label string, values ...string) {
 		for _, value := range values {
 			t.Row(label, value)
@@ -71,7 +71,7 @@ func printPlan(w io.Writer, plan *cordon.Plan) {
 	_ = t.Flush()
 }
 
-func printEngine(t terminal.Table, plan *cordon.Plan) {
+func printEngine(t display.Table, plan *cordon.Plan) {
 	row := func(label, key, value string) {
 		if slices.Contains(plan.NotApplied, key) {
 			value += "  (does not apply to the " + plan.Backend + " backend)"

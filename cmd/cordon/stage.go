@@ -13,6 +13,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/files/stage"
 )
@@ -87,10 +88,10 @@ func apply(s *cordon.Sandbox, only []string, protected, asJSON bool) error {
 		say("applied " + counted(len(result.Applied), "change"))
 	}
 	for _, c := range result.Conflicts {
-		say("conflict: " + terminal.Clean(c.Path) + " was changed in the workspace too, and is left as it is")
+		say("conflict: " + display.Clean(c.Path) + " was changed in the workspace too, and is left as it is")
 	}
 	for _, c := range result.Withheld {
-		say("withheld: " + terminal.Clean(c.Path) + " is protected; read its diff, then apply it with --protected")
+		say("withheld: " + display.Clean(c.Path) + " is protected; read its diff, then apply it with --protected")
 	}
 	if err == nil && len(result.Conflicts)+len(result.Withheld) > 0 {
 		return exitStatus(1)

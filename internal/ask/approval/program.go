@@ -9,17 +9,16 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 )
 
 // Program returns the answerer that runs the program at path for each question.
 // It starts in /, and searches no folder beneath workspace, where a command
 // could have put what it would then run.
-func Program(path, workspace string) Answerer {
+func Program(path, workspace string, env environ.Env) Answerer {
 	return Answerer{Name: "program " + path, Ask: func(ctx context.Context, q Question) (Answer, error) {
 		input, err := json.Marshal(q)
 		if err != nil {
@@ -27,7 +26,7 @@ func Program(path, workspace string) Answerer {
 		}
 		var output shortOutput
 		cmd := exec.CommandContext(ctx, path)
-		cmd.Dir, cmd.Env = "/", append(os.Environ(), "PWD=/", "PATH="+strings.Join(paths.SearchOutside(workspace), ":"))
+		cmd.Dir, cmd.Env = "/", env.Outside(workspace).With("PWD=/")
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(input, '\n')), &output, os.Stderr
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

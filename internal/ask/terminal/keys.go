@@ -1,6 +1,10 @@
 package terminal
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/base/display"
+)
 
 // Choice is one answer to a Prompt.
 type Choice struct {
@@ -43,7 +47,7 @@ const (
 )
 
 func shorten(text string) string {
-	runes := []rune(Clean(text))
+	runes := []rune(display.Clean(text))
 	if len(runes) <= shownLimit {
 		return string(runes)
 	}

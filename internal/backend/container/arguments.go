@@ -105,7 +105,7 @@ func (c client) limitArguments(limits policy.Limits) (args []string) {
 }
 
 func (c client) mountArguments(p *policy.Policy, layout *engine.Layout) (args []string, err error) {
-	program, err := engine.StaticGuest()
+	program, err := engine.StaticGuest(c.host.Env)
 	if err != nil {
 		return nil, err
 	}

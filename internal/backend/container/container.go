@@ -113,9 +113,9 @@ func (t tier) find() (client, error) {
 	if s.Backend == Podman {
 		name = Podman
 	}
-	program, err := engine.Find(cmp.Or(s.Engine, name), s.Workspace, "install "+name+", or choose another --backend")
+	program, err := engine.Find(t.host.Env, cmp.Or(s.Engine, name), s.Workspace, "install "+name+", or choose another --backend")
 	if err != nil && s.Backend == GVisor {
-		if podman, podmanErr := engine.Find(Podman, s.Workspace, ""); podmanErr == nil {
+		if podman, podmanErr := engine.Find(t.host.Env, Podman, s.Workspace, ""); podmanErr == nil {
 			program, err = podman, nil
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
@@ -73,7 +73,7 @@ func (c client) fetchImage(ctx context.Context, progress io.Writer) error {
 		}
 	}
 	if progress != nil {
-		terminal.Say(progress, doing)
+		display.Say(progress, doing)
 	}
 	if err := engine.Run(c.Command(ctx, args...), progress); err != nil {
 		return hint.Wrap(fmt.Errorf("%s: %w", doing, err), fix)

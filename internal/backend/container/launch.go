@@ -125,7 +125,7 @@ func (c client) isRootless() bool {
 		return os.Geteuid() != 0
 	}
 	// Asking takes time, so a rootless daemon's socket has to be there first.
-	if _, err := os.Stat(filepath.Join(os.Getenv("XDG_RUNTIME_DIR"), "docker.sock")); err != nil {
+	if _, err := os.Stat(filepath.Join(c.host.Env.Get("XDG_RUNTIME_DIR"), "docker.sock")); err != nil {
 		return false
 	}
 	said, _ := c.Output("info", "--format", "{{.SecurityOptions}}")

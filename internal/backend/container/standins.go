@@ -31,7 +31,7 @@ func (c client) standIns() (s standIns, err error) {
 		}
 		return path
 	}
-	accounts := engine.Accounts(os.Geteuid(), os.Getegid(), c.host.Home)
+	accounts := engine.Accounts(os.Geteuid(), os.Getegid(), c.host.Env, c.host.Home)
 	s = standIns{keep("", 0), keep("nameserver 127.0.0.53\n", 0o644), keep(accounts, 0o644)}
 	return s, err
 }

@@ -15,26 +15,24 @@ import (
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/guess"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
-	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
 
 // Program is an engine's command.
 type Program struct {
 	Path string
-	// Search is the PATH that it gets, which has no folder of the workspace.
-	Search []string
-	// Env overrides variables of this process.
-	Env []string
+	// Env is all that it gets. Its PATH has no folder of the workspace.
+	Env environ.Env
 }
 
 // Find looks for a program outside the workspace. install says how to get it.
-func Find(name, workspace, install string) (Program, error) {
-	p := Program{Path: name, Search: paths.SearchOutside(workspace)}
+func Find(env environ.Env, name, workspace, install string) (Program, error) {
+	p := Program{Path: name, Env: env.Outside(workspace)}
 	if filepath.IsAbs(name) {
 		return p, nil
 	}
-	for _, folder := range p.Search {
+	for _, folder := range env.SearchOutside(workspace) {
 		p.Path = filepath.Join(folder, name)
 		if info, err := os.Stat(p.Path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
 			return p, nil
@@ -47,7 +45,7 @@ func Find(name, workspace, install string) (Program, error) {
 func (p Program) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.Path, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	cmd.Env = append(append(os.Environ(), p.Env...), "PATH="+strings.Join(p.Search, ":"))
+	cmd.Env = p.Env.With()
 	return cmd
 }
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/guest"
@@ -20,7 +21,7 @@ const GuestVariable = "CORDON_GUEST"
 
 // StaticGuest returns a program that can be the guest in any Linux image of
 // this machine's architecture. Inside, its name must be guest.StdioName.
-func StaticGuest() (string, error) {
+func StaticGuest(env environ.Env) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
@@ -29,7 +30,7 @@ func StaticGuest() (string, error) {
 	name := guest.StdioName + "-linux-" + runtime.GOARCH
 	beside := filepath.Join(filepath.Dir(self), name)
 	candidates := []string{beside, filepath.Join(filepath.Dir(self), "../lib/cordon", name), self}
-	if given := os.Getenv(GuestVariable); given != "" {
+	if given := env.Get(GuestVariable); given != "" {
 		candidates = []string{given}
 	}
 	for _, path := range candidates {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -41,21 +40,21 @@ type client struct {
 func (t tier) find() (c client, err error) {
 	s := t.settings
 	c = client{tier: t, cluster: cluster{Flags: s.EngineFlags}}
-	if c.program, err = engine.Find(cmp.Or(s.Engine, "kubectl"), s.Workspace, "install kubectl, or choose another --backend"); err != nil {
+	if c.program, err = engine.Find(t.host.Env, cmp.Or(s.Engine, "kubectl"), s.Workspace, "install kubectl, or choose another --backend"); err != nil {
 		return c, err
 	}
 	// kubectl is not run from the current folder.
-	files := filepath.SplitList(os.Getenv("KUBECONFIG"))
+	files := filepath.SplitList(t.host.Env.Get("KUBECONFIG"))
 	for i, file := range files {
-		if absolute, err := filepath.Abs(file); err == nil && file != "" {
-			files[i] = absolute
+		if file != "" && !filepath.IsAbs(file) {
+			files[i] = filepath.Join(t.host.Dir, file)
 		}
 	}
 	c.Kubeconfig = strings.Join(files, ":")
 	current, err := c.ask(nil, "config", "current-context")
 	if err == nil {
 		c.Flags = slices.Concat([]string{"--context=" + current}, c.Flags)
-	} else if len(s.EngineFlags) == 0 && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+	} else if len(s.EngineFlags) == 0 && t.host.Env.Get("KUBERNETES_SERVICE_HOST") == "" {
 		return c, hint.Wrap(fmt.Errorf("there is no cluster to use: %w", err), "choose one with `kubectl config use-context`, or point KUBECONFIG at its file")
 	}
 	if s.Namespace != "" {

@@ -25,11 +25,11 @@ type leased struct {
 }
 
 func (c client) launch(p pod, options backend.Options) (engine.Running, error) {
-	patience, err := startPatience()
+	patience, err := startPatience(c.host.Env)
 	if err != nil {
 		return engine.Running{}, err
 	}
-	program, err := engine.StaticGuest()
+	program, err := engine.StaticGuest(c.host.Env)
 	if err != nil {
 		return engine.Running{}, err
 	}

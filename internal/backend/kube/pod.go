@@ -95,7 +95,7 @@ func (t tier) pod(sandbox string, setup *wire.Setup, roots []mirror.Root) pod {
 		user, group := cmp.Or(os.Geteuid(), standInUser), cmp.Or(os.Getegid(), standInUser)
 		made.Spec.SecurityContext.RunAsUser, made.Spec.SecurityContext.RunAsGroup = user, group
 		if !isMounted("/etc/passwd") {
-			made.showText(&main, "/etc/passwd", engine.Accounts(user, group, p.Home))
+			made.showText(&main, "/etc/passwd", engine.Accounts(user, group, t.host.Env, p.Home))
 		}
 	}
 	made.Spec.Containers = []podContainer{main}

@@ -9,13 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 )
 
@@ -24,8 +24,8 @@ const WaitVariable = "CORDON_KUBE_WAIT"
 
 const defaultWait = 3 * time.Minute
 
-func startPatience() (time.Duration, error) {
-	text := strings.TrimSpace(os.Getenv(WaitVariable))
+func startPatience(env environ.Env) (time.Duration, error) {
+	text := strings.TrimSpace(env.Get(WaitVariable))
 	wait, err := time.ParseDuration(cmp.Or(text, defaultWait.String()))
 	if err != nil || wait <= 0 {
 		return 0, hint.Wrap(fmt.Errorf("%s: %q is not a time", WaitVariable, text), "write it like 90s or 10m")
@@ -36,7 +36,7 @@ func startPatience() (time.Duration, error) {
 type cause struct{ Reason, Message string }
 
 func (c cause) String() string {
-	return terminal.Clean(strings.Trim(c.Reason+": "+strings.TrimSpace(c.Message), ": "))
+	return display.Clean(strings.Trim(c.Reason+": "+strings.TrimSpace(c.Message), ": "))
 }
 
 type observedPod struct {
@@ -122,7 +122,7 @@ func (c client) awaitStart(parent context.Context, name string, patience time.Du
 			return err
 		}
 		if waitsFor == "" && unscheduled != "" && progress != nil {
-			terminal.Say(progress, fmt.Sprintf("waiting up to %v for a node: %s", patience, unscheduled))
+			display.Say(progress, fmt.Sprintf("waiting up to %v for a node: %s", patience, unscheduled))
 		}
 		waitsFor = unscheduled
 	}

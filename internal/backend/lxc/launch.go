@@ -97,7 +97,7 @@ func (t tier) connect(devices map[string]device, log *os.File) (*engine.Link, er
 
 // lay returns the devices for a set-up, and rewrites that for the guest.
 func (t tier) lay(setup *wire.Setup, run string) (map[string]device, *engine.Covers, error) {
-	program, err := engine.StaticGuest()
+	program, err := engine.StaticGuest(t.host.Env)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -110,17 +110,17 @@ func (t *tier) findClient() (err error) {
 		return hint.Wrap(errors.New("the lxc backend needs LXD or Incus on this machine, and so Linux"), "choose another --backend")
 	}
 	s := t.settings
-	t.Program, err = engine.Find(cmp.Or(s.Engine, "lxc"), s.Workspace, "install LXD or Incus, or choose another --backend")
+	t.Program, err = engine.Find(t.host.Env, cmp.Or(s.Engine, "lxc"), s.Workspace, "install LXD or Incus, or choose another --backend")
 	if err != nil && s.Engine == "" {
-		if incus, incusErr := engine.Find("incus", s.Workspace, ""); incusErr == nil {
+		if incus, incusErr := engine.Find(t.host.Env, "incus", s.Workspace, ""); incusErr == nil {
 			t.Program, err = incus, nil
 		}
 	}
 	// Incus would heed this in exec and config, but not in the query that checks the container.
-	t.Env = []string{"INCUS_PROJECT="}
+	t.Env = t.Env.With("INCUS_PROJECT=")
 	// Another command may be a wrapper that leads anywhere.
-	if found, variable := findSocket(t.command()); found != "" && s.Engine == "" {
-		t.socket, t.Env = found, append(t.Env, variable)
+	if found, variable := findSocket(t.host.Env, t.command()); found != "" && s.Engine == "" {
+		t.socket, t.Env = found, t.Env.With(variable)
 	}
 	return err
 }

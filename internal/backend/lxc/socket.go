@@ -10,12 +10,12 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 )
 
 // socket is the daemon's own. A request there is spared a start of the client, which takes as long again.
@@ -23,12 +23,12 @@ type socket string
 
 // findSocket returns the socket that the client would choose, if this user can use it,
 // and the variable that holds the client to that choice.
-func findSocket(client string) (_ socket, variable string) {
+func findSocket(env environ.Env, client string) (_ socket, variable string) {
 	prefix, folders := "LXD", []string{"/var/snap/lxd/common/lxd", "/var/lib/lxd"}
 	if client == "incus" {
 		prefix, folders = "INCUS", []string{"/run/incus", "/var/lib/incus"}
 	}
-	if folder := os.Getenv(prefix + "_DIR"); folder != "" {
+	if folder := env.Get(prefix + "_DIR"); folder != "" {
 		folders = []string{folder}
 	}
 	var present []string
@@ -37,7 +37,7 @@ func findSocket(client string) (_ socket, variable string) {
 			present = append(present, path)
 		}
 	}
-	path := os.Getenv(prefix + "_SOCKET")
+	path := env.Get(prefix + "_SOCKET")
 	if path == "" && len(present) == 1 {
 		path = present[0]
 	}

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
@@ -49,7 +49,7 @@ func (t tier) takeTurn(options backend.Options, kept bool) (*os.File, error) {
 func (t tier) key() string {
 	parts := t.command()
 	for _, variable := range []string{"LXD_DIR", "LXD_SOCKET", "INCUS_DIR", "INCUS_SOCKET"} {
-		parts += "\x00" + os.Getenv(variable)
+		parts += "\x00" + t.host.Env.Get(variable)
 	}
 	return Name + "-" + state.Key(parts+"\x00"+t.container)
 }
@@ -68,7 +68,7 @@ func (t tier) await(turn *os.File, options backend.Options) error {
 				fmt.Sprintf("use `cordon exec %[1]s`, end it with `cordon stop %[1]s`, or name another container with --image", holder))
 		}
 		if try == quietTries && options.Progress != nil {
-			terminal.Say(options.Progress, "waiting: "+t.inUse().Error())
+			display.Say(options.Progress, "waiting: "+t.inUse().Error())
 		}
 		select {
 		case <-ctx.Done():

@@ -51,7 +51,7 @@ func (t tier) Start(options backend.Options) (backend.Guest, error) {
 	}
 	// A boot that no longer loads is made again, once.
 	for mayRetry := true; ; mayRetry = false {
-		boot, err := t.store.openBoot(g.header.Machine, options)
+		boot, err := t.store.openBoot(g.header.Machine, t.host.Env, options)
 		if err != nil {
 			return nil, err
 		}
@@ -93,7 +93,7 @@ func (g *guest) Complete(setup *wire.Setup) (err error) {
 	for i, lane := range shareLanes() {
 		g.serving.Go(func() { g.serve(g.port.Lane(lane), g.header.Shares[i]) })
 	}
-	return translate(setup, g.image)
+	return translate(g.host.Env, setup, g.image)
 }
 
 func shareLanes() [2]link.Lane { return [2]link.Lane{link.Live, link.Cached} }

@@ -9,18 +9,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // translate rewrites a set-up for the guest, which has no file to decide on.
-func translate(setup *wire.Setup, i image) error {
+func translate(env environ.Env, setup *wire.Setup, i image) error {
 	p, hasImage := setup.Policy, i.root != ""
 	groups, groupsErr := os.Getgroups()
 	hostname, err := os.Hostname()
 	setup.Machine = &wire.Machine{
-		UID: os.Getuid(), GID: os.Getgid(), Groups: groups, Hostname: hostname, Env: i.env, Parts: partsOf(p, hasImage, setup.Temp != ""),
+		UID: os.Getuid(), GID: os.Getgid(), Groups: groups, Hostname: hostname, Env: i.env, Parts: partsOf(env, p, hasImage, setup.Temp != ""),
 	}
 	inside := &policy.Policy{Profile: p.Profile, Net: p.Net, Hosts: p.Hosts}
 	if inside.Net == policy.NetOpen {
@@ -38,12 +39,12 @@ func translate(setup *wire.Setup, i image) error {
 }
 
 // partsOf caches what seldom changes, since each step of a live path is a trip to the host.
-func partsOf(p *policy.Policy, hasImage, sharesTemp bool) []wire.Part {
+func partsOf(env environ.Env, p *policy.Policy, hasImage, sharesTemp bool) []wire.Part {
 	kinds := map[string]wire.PartKind{"/": wire.Live, "/tmp": wire.Live}
 	if hasImage {
 		kinds["/"] = wire.Cached
 	} else {
-		for _, folder := range steadyFolders(p) {
+		for _, folder := range steadyFolders(env, p) {
 			kinds[folder] = wire.Cached
 		}
 		kinds[p.Home] = wire.Live
@@ -85,9 +86,9 @@ func withoutRepeats(p *policy.Policy, parts []wire.Part) (needed []wire.Part) {
 }
 
 // steadyFolders returns the system's folders, and the installations that are on PATH.
-func steadyFolders(p *policy.Policy) (steady []string) {
+func steadyFolders(env environ.Env, p *policy.Policy) (steady []string) {
 	candidates := strings.Fields("/usr /bin /sbin /lib /lib64 /etc /opt /nix /gnu")
-	for _, folder := range paths.SearchOutside(p.Workspace) {
+	for _, folder := range env.SearchOutside(p.Workspace) {
 		if filepath.Base(folder) == "bin" {
 			candidates = append(candidates, filepath.Dir(paths.Real(folder)))
 		}

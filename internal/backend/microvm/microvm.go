@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"runtime"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
@@ -59,7 +58,7 @@ func tiersFor(settings *config.Settings, host state.Host) ([]tier, error) {
 		return nil, err
 	}
 	slow := tier{settings: settings, host: host, store: s, accelerator: qemu.Emulated}
-	if forced := os.Getenv(TierVariable); forced != "" {
+	if forced := host.Env.Get(TierVariable); forced != "" {
 		_, err := policy.Choose(TierVariable, forced, []string{emulated})
 		return []tier{slow}, err
 	}
@@ -135,7 +134,7 @@ func (t tier) machine() (m qemu.Machine, err error) {
 	}
 	m.Accelerator = t.accelerator
 	m.MiB, m.CPUs = size(policy.Limits{Memory: s.Memory, CPUs: s.CPUs}, t.accelerator)
-	m.Program, err = qemu.Find(s.Workspace)
+	m.Program, err = qemu.Find(t.host.Env, s.Workspace)
 	return m, err
 }
 
@@ -149,7 +148,7 @@ func (t tier) Restoring(saved string, granted []policy.Rule) backend.Backend {
 func (t tier) Rehearse() (string, error) {
 	m, err := t.machine()
 	if err == nil {
-		_, err = t.store.recipeFor(m)
+		_, err = t.store.recipeFor(m, t.host.Env)
 	}
 	return "", err
 }

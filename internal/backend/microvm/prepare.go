@@ -13,9 +13,10 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm/kernel"
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm/qemu"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
@@ -45,7 +46,7 @@ type Prepared struct {
 
 func say(options backend.Options, message string) {
 	if options.Progress != nil {
-		terminal.SayWith(options.Progress, message, "\n")
+		display.SayWith(options.Progress, message, "\n")
 	}
 }
 
@@ -64,14 +65,14 @@ func Install(settings *config.Settings, host state.Host, source kernel.Source, o
 		return prepared, err
 	}
 	err = s.change(func(scratch string) error {
-		job := kernel.Job{Context: options.Context, Workspace: settings.Workspace, Say: func(step string) { say(options, step) }}
+		job := kernel.Job{Context: options.Context, Env: host.Env, Workspace: settings.Workspace, Say: func(step string) { say(options, step) }}
 		k, err := job.Prepare(source, filepath.Join(scratch, "kernel"))
 		if err != nil {
 			return err
 		}
 		for _, t := range tiers {
 			m, _ := t.machine()
-			r, _ := s.recipeFor(m)
+			r, _ := s.recipeFor(m, t.host.Env)
 			r.kernel, prepared = k, Prepared{Release: k.Release, Folder: string(s), Tier: t.Describe().Tier}
 			if prepared.ColdBoot, err = s.saveBoot(r, scratch, options); !errors.Is(err, backend.ErrUnavailable) {
 				break
@@ -95,7 +96,7 @@ func (t tier) Prepare(options backend.Options) error {
 	if err != nil {
 		return err
 	}
-	boot, err := t.store.openBoot(m, options)
+	boot, err := t.store.openBoot(m, t.host.Env, options)
 	if errors.Is(err, backend.ErrUnavailable) {
 		t.accelerator = qemu.Emulated
 		return t.Prepare(options)
@@ -106,9 +107,9 @@ func (t tier) Prepare(options backend.Options) error {
 }
 
 // openBoot returns the saved boot of a machine, and makes it if there is none.
-func (s store) openBoot(m qemu.Machine, options backend.Options) (boot *os.File, err error) {
+func (s store) openBoot(m qemu.Machine, env environ.Env, options backend.Options) (boot *os.File, err error) {
 	open := func() (r recipe, err error) {
-		if r, err = s.recipeFor(m); err == nil {
+		if r, err = s.recipeFor(m, env); err == nil {
 			boot, _ = os.Open(s.bootFile(r))
 			_ = os.Chtimes(s.bootFile(r), time.Time{}, time.Now())
 		}

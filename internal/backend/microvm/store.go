@@ -16,6 +16,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm/kernel"
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm/qemu"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
@@ -27,7 +28,7 @@ const StoreVariable = "CORDON_VM_DIR"
 type store string
 
 func storeOf(host state.Host) (store, error) {
-	folder := cmp.Or(os.Getenv(StoreVariable), filepath.Join(host.CacheDir(), "vm"))
+	folder := cmp.Or(host.Env.Get(StoreVariable), filepath.Join(host.CacheDir(), "vm"))
 	if !filepath.IsAbs(folder) {
 		return "", hint.Wrap(fmt.Errorf("%s: %q is not an absolute path", StoreVariable, folder), "give the whole path, or unset it")
 	}
@@ -77,8 +78,8 @@ type recipe struct {
 	guest   string
 }
 
-func (s store) recipeFor(machine qemu.Machine) (recipe, error) {
-	guest, err := engine.StaticGuest()
+func (s store) recipeFor(machine qemu.Machine, env environ.Env) (recipe, error) {
+	guest, err := engine.StaticGuest(env)
 	if err != nil {
 		return recipe{}, err
 	}

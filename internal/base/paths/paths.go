@@ -4,7 +4,6 @@ package paths
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -131,12 +130,4 @@ func Quote(word string) string {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-// SearchOutside returns the folders on PATH in which a sandboxed command cannot
-// have put a program by writing to workspace.
-func SearchOutside(workspace string) []string {
-	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(folder string) bool {
-		return !filepath.IsAbs(folder) || Within(filepath.Clean(folder), workspace) || Within(Real(folder), workspace)
-	})
 }

@@ -9,34 +9,56 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
 
-// Host is the environment that Cordon runs in.
+// Host is the machine as one caller sees it. Nothing beneath the library reads
+// the process's own environment or current folder, only these.
 type Host struct {
+	Env environ.Env
+	// Dir is the absolute folder at which the caller's relative paths start.
+	Dir string
+
 	Home string
 	// The XDG base folders.
 	ConfigHome, StateHome, CacheHome, DataHome string
 }
 
-// Current reads the environment of this process.
+// Current is the host as this process sees it.
 func Current() (Host, error) {
-	home := os.Getenv("HOME")
+	dir, _ := os.Getwd()
+	return NewHost(os.Environ(), dir)
+}
+
+// NewHost finds the folders that env names.
+func NewHost(env environ.Env, dir string) (Host, error) {
+	home := env.Get("HOME")
 	if !filepath.IsAbs(home) {
 		return Host{}, hint.Wrap(errors.New("$HOME is not set to an absolute path, so Cordon cannot tell where your secrets are"),
 			"set HOME to your home folder")
 	}
 	home = filepath.Clean(home)
 	base := func(variable, fallback string) string {
-		if folder := os.Getenv(variable); filepath.IsAbs(folder) {
+		if folder := env.Get(variable); filepath.IsAbs(folder) {
 			return filepath.Clean(folder)
 		}
 		return filepath.Join(home, fallback)
 	}
 	return Host{
-		Home: home, ConfigHome: base("XDG_CONFIG_HOME", ".config"), StateHome: base("XDG_STATE_HOME", ".local/state"),
+		Env: env, Dir: dir, Home: home,
+		ConfigHome: base("XDG_CONFIG_HOME", ".config"), StateHome: base("XDG_STATE_HOME", ".local/state"),
 		CacheHome: base("XDG_CACHE_HOME", ".cache"), DataHome: base("XDG_DATA_HOME", ".local/share"),
 	}, nil
+}
+
+// TempDir is the caller's folder for temporary files.
+func (h Host) TempDir() string {
+	if folder := h.Env.Get("TMPDIR"); folder != "" {
+		return paths.Absolute(folder, h.Dir, h.Home)
+	}
+	return "/tmp"
 }
 
 // ConfigDir holds the user's config.

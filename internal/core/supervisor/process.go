@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
@@ -172,9 +173,9 @@ func (p *Process) nextEvent() (wire.Event, error) {
 	case event.Failure == "":
 		return event, nil
 	case event.Status == wire.StatusNotFound || event.Status == wire.StatusNotExecutable:
-		return event, &ExecError{terminal.Clean(event.Failure), event.Status}
+		return event, &ExecError{display.Clean(event.Failure), event.Status}
 	}
-	return event, errors.New(terminal.Clean(event.Failure))
+	return event, errors.New(display.Clean(event.Failure))
 }
 
 // killGrace is how long a command that has timed out has to obey SIGTERM.

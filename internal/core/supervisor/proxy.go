@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
@@ -151,7 +151,7 @@ func (s *Sandbox) request(request wire.Request) (*wire.Channel, error) {
 		return nil, guestLost(err)
 	}
 	if event, err := wire.Receive[wire.Event](channel, wire.MaxFromGuest); err != nil || !event.Ready {
-		return nil, errors.Join(errors.New("the sandbox did not comply: "+terminal.Clean(event.Failure)), err, channel.Close())
+		return nil, errors.Join(errors.New("the sandbox did not comply: "+display.Clean(event.Failure)), err, channel.Close())
 	}
 	return channel, nil
 }

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
@@ -103,9 +103,9 @@ func awaitBuild(channel *wire.Channel) error {
 	case err != nil:
 		return guestLost(err)
 	case event.Unsupported:
-		return fmt.Errorf("%w: %s", backend.ErrUnavailable, terminal.Clean(event.Failure))
+		return fmt.Errorf("%w: %s", backend.ErrUnavailable, display.Clean(event.Failure))
 	case !event.Ready:
-		return errors.New("building the sandbox: " + terminal.Clean(event.Failure))
+		return errors.New("building the sandbox: " + display.Clean(event.Failure))
 	}
 	return nil
 }

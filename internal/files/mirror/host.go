@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/files/tree"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
@@ -51,7 +51,7 @@ func (h *Host) Push() error {
 			continue
 		}
 		if err := h.push(root, &h.trees[i], first); err != nil {
-			return fmt.Errorf("copying %s into the sandbox: %s", root.To, terminal.Clean(err.Error()))
+			return fmt.Errorf("copying %s into the sandbox: %s", root.To, display.Clean(err.Error()))
 		}
 	}
 	return nil
@@ -114,7 +114,7 @@ func (h *Host) Pull() (left []string, err error) {
 			if errors.Is(err, ErrTooMuch) {
 				return nil, ErrTooMuch
 			}
-			return nil, fmt.Errorf("%s: %s", root.To, terminal.Clean(err.Error()))
+			return nil, fmt.Errorf("%s: %s", root.To, display.Clean(err.Error()))
 		}
 		changes, refused := admit(received, own.scanned, func(e tree.Entry) bool { return !skips(root.Skip, e.Path) && root.Takes(e) })
 		for _, path := range refused {

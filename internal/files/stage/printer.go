@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 )
 
 // style is the parameter of a terminal's colour sequence.
@@ -37,7 +37,7 @@ func (p printer) paint(s style, text string) string {
 	}
 	cells := strings.Split(text, "\t")
 	for i, cell := range cells {
-		cells[i] = terminal.Clean(cell)
+		cells[i] = display.Clean(cell)
 	}
 	if text = strings.Join(cells, "\t"); s == plain || text == "" {
 		return text
@@ -52,7 +52,7 @@ func (p printer) note(path, text string) { p.line(yellow, "# "+quote(path)+": "+
 
 // quote spells a name as git does, if it has anything that would not show as itself.
 func quote(name string) string {
-	if terminal.Clean(name) == name && !strings.ContainsAny(name, `"\`) && !strings.HasSuffix(name, " ") {
+	if display.Clean(name) == name && !strings.ContainsAny(name, `"\`) && !strings.HasSuffix(name, " ") {
 		return name
 	}
 	quoted := []byte{'"'}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/ask/approval"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
@@ -28,7 +28,7 @@ func (s *server) chosenAnswerer() (*approval.Answerer, error) {
 	case s.settings.Ask == config.AskNever:
 		return &approval.Answerer{}, nil
 	case s.settings.AskWith != "":
-		return new(approval.Program(s.settings.AskWith, s.settings.Workspace)), nil
+		return new(approval.Program(s.settings.AskWith, s.settings.Workspace, s.host.Env)), nil
 	case s.settings.Ask == config.AskQueue:
 		return new(s.queue()), nil
 	case s.settings.Ask == config.AskTerminal:
@@ -75,7 +75,7 @@ func elicit(ctx context.Context, session *mcp.ServerSession, q cordon.Question) 
 		answer.Enum = append(answer.Enum, string(choice))
 	}
 	reply, err := session.Elicit(ctx, &mcp.ElicitParams{
-		Message:         fmt.Sprintf("Cordon: %s wants to %s %s\n%s", terminal.Clean(q.Process), verb, terminal.Clean(q.Target), terminal.Clean(q.Reason)),
+		Message:         fmt.Sprintf("Cordon: %s wants to %s %s\n%s", display.Clean(q.Process), verb, display.Clean(q.Target), display.Clean(q.Reason)),
 		RequestedSchema: &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{"answer": answer}, Required: []string{"answer"}},
 	})
 	switch {

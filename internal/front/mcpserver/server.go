@@ -16,8 +16,8 @@ import (
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/ask/approval"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
-	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // Config is what the user has asked of a server.
@@ -32,7 +32,7 @@ type server struct {
 	Config
 	host     state.Host
 	settings *config.Loaded
-	lists    toolgate.Lists
+	lists    toolrules.Lists
 	sandbox  *cordon.Sandbox
 	// staged may be set without Options.Stage, for a sandbox that is reused.
 	staged bool
@@ -54,7 +54,7 @@ func Serve(ctx context.Context, c Config) (err error) {
 	if s.settings, err = s.load(); err != nil {
 		return err
 	}
-	if s.lists, err = toolgate.ParseLists(s.settings.ExcludeTools, s.settings.OnlyTools); err != nil {
+	if s.lists, err = toolrules.ParseLists(s.settings.ExcludeTools, s.settings.OnlyTools); err != nil {
 		return err
 	}
 	if s.chosen, err = s.chosenAnswerer(); err != nil {

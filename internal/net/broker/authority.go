@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 const (
@@ -61,7 +62,7 @@ func permittedDomains(rules []hosts.Rule) []string {
 	var domains []string
 	for _, rule := range rules {
 		e, err := hosts.ParseEndpoint(strings.TrimPrefix(rule.String(), "*."), 443)
-		if err != nil || e.IsLocal() || net.ParseIP(e.Host) != nil || !madeOf(e.Host, "-.") {
+		if err != nil || e.IsLocal() || net.ParseIP(e.Host) != nil || !netrules.MadeOf(e.Host, "-.") {
 			return nil
 		}
 		domains = append(domains, e.Host)

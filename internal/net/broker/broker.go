@@ -9,19 +9,19 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 // Options configure a Broker.
 type Options struct {
-	Secrets     []Secret
-	Allow, Deny []RequestRule
-	// Getenv reads the host's environment. The default is os.Getenv.
+	Secrets     []netrules.Secret
+	Allow, Deny []netrules.RequestRule
+	// Getenv reads the host's environment.
 	Getenv func(string) string
 	// Models are intercepted although they have no secret or rule.
 	Models []hosts.Rule
@@ -54,18 +54,15 @@ type Broker struct {
 
 // New checks the secrets and makes the sandbox's certificate authority.
 func New(o Options) (*Broker, error) {
-	if o.Getenv == nil {
-		o.Getenv = os.Getenv
-	}
 	intercepted := slices.Clone(o.Models)
 	for _, s := range o.Secrets {
-		if err := s.check(); err != nil {
+		if err := checkSecret(s); err != nil {
 			return nil, err
 		}
 		intercepted = append(intercepted, s.Host)
 	}
 	for _, r := range slices.Concat(o.Allow, o.Deny) {
-		intercepted = append(intercepted, r.host)
+		intercepted = append(intercepted, r.Host())
 	}
 	ca, err := newAuthority(intercepted)
 	if err != nil {
@@ -100,7 +97,7 @@ func (b *Broker) BaseEndpoint(name string) (hosts.Endpoint, bool) {
 // Close ends every connection that is being served.
 func (b *Broker) Close() { b.cancel() }
 
-func (b *Broker) base(name string) (Secret, hosts.Endpoint, bool) {
+func (b *Broker) base(name string) (netrules.Secret, hosts.Endpoint, bool) {
 	for _, s := range b.options.Secrets {
 		if s.Name != name {
 			continue
@@ -109,11 +106,11 @@ func (b *Broker) base(name string) (Secret, hosts.Endpoint, bool) {
 			return s, e, true
 		}
 	}
-	return Secret{}, hosts.Endpoint{}, false
+	return netrules.Secret{}, hosts.Endpoint{}, false
 }
 
-func (b *Broker) secretsFor(e hosts.Endpoint) []Secret {
-	return slices.DeleteFunc(slices.Clone(b.options.Secrets), func(s Secret) bool { return !s.Host.Matches(e) })
+func (b *Broker) secretsFor(e hosts.Endpoint) []netrules.Secret {
+	return slices.DeleteFunc(slices.Clone(b.options.Secrets), func(s netrules.Secret) bool { return !s.Host.Matches(e) })
 }
 
 func (b *Broker) record(e hosts.Endpoint, process, method, path, outcome string) error {

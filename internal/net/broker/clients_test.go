@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
 )
 
@@ -30,7 +31,7 @@ func (f *fixture) shell(dir, script string) (string, error) {
 	bundle, _ := f.Bundle()
 	cmd := exec.CommandContext(f.t.Context(), "/bin/sh", "-ec", script)
 	cmd.Dir = dir
-	cmd.Env = append(TrustEnv(writeFile(f.t, string(bundle))), "PATH="+os.Getenv("PATH"), "HOME="+dir,
+	cmd.Env = append(compose.TrustEnv(writeFile(f.t, string(bundle))), "PATH="+os.Getenv("PATH"), "HOME="+dir,
 		"GIT_CONFIG_NOSYSTEM=1", "KEY="+placeholder, "PORT="+port, "https_proxy=http://"+proxy)
 	out, err := cmd.CombinedOutput()
 	return string(out), err

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 // maxFiller is the longest password that may go with a secret as the user
@@ -13,7 +15,7 @@ const maxFiller = 16
 
 // authorize puts real values for placeholders in the credential headers of h,
 // and keeps the client's own credentials from a host that has a secret.
-func authorize(h http.Header, query string, secrets []Secret) *refusal {
+func authorize(h http.Header, query string, secrets []netrules.Secret) *refusal {
 	if len(secrets) == 0 {
 		return nil
 	}
@@ -21,10 +23,10 @@ func authorize(h http.Header, query string, secrets []Secret) *refusal {
 		return &refusal{http.StatusForbidden, "the " + where + " holds a credential that is not this host's secret",
 			"send $" + secrets[0].Name + " in the credential header, or drop --secret " + secrets[0].String()}
 	}
-	for _, p := range parseQuery(query, "&;") {
-		switch name := foldHeader(p.name); name {
+	for _, p := range netrules.ParseQuery(query, "&;") {
+		switch name := foldHeader(p.Name); name {
 		case "key", "$key", "api-key", "access-token":
-			if _, isPlaceholder := valueFor(p.value, secrets); p.value != "" && !isPlaceholder {
+			if _, isPlaceholder := valueFor(p.Value, secrets); p.Value != "" && !isPlaceholder {
 				return own("query")
 			}
 		}
@@ -54,16 +56,16 @@ func authorize(h http.Header, query string, secrets []Secret) *refusal {
 }
 
 // secretsForHeader returns the secrets that may go in a header, and whether it carries credentials.
-func secretsForHeader(folded string, secrets []Secret) ([]Secret, bool) {
+func secretsForHeader(folded string, secrets []netrules.Secret) ([]netrules.Secret, bool) {
 	switch folded {
 	case "authorization", "x-api-key", "x-goog-api-key", "api-key":
 		return secrets, true
 	}
-	usable := slices.DeleteFunc(slices.Clone(secrets), func(s Secret) bool { return foldHeader(s.Header) != folded })
+	usable := slices.DeleteFunc(slices.Clone(secrets), func(s netrules.Secret) bool { return foldHeader(s.Header) != folded })
 	return usable, len(usable) > 0 || folded == "cookie"
 }
 
-func substitute(value string, secrets []Secret) (string, bool) {
+func substitute(value string, secrets []netrules.Secret) (string, bool) {
 	if actual, ok := valueFor(value, secrets); ok {
 		return actual, true
 	}
@@ -80,7 +82,7 @@ func substitute(value string, secrets []Secret) (string, bool) {
 	return "", false
 }
 
-func substituteBasic(encoded string, secrets []Secret) (string, bool) {
+func substituteBasic(encoded string, secrets []netrules.Secret) (string, bool) {
 	pair, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
 		return "", false
@@ -92,9 +94,9 @@ func substituteBasic(encoded string, secrets []Secret) (string, bool) {
 }
 
 // valueFor returns the value that text stands for, or else text and false.
-func valueFor(text string, secrets []Secret) (string, bool) {
+func valueFor(text string, secrets []netrules.Secret) (string, bool) {
 	for _, s := range secrets {
-		if text == Placeholder(s.Name) {
+		if text == netrules.Placeholder(s.Name) {
 			return s.Value, true
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 const (
@@ -31,16 +32,16 @@ func must[T comparable](v T, err error) T {
 	return v
 }
 
-func secret(text, value string) Secret {
-	s := must(ParseSecret(text))
+func secret(text, value string) netrules.Secret {
+	s := must(netrules.ParseSecret(text))
 	s.Value = value
 	return s
 }
 
-func rules(t *testing.T, texts ...string) (all []RequestRule) {
+func rules(t *testing.T, texts ...string) (all []netrules.RequestRule) {
 	t.Helper()
 	for _, text := range texts {
-		rule, err := ParseRequestRule(text)
+		rule, err := netrules.ParseRequestRule(text)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -94,7 +95,7 @@ func newFixture(t *testing.T, o Options, handler http.HandlerFunc) *fixture {
 	t.Cleanup(f.secure.Close)
 
 	if o.Secrets == nil {
-		o.Secrets = []Secret{secret("KEY@api.test", dummy)}
+		o.Secrets = []netrules.Secret{secret("KEY@api.test", dummy)}
 	}
 	if o.Getenv == nil {
 		env := map[string]string{"SSL_CERT_DIR": filepath.Dir(writeFile(t, string(issuer.CertificatePEM()))), "SSL_CERT_FILE": os.DevNull}

@@ -3,6 +3,8 @@ package broker
 import (
 	"encoding/base64"
 	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 // minEncoded keeps the base64 of a tiny value from matching ordinary text.
@@ -16,7 +18,7 @@ type forms struct {
 	first, second [256]bool
 }
 
-func newForms(secrets []Secret) *forms {
+func newForms(secrets []netrules.Secret) *forms {
 	f := new(forms)
 	for _, s := range secrets {
 		f.add(s.Value)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 // A refusal says why a request goes no further.
@@ -53,12 +54,12 @@ func (b *Broker) judge(r *http.Request, e hosts.Endpoint) *refusal {
 		return &refusal{status: http.StatusBadRequest, why: "the request can be read in too many ways"}
 	}
 	for _, rule := range deny {
-		if slices.ContainsFunc(all, rule.denies) {
+		if slices.ContainsFunc(all, rule.Denies) {
 			return &refusal{http.StatusForbidden, "denied by " + rule.String(), "remove --deny-request " + shellQuote(rule.String())}
 		}
 	}
 	for _, v := range all {
-		if len(allow) > 0 && !slices.ContainsFunc(allow, func(rule RequestRule) bool { return rule.allows(v) }) {
+		if len(allow) > 0 && !slices.ContainsFunc(allow, func(rule netrules.RequestRule) bool { return rule.Allows(v) }) {
 			return &refusal{http.StatusForbidden, "no request rule allows it", "--allow-request " + shellQuote(ruleText(v, e))}
 		}
 	}
@@ -67,13 +68,13 @@ func (b *Broker) judge(r *http.Request, e hosts.Endpoint) *refusal {
 
 // ruleText writes a rule for just this method and path. The sandbox chose
 // both, so neither may bring a glob or a control character into the hint.
-func ruleText(v reading, e hosts.Endpoint) string {
+func ruleText(v netrules.Reading, e hosts.Endpoint) string {
 	var text strings.Builder
-	if !madeOf(v.method, "-") {
-		v.method = "METHOD"
+	if !netrules.MadeOf(v.Method, "-") {
+		v.Method = "METHOD"
 	}
-	text.WriteString(v.method + " " + e.String())
-	for _, c := range []byte(v.path) {
+	text.WriteString(v.Method + " " + e.String())
+	for _, c := range []byte(v.Path) {
 		if strings.IndexByte(`*?[]{}\`, c) >= 0 {
 			text.WriteByte('\\')
 		}
@@ -87,3 +88,7 @@ func ruleText(v reading, e hosts.Endpoint) string {
 }
 
 func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+func rulesFor(rules []netrules.RequestRule, e hosts.Endpoint) []netrules.RequestRule {
+	return slices.DeleteFunc(slices.Clone(rules), func(r netrules.RequestRule) bool { return !r.Host().Matches(e) })
+}

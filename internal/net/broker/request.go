@@ -85,7 +85,7 @@ func (s *session) forward(w http.ResponseWriter, r *http.Request, header http.He
 		_ = http.NewResponseController(w).EnableFullDuplex() // both protocols have it
 		defer r.Body.Close()                                 // the transport must not read it after the handler
 		if api != 0 {
-			body, length := s.gate.Tools.Request(api, r.Body, r.ContentLength)
+			body, length := s.gate.Request(api, r.Body, r.ContentLength)
 			out.Body, out.ContentLength = io.NopCloser(body), length
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 func TestRequestRules(t *testing.T) {
@@ -55,7 +56,7 @@ func TestRequestRules(t *testing.T) {
 
 func TestMalformedRequestRules(t *testing.T) {
 	for _, text := range []string{"", "GET", "api.test/a", "GET POST api.test", "GET, api.test", "GET /a", "GET api.test/[", "GET api.test/%z", "GET api.test?=a", "GET api.test:0"} {
-		if _, err := ParseRequestRule(text); err == nil || strings.Count(err.Error(), "hint: ") != 1 {
+		if _, err := netrules.ParseRequestRule(text); err == nil || strings.Count(err.Error(), "hint: ") != 1 {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -65,8 +66,8 @@ func FuzzParseRequestRule(f *testing.F) {
 	f.Add("GET,post https://A.test:8443/a%20b/**?x=*&y")
 	f.Add("* [::1]:80")
 	f.Fuzz(func(t *testing.T, text string) {
-		if rule, err := ParseRequestRule(text); err == nil {
-			if again, err := ParseRequestRule(rule.String()); err != nil || !reflect.DeepEqual(rule, again) {
+		if rule, err := netrules.ParseRequestRule(text); err == nil {
+			if again, err := netrules.ParseRequestRule(rule.String()); err != nil || !reflect.DeepEqual(rule, again) {
 				t.Errorf("%q prints as %q, which reads as %q, %v", text, rule, again, err)
 			}
 		}
@@ -84,7 +85,7 @@ func FuzzDeniedPath(f *testing.F) {
 		if err != nil || !strings.HasPrefix(u.Path, "/") || len(target) > 200 {
 			t.Skip()
 		}
-		b := &Broker{options: Options{Deny: rules(t, ruleText(reading{method: "GET", path: u.Path}, e))}}
+		b := &Broker{options: Options{Deny: rules(t, ruleText(netrules.Reading{Method: "GET", Path: u.Path}, e))}}
 		if b.judge(&http.Request{Method: "GET", URL: u}, e) == nil {
 			t.Errorf("%q got round %v", target, b.options.Deny)
 		}

@@ -8,9 +8,11 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
-func dummyForms() *forms { return newForms([]Secret{{Value: dummy}}) }
+func dummyForms() *forms { return newForms([]netrules.Secret{{Value: dummy}}) }
 
 func spellings(value string) []string {
 	quoted, _ := json.Marshal(value)
@@ -51,7 +53,7 @@ func TestOnlyAPossibleStartIsHeld(t *testing.T) {
 }
 
 func TestSecretInAHeaderNameIsDropped(t *testing.T) {
-	if h := newForms([]Secret{{Value: "dummyKEY"}}).scrubHeader(http.Header{"X-Dummykey": {"1"}, "Other": {"1"}}); len(h) != 1 || h["Other"] == nil {
+	if h := newForms([]netrules.Secret{{Value: "dummyKEY"}}).scrubHeader(http.Header{"X-Dummykey": {"1"}, "Other": {"1"}}); len(h) != 1 || h["Other"] == nil {
 		t.Errorf("got %v", h)
 	}
 }
@@ -60,14 +62,14 @@ func TestScrubbingIgnoresHowBytesAreSplit(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		// A small alphabet makes values overlap themselves, each other and their escapes.
-		var secrets []Secret
+		var secrets []netrules.Secret
 		var parts []string
 		for range 2 {
 			value := make([]byte, 1+random.IntN(8))
 			for i := range value {
 				value[i] = `aab%25\/ `[random.IntN(9)]
 			}
-			secrets = append(secrets, Secret{Value: string(value)})
+			secrets = append(secrets, netrules.Secret{Value: string(value)})
 			parts = append(append(parts, spellings(string(value))...), base64.StdEncoding.EncodeToString(value))
 		}
 		var text, got string

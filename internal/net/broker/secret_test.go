@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 func TestSecretsAndTheirBase(t *testing.T) {
@@ -14,7 +15,7 @@ func TestSecretsAndTheirBase(t *testing.T) {
 		"KEY@api.test": "api.test:443", "KEY@https://API.test/v1?a": "api.test:443", "KEY@http://api.test": "api.test:80",
 		"KEY@[::1]:8080": "[::1]:8080", "KEY@*.api.test": "", "KEY@192.0.2.0/24": "",
 	} {
-		b := must(New(Options{Secrets: []Secret{secret(text, dummy)}}))
+		b := must(New(Options{Secrets: []netrules.Secret{secret(text, dummy)}}))
 		if e, ok := b.BaseEndpoint("KEY"); ok != (want != "") || ok && (e.String() != want || !b.Intercepts(e)) {
 			t.Errorf("%s: %v, %v", text, e, ok)
 		}
@@ -26,12 +27,12 @@ func TestSecretsAndTheirBase(t *testing.T) {
 
 func TestMalformedSecrets(t *testing.T) {
 	for _, text := range []string{"", "KEY", "KEY@", "@api.test", "1KEY@api.test", "KEY=dummy@api.test", "dummy", "sk-dummy@api.test", "KEY@https://a:dummy@api.test", "KEY@ftp://api.test", "KEY@*"} {
-		if _, err := ParseSecret(text); err == nil || !strings.Contains(err.Error(), "hint: ") || strings.Contains(err.Error(), "dummy") {
+		if _, err := netrules.ParseSecret(text); err == nil || !strings.Contains(err.Error(), "hint: ") || strings.Contains(err.Error(), "dummy") {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
-	for _, s := range []Secret{{Name: "KEY"}, {Name: "KEY", Value: dummy, Header: "X Y"}, {Name: "KEY", Value: dummy, Header: "Host"}} {
-		if _, err := New(Options{Secrets: []Secret{s}}); err == nil || !strings.Contains(err.Error(), "KEY") {
+	for _, s := range []netrules.Secret{{Name: "KEY"}, {Name: "KEY", Value: dummy, Header: "X Y"}, {Name: "KEY", Value: dummy, Header: "Host"}} {
+		if _, err := New(Options{Secrets: []netrules.Secret{s}}); err == nil || !strings.Contains(err.Error(), "KEY") {
 			t.Errorf("header %q: %v", s.Header, err)
 		}
 	}
@@ -81,8 +82,8 @@ func FuzzParseSecret(f *testing.F) {
 	f.Add("KEY@http://API.test:81/v1")
 	f.Add("KEY@*.api.test")
 	f.Fuzz(func(t *testing.T, text string) {
-		if s, err := ParseSecret(text); err == nil {
-			if again, err := ParseSecret(s.String()); err != nil || again.Host != s.Host || !isToken(Placeholder(s.Name)) {
+		if s, err := netrules.ParseSecret(text); err == nil {
+			if again, err := netrules.ParseSecret(s.String()); err != nil || again.Host != s.Host || !isToken(netrules.Placeholder(s.Name)) {
 				t.Errorf("%q prints as %q, which reads as %q, %v", text, s, again, err)
 			}
 		}

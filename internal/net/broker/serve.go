@@ -16,6 +16,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 const (
@@ -28,8 +29,8 @@ type session struct {
 	broker   *Broker
 	endpoint hosts.Endpoint
 	process  string
-	base     bool     // the client called a base URL, so its Host header means nothing
-	secrets  []Secret // those that may be sent
+	base     bool              // the client called a base URL, so its Host header means nothing
+	secrets  []netrules.Secret // those that may be sent
 	forms    *forms
 	upstream *upstream
 	gate     *toolgate.Gate // may be nil
@@ -53,7 +54,7 @@ func (b *Broker) Serve(client net.Conn, e hosts.Endpoint, process string, dial D
 			return
 		}
 		mode = inTLS
-	} else if slices.ContainsFunc(s.secrets, func(s Secret) bool { return !s.Plain }) {
+	} else if slices.ContainsFunc(s.secrets, func(s netrules.Secret) bool { return !s.Plain }) {
 		mode = inTLSUnlessLoopback
 	}
 	s.serve(ctx, conn, mode, dial)
@@ -72,7 +73,7 @@ func (b *Broker) ServeBase(client net.Conn, name, process string, dial Dialer) {
 	mode := inTLS
 	if secret.Plain {
 		mode = inClear
-		s.secrets = slices.DeleteFunc(s.secrets, func(s Secret) bool { return !s.Plain })
+		s.secrets = slices.DeleteFunc(s.secrets, func(s netrules.Secret) bool { return !s.Plain })
 	}
 	s.serve(ctx, client, mode, dial)
 }

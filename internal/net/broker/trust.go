@@ -22,19 +22,6 @@ func (b *Broker) Bundle() (pem []byte, systemPath string) {
 	return slices.Concat(withoutKeys(roots), []byte("\n"), b.CertificatePEM()), systemPath
 }
 
-// TrustEnv returns the variables that make common clients trust a bundle.
-func TrustEnv(bundlePath string) []string {
-	env := []string{
-		"SSL_CERT_FILE", // OpenSSL, Python, uv and Go
-		"CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "npm_config_cafile",
-		"REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",
-	}
-	for i := range env {
-		env[i] += "=" + bundlePath
-	}
-	return env
-}
-
 // withoutKeys keeps a private key that shares the host's file out of the sandbox.
 func withoutKeys(data []byte) []byte {
 	if !bytes.Contains(data, []byte("PRIVATE KEY")) {

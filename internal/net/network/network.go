@@ -100,7 +100,7 @@ func (n *Network) openBroker() (err error) {
 	if !planned.Brokered() && len(models) == 0 {
 		return nil
 	}
-	options := broker.Options{Allow: planned.AllowRequests, Deny: planned.DenyRequests, Models: models, Getenv: os.Getenv}
+	options := broker.Options{Allow: planned.AllowRequests, Deny: planned.DenyRequests, Models: models, Getenv: n.plan.Host().Env.Get}
 	for _, secret := range planned.Secrets {
 		secret.Value = n.Values[secret.Name]
 		options.Secrets = append(options.Secrets, secret)
@@ -133,7 +133,7 @@ func (n *Network) openGateway() (err error) {
 	mode := n.plan.Policy.Net
 	options := gateway.Options{
 		Rules: n.rules, Pins: n.plan.Network.Pins, Open: mode == policy.NetOpen,
-		Proxy: n.proxy, Getenv: os.Getenv, HostListens: hostListens, Refused: n.refused,
+		Proxy: n.proxy, Getenv: n.plan.Host().Env.Get, HostListens: hostListens, Refused: n.refused,
 		Ask: func(_ context.Context, e hosts.Endpoint, process, reason string) bool {
 			if mode == policy.NetOff {
 				n.refused(e, process, "the network is off", Fix(mode, e))

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // A Call is a model's wish to use a tool. All of it is untrusted.
@@ -23,7 +24,7 @@ type Step struct{ Tool, Line string }
 
 // Steps returns all that the call would do. Each is to be judged alone.
 func (c Call) Steps() ([]Step, error) {
-	if isShell(c.Name) {
+	if toolrules.IsShell(c.Name) {
 		return c.shellSteps()
 	}
 	steps := []Step{{Tool: c.Name}}
@@ -119,8 +120,8 @@ func texts(list *value) []string {
 
 // lineOf returns the script of `bash -c SCRIPT`, and any other arguments quoted.
 func lineOf(argv []string) string {
-	if len(argv) == 3 && among(argv[1], "-c -lc") {
-		if dir, name := path.Split(argv[0]); among(name, "sh bash zsh") && (dir == "" || among(dir, "/bin/ /usr/bin/")) {
+	if len(argv) == 3 && toolrules.Among(argv[1], "-c -lc") {
+		if dir, name := path.Split(argv[0]); toolrules.Among(name, "sh bash zsh") && (dir == "" || toolrules.Among(dir, "/bin/ /usr/bin/")) {
 			return argv[2]
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // chat reads Chat Completions. Nothing marks the end of one streamed call, so
@@ -87,7 +89,7 @@ func (c *chat) whole(root *value) error {
 }
 
 func mendFinish(choice *value) {
-	if reason := choice.get("finish_reason"); among(reason.text(), "tool_calls function_call") {
+	if reason := choice.get("finish_reason"); toolrules.Among(reason.text(), "tool_calls function_call") {
 		reason.become(`"stop"`)
 	}
 }

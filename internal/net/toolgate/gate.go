@@ -8,12 +8,14 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // A Gate stands between models and one command. Its functions are called from many goroutines.
 type Gate struct {
 	// Tools are taken out of requests. Decide has the last word on calls.
-	Tools Lists
+	Tools toolrules.Lists
 	// Strict refuses the replies that cannot be read. Otherwise they pass.
 	Strict bool
 	// Decide returns nil to release a call, or else why it is refused.

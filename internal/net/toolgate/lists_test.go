@@ -6,14 +6,16 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
-func lists(t testing.TB, exclude, only string) Lists {
+func lists(t testing.TB, exclude, only string) toolrules.Lists {
 	t.Helper()
 	split := func(text string) []string {
-		return slices.DeleteFunc(SplitItems(text), func(s string) bool { return s == "" })
+		return slices.DeleteFunc(toolrules.SplitItems(text), func(s string) bool { return s == "" })
 	}
-	l, err := ParseLists(split(exclude), split(only))
+	l, err := toolrules.ParseLists(split(exclude), split(only))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,18 +29,18 @@ func TestSpellings(t *testing.T) {
 	} {
 		all := strings.Fields(names)
 		for _, name := range all {
-			if l := lists(t, name, ""); !KnownTool(name) || !l.hides(all[0]) || l.hides("read_file") {
+			if l := lists(t, name, ""); !toolrules.KnownTool(name) || l.Offers(all[0]) || !l.Offers("read_file") {
 				t.Errorf("%s is not %s", name, all[0])
 			}
 		}
 	}
 	for _, name := range []string{"", "Tool", "my-extension", "none"} {
-		if KnownTool(name) {
+		if toolrules.KnownTool(name) {
 			t.Errorf("%q is known", name)
 		}
 	}
 	for _, text := range []string{"", "a b", "ShellTool(", "ShellTool()", "(x)", "write_file(x)", "Bash(git:*)", "mcp_*"} {
-		if _, err := ParseItem(text); err == nil {
+		if _, err := toolrules.ParseItem(text); err == nil {
 			t.Errorf("%q is an item", text)
 		}
 	}
@@ -85,7 +87,7 @@ func TestPrefixes(t *testing.T) {
 
 func trimmed(t testing.TB, api API, body string) string {
 	t.Helper()
-	reader, length := lists(t, "WriteFile", "").Request(api, strings.NewReader(body), int64(len(body)))
+	reader, length := (&Gate{Tools: lists(t, "WriteFile", "")}).Request(api, strings.NewReader(body), int64(len(body)))
 	got, err := io.ReadAll(reader)
 	if err != nil || int64(len(got)) != length {
 		t.Fatalf("read %d of %d bytes: %v", len(got), length, err)

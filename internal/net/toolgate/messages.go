@@ -3,6 +3,8 @@ package toolgate
 import (
 	"errors"
 	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // messages reads Anthropic's Messages. A refused block becomes text with the same index.
@@ -68,7 +70,7 @@ func (m *messages) event(e *event) error {
 	case "content_block_delta", "content_block_stop":
 		return m.extend(e, kind == "content_block_stop")
 	case "message_delta", "message_stop":
-		if among(e.root.get("delta").get("stop_reason").text(), "max_tokens model_context_window_exceeded refusal") {
+		if toolrules.Among(e.root.get("delta").get("stop_reason").text(), "max_tokens model_context_window_exceeded refusal") {
 			m.replaceCutCalls()
 		}
 		m.mendStop(e.root.get("delta"))
@@ -121,7 +123,7 @@ func (m *messages) extend(e *event, stop bool) error {
 	call := Call{b.name, b.pieces.String()}
 	if given := b.input.String(); call.Arguments == "" {
 		call.Arguments = given
-	} else if !among(given, `{} null ""`) {
+	} else if !toolrules.Among(given, `{} null ""`) {
 		return errors.New("a call has two sets of arguments")
 	}
 	refusal, err := m.decide(call, e.root)

@@ -5,14 +5,20 @@ import (
 	"cmp"
 	"io"
 	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // maxRequest is above what any of the APIs accepts as text.
 const maxRequest = 64 << 20
 
+// offered takes from a request the tools that the lists do not offer.
+type offered struct{ toolrules.Lists }
+
 // Request returns a request's body and length without the tools that may not be
 // called. One that cannot be read stays as it is: its reply is still checked.
-func (l Lists) Request(api API, body io.Reader, length int64) (io.Reader, int64) {
+func (g *Gate) Request(api API, body io.Reader, length int64) (io.Reader, int64) {
+	l := offered{g.Tools}
 	if l.Empty() {
 		return body, length
 	}
@@ -38,7 +44,7 @@ func (l Lists) Request(api API, body io.Reader, length int64) (io.Reader, int64)
 func spelled(object *value, key string) *value {
 	if object.is('{') {
 		for _, m := range object.members {
-			if fold(m.key) == fold(key) {
+			if toolrules.Fold(m.key) == toolrules.Fold(key) {
 				return m.value
 			}
 		}
@@ -50,7 +56,7 @@ func dropValue(object, unwanted *value) bool {
 	return object.drop(func(m member) bool { return m.value == unwanted })
 }
 
-func (l Lists) trimGemini(request *value) {
+func (l offered) trimGemini(request *value) {
 	tools, config := request.get("tools"), spelled(request, "toolConfig")
 	emptied := tools.drop(func(tool member) bool {
 		declared := spelled(tool.value, "functionDeclarations")
@@ -60,13 +66,13 @@ func (l Lists) trimGemini(request *value) {
 		dropValue(request, tools)
 	}
 	allowed := spelled(spelled(config, "functionCallingConfig"), "allowedFunctionNames")
-	if allowed.drop(func(name member) bool { return l.hides(name.value.text()) }) || emptied {
+	if allowed.drop(func(name member) bool { return !l.Offers(name.value.text()) }) || emptied {
 		dropValue(request, config)
 	}
 }
 
 // hidesTool reads a tool, or a choice of one, as any of the APIs declares it.
-func (l Lists) hidesTool(m member) bool {
+func (l offered) hidesTool(m member) bool {
 	tool := m.value
 	// A search for tools may refer to a deferred one, and Messages refuses a reference to none.
 	if tool.get("defer_loading").is('t') && tool.get("input_schema").present() {
@@ -80,21 +86,21 @@ func (l Lists) hidesTool(m member) bool {
 	}
 	name := cmp.Or(tool.get("function").get("name").text(), tool.get("custom").get("name").text(), tool.get("name").text(),
 		strings.TrimSuffix(tool.get("type").text(), "_preview"))
-	return l.hides(name)
+	return !l.Offers(name)
 }
 
 // emptiesToolsItem trims the tools that Codex declares among its input, and reports whether none is left.
-func (l Lists) emptiesToolsItem(item member) bool {
+func (l offered) emptiesToolsItem(item member) bool {
 	return item.value.get("type").text() == "additional_tools" && item.value.get("tools").drop(l.hidesTool)
 }
 
-func (l Lists) trimTools(request *value) {
+func (l offered) trimTools(request *value) {
 	for _, keys := range [][2]string{{"tools", "tool_choice"}, {"functions", "function_call"}} {
 		if request.get(keys[0]).drop(l.hidesTool) {
 			request.remove(keys[0], keys[1], "parallel_tool_calls")
 		}
 		choice := request.get(keys[1])
-		if choice.is('{') && !among(choice.get("type").text(), "auto any none") && l.hidesTool(member{value: choice}) {
+		if choice.is('{') && !toolrules.Among(choice.get("type").text(), "auto any none") && l.hidesTool(member{value: choice}) {
 			request.remove(keys[1])
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // responses reads OpenAI's Responses. A refused item becomes a message in the same place.
@@ -39,7 +41,7 @@ func callOf(item *value) (call Call, mark fingerprint, isCall bool) {
 		call = Call{item.get("name").text(), item.get("input").text()}
 	case kind == "tool_search_call" && item.get("execution").text() == "server":
 		return call, mark, false
-	case strings.HasSuffix(kind, "_call") && !among(kind, "web_search_call file_search_call code_interpreter_call image_generation_call mcp_call"):
+	case strings.HasSuffix(kind, "_call") && !toolrules.Among(kind, "web_search_call file_search_call code_interpreter_call image_generation_call mcp_call"):
 		call = Call{strings.TrimSuffix(kind, "_call"), cmp.Or(item.get("action"), item.get("operation"), item.get("arguments")).String()}
 	default:
 		return call, mark, false
@@ -82,7 +84,7 @@ func (r *responses) event(e *event) error {
 	if err != nil {
 		return err
 	}
-	if among(kind, "error response.completed response.incomplete response.failed") {
+	if toolrules.Among(kind, "error response.completed response.incomplete response.failed") {
 		for _, o := range r.open {
 			abandon(o.events)
 		}
@@ -134,7 +136,7 @@ func (r *responses) finish(o *openItem, done *event, call Call, mark fingerprint
 	// Some agents add up the pieces, and some read the finished item.
 	differs := func(arguments string) bool { return arguments != "" && arguments != call.Arguments }
 	first := o.added.Arguments
-	if among(first, "{} null") || !among(done.root.get("item").get("type").text(), "function_call custom_tool_call") {
+	if toolrules.Among(first, "{} null") || !toolrules.Among(done.root.get("item").get("type").text(), "function_call custom_tool_call") {
 		first = ""
 	}
 	if o.added.Name != call.Name || differs(first+o.pieces.String()) || slices.ContainsFunc(o.stated, differs) {

@@ -10,6 +10,8 @@ import (
 
 	input "github.com/tdewolff/parse/v2"
 	"github.com/tdewolff/parse/v2/js"
+
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // maxScript bounds how deep the parser can recurse.
@@ -61,7 +63,7 @@ func (s *script) Enter(node js.INode) js.IVisitor {
 func (*script) Exit(js.INode) {}
 
 func (s *script) forbid(name, names string) {
-	if among(name, names) || strings.Contains(name, `\`) {
+	if toolrules.Among(name, names) || strings.Contains(name, `\`) {
 		s.doubt = cmp.Or(s.doubt, fmt.Errorf("its script uses %.40s in a way that may hide a call; write each as tools.NAME(...)", name))
 	}
 }
@@ -79,7 +81,7 @@ func memberOf(expression js.IExpr, object string) (name string, found bool) {
 func (s *script) add(name string, arguments []js.Arg) {
 	s.forbid(name, "valueOf")
 	call, plain := Call{Name: name}, true
-	if isShell(name) {
+	if toolrules.IsShell(name) {
 		call.Arguments, plain = shellArguments(arguments)
 	}
 	if s.calls = append(s.calls, call); !plain {
@@ -102,13 +104,13 @@ func shellArguments(arguments []js.Arg) (text string, plain bool) {
 			return "", false
 		}
 		key := strings.Trim(string(property.Name.Literal.Data), `"'`)
-		if among(key, "cmd command commands shell") {
+		if toolrules.Among(key, "cmd command commands shell") {
 			content, plain := plainString(property.Value)
 			if !plain {
 				return "", false
 			}
 			members = append(members, quote(key)+":"+quote(content))
-		} else if among(key, "toJSON __proto__") || strings.Contains(key, `\`) {
+		} else if toolrules.Among(key, "toJSON __proto__") || strings.Contains(key, `\`) {
 			return "", false
 		}
 	}

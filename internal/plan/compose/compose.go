@@ -78,7 +78,7 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 	c.Setup = &wire.Setup{
 		Policy: c.Policy, CanAsk: mode.CanAsk, ThrowAway: mode.ThrowAway, Kept: mode.Temp != "", Stage: mode.Stage,
 		SimpleTerminal: c.can.SimpleTerminal,
-		GitConfigs:     gitrepo.GlobalConfigs(host.Home, host.ConfigHome, os.Getenv("GIT_CONFIG_GLOBAL")),
+		GitConfigs:     gitrepo.GlobalConfigs(host.Home, host.ConfigHome, host.Env.Get("GIT_CONFIG_GLOBAL")),
 	}
 	if settings.NoWatch && !c.can.OptionalWatch {
 		return nil, c.cannot("run with --no-watch, since the watch is what makes its writes", "leave out --no-watch")
@@ -177,7 +177,7 @@ func (c *composer) addPrivateSpace() {
 		c.add(policy.Rule{Path: "/proc/sys", Origin: "kernel settings"})
 	} else {
 		unique := "cordon-" + strings.ToLower(rand.Text()[:12])
-		temp = c.links.Real(cmp.Or(c.mode.Temp, filepath.Join(os.TempDir(), unique)))
+		temp = c.links.Real(cmp.Or(c.mode.Temp, filepath.Join(c.host.TempDir(), unique)))
 		c.Setup.Temp = temp
 		if c.mode.CanAsk || slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Writable && r.Source != policy.BuiltIn }) {
 			c.Setup.Blanks = filepath.Join(c.links.Real(c.host.CacheDir()), "blanks", unique)
@@ -193,7 +193,7 @@ func (c *composer) addPrivateSpace() {
 	}
 	c.Caches = cache.Set{
 		Dir:  c.links.Real(c.host.WorkspaceCache(p.Workspace)),
-		Home: c.host.Home, Getenv: os.Getenv,
+		Home: c.host.Home, Getenv: c.host.Env.Get,
 	}
 	if private(c.Caches.Dir, "private caches"); !c.can.HostFiles {
 		c.noHostCaches()
@@ -233,6 +233,9 @@ func (p *Plan) Prepare() error {
 	}
 	return nil
 }
+
+// Host is the caller's, for whom the plan was made.
+func (p *Plan) Host() state.Host { return p.host }
 
 // IsDirect reports whether commands use a network of the host's or the
 // container's own, and not the gateway.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/plan/cleancopy"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
@@ -47,7 +48,7 @@ func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env
 	for _, variable := range slices.Concat(own, p.variables, p.Settings.Env, extra, p.placeholders) {
 		name, value, hasValue := strings.Cut(variable, "=")
 		if !hasValue {
-			value, hasValue = lookUp(inherited, name)
+			value, hasValue = environ.Env(inherited).Lookup(name)
 		}
 		if hasValue {
 			values[name] = value
@@ -60,15 +61,6 @@ func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env
 	}
 	slices.Sort(dropped)
 	return env, dropped
-}
-
-func lookUp(env []string, name string) (string, bool) {
-	for _, variable := range slices.Backward(env) {
-		if value, found := strings.CutPrefix(variable, name+"="); found {
-			return value, true
-		}
-	}
-	return "", false
 }
 
 // unreachable reports whether a variable points at something that commands

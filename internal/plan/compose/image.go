@@ -3,7 +3,6 @@
 package compose
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,7 +44,7 @@ func (p *Plan) forImage(inherited []string) (env []string) {
 func (c *composer) noHostCaches() {
 	c.Caches.Home = filepath.Join(c.Caches.Dir, "no-home")
 	c.Caches.Getenv = func(name string) string {
-		if value := os.Getenv(name); !filepath.IsAbs(value) {
+		if value := c.host.Env.Get(name); !filepath.IsAbs(value) {
 			return value
 		}
 		return ""

@@ -14,13 +14,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
-	"github.com/cordon-sandbox/cordon/internal/net/broker"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/plan/registries"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
@@ -30,8 +31,8 @@ type Network struct {
 	Pins    map[string]netip.Addr
 	Publish []config.Published
 	// Secrets have no values yet.
-	Secrets                     []broker.Secret
-	AllowRequests, DenyRequests []broker.RequestRule
+	Secrets                     []netrules.Secret
+	AllowRequests, DenyRequests []netrules.RequestRule
 }
 
 // Brokered reports whether any host's requests are intercepted.
@@ -51,7 +52,7 @@ func (c *composer) addNetwork() (err error) {
 	s, p, n := c.Settings, c.Policy, &c.Network
 	allowed := slices.Concat(s.AllowHosts, c.mode.GrantedHosts)
 	for _, name := range s.AllowRegistries {
-		found, err := registries.Hosts(name, c.host.Home, p.Workspace, false, os.Getenv)
+		found, err := registries.Hosts(name, c.host.Home, p.Workspace, false, c.host.Env.Get)
 		if err != nil {
 			return fmt.Errorf("--allow-registry %s: %w", name, err)
 		}
@@ -59,9 +60,9 @@ func (c *composer) addNetwork() (err error) {
 	}
 	n.Rules = hosts.List{Allow: parseAll(allowed, hosts.ParseRule, &err), Deny: parseAll(s.DenyHosts, hosts.ParseRule, &err)}
 	n.Publish = parseAll(s.Publish, config.ParsePublish, &err)
-	n.Secrets = parseAll(s.Secrets, broker.ParseSecret, &err)
-	n.AllowRequests = parseAll(s.AllowRequests, broker.ParseRequestRule, &err)
-	n.DenyRequests = parseAll(s.DenyRequests, broker.ParseRequestRule, &err)
+	n.Secrets = parseAll(s.Secrets, netrules.ParseSecret, &err)
+	n.AllowRequests = parseAll(s.AllowRequests, netrules.ParseRequestRule, &err)
+	n.DenyRequests = parseAll(s.DenyRequests, netrules.ParseRequestRule, &err)
 	for _, secret := range n.Secrets {
 		n.Rules.Allow = append(n.Rules.Allow, secret.Host)
 	}
@@ -102,8 +103,7 @@ func (c *composer) checkOpenNetwork() error {
 
 // SecretSetting returns what a list of NAME=VALUE items says for one secret.
 func SecretSetting(items []string, name string) string {
-	value, _ := lookUp(items, name)
-	return value
+	return environ.Env(items).Get(name)
 }
 
 // BasePort is the port of the base URL of secret number index.
@@ -130,7 +130,7 @@ func serviceURL(port uint16) string {
 func (c *composer) addSecretVariables() error {
 	s, secrets := c.Settings, c.Network.Secrets
 	for _, item := range slices.Concat(s.SecretFiles, s.SecretCommands, s.SecretHeaders) {
-		if name, _, _ := strings.Cut(item, "="); !slices.ContainsFunc(secrets, func(s broker.Secret) bool { return s.Name == name }) {
+		if name, _, _ := strings.Cut(item, "="); !slices.ContainsFunc(secrets, func(s netrules.Secret) bool { return s.Name == name }) {
 			return hint.Wrap(errors.New("there is no secret named "+strconv.Quote(name)), "say where it may go: --secret "+name+"@HOST")
 		}
 	}
@@ -140,7 +140,7 @@ func (c *composer) addSecretVariables() error {
 	}
 	for i, secret := range slices.Backward(secrets) {
 		secrets[i].Header = SecretSetting(s.SecretHeaders, secret.Name)
-		c.placeholders = append(c.placeholders, secret.Name+"="+broker.Placeholder(secret.Name))
+		c.placeholders = append(c.placeholders, secret.Name+"="+netrules.Placeholder(secret.Name))
 		c.variables = append(c.variables, secret.Name+"_BASE_URL="+BaseURL(s.Secrets, secret.Name))
 	}
 	return nil
@@ -211,5 +211,18 @@ func (p *Plan) Trust(bundle []byte, systemPath string) {
 	} else {
 		p.Setup.TempFiles = append(p.Setup.TempFiles, policy.Copy{Path: name, Content: bundle})
 	}
-	p.variables = append(p.variables, broker.TrustEnv(path)...)
+	p.variables = append(p.variables, TrustEnv(path)...)
+}
+
+// TrustEnv returns the variables that make common clients trust a bundle.
+func TrustEnv(bundlePath string) []string {
+	env := []string{
+		"SSL_CERT_FILE", // OpenSSL, Python, uv and Go
+		"CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "npm_config_cafile",
+		"REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",
+	}
+	for i := range env {
+		env[i] += "=" + bundlePath
+	}
+	return env
 }

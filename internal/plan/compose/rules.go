@@ -30,7 +30,7 @@ func (c *composer) addProfile() {
 		c.add(policy.Rule{Path: linked, Writable: writable && c.mode.Stage == "", Origin: "the workspace's git folder"})
 	}
 	gitConfigs := append(c.Setup.GitConfigs, filepath.Join(c.host.ConfigHome, "git"))
-	if c.Backend.OwnHome && os.Getenv("GIT_CONFIG_GLOBAL") == "" {
+	if c.Backend.OwnHome && c.host.Env.Get("GIT_CONFIG_GLOBAL") == "" {
 		// Git would not look there, and each mount costs time.
 		return
 	}
@@ -52,7 +52,7 @@ func (c *composer) addProfile() {
 	}
 	c.addReadable("toolchain on PATH", c.toolchains())
 	c.addReadable("git config", gitConfigs)
-	c.addReadable("host cache", cache.Set{Home: c.host.Home, Getenv: os.Getenv}.HostDirs())
+	c.addReadable("host cache", cache.Set{Home: c.host.Home, Getenv: c.host.Env.Get}.HostDirs())
 }
 
 // addReadable adds those of candidates that exist and are not readable yet.
@@ -73,7 +73,7 @@ func (c *composer) addReadable(origin string, candidates []string) {
 func (c *composer) toolchains() []string {
 	home := c.host.Home
 	var folders []string
-	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+	for _, folder := range filepath.SplitList(c.host.Env.Get("PATH")) {
 		folder = filepath.Clean(folder)
 		switch parent, name := filepath.Dir(folder), filepath.Base(folder); {
 		case parent == filepath.Join(home, ".local"):
@@ -81,7 +81,7 @@ func (c *composer) toolchains() []string {
 				folders = append(folders, filepath.Join(parent, part))
 			}
 		case filepath.Base(parent) == ".cargo":
-			folders = append(folders, parent, os.Getenv("RUSTUP_HOME"), filepath.Join(home, ".rustup"))
+			folders = append(folders, parent, c.host.Env.Get("RUSTUP_HOME"), filepath.Join(home, ".rustup"))
 		case (name == "bin" || name == "shims") && !paths.Within(c.Policy.Workspace, c.links.Real(parent)):
 			folders = append(folders, parent)
 		}
@@ -119,7 +119,7 @@ func (c *composer) addGrants() error {
 	}
 	sockets := s.Sockets
 	if s.SSHAgent {
-		agent := os.Getenv("SSH_AUTH_SOCK")
+		agent := c.host.Env.Get("SSH_AUTH_SOCK")
 		if info, err := os.Stat(agent); err != nil || info.Mode().Type() != os.ModeSocket || !filepath.IsAbs(agent) {
 			return hint.Wrap(errors.New("--ssh-agent: SSH_AUTH_SOCK does not name a socket"), `start an agent first: eval "$(ssh-agent)"`)
 		}

@@ -73,10 +73,10 @@ func (c *composer) addSecrets() {
 		}
 	}
 	for variable := range strings.FieldsSeq(secretVariables) {
-		present = append(present, filepath.SplitList(os.Getenv(variable))...)
+		present = append(present, filepath.SplitList(c.host.Env.Get(variable))...)
 	}
 	runtimeDir := "/run/user/" + strconv.Itoa(os.Geteuid())
-	present = append(present, runtimeDir, os.Getenv("CARGO_HOME")+"/credentials.toml", os.Getenv("XDG_RUNTIME_DIR")+"/containers")
+	present = append(present, runtimeDir, c.host.Env.Get("CARGO_HOME")+"/credentials.toml", c.host.Env.Get("XDG_RUNTIME_DIR")+"/containers")
 	for _, path := range present {
 		if filepath.IsAbs(path) && exists(path) {
 			c.addSecret(filepath.Clean(path))
@@ -150,7 +150,7 @@ func (c *composer) addRootSecrets() {
 // addCopies puts the harmless parts of secret files back.
 func (c *composer) addCopies() {
 	p := c.Policy
-	for _, clean := range cleancopy.Find(c.host.Home, os.Getenv) {
+	for _, clean := range cleancopy.Find(c.host.Home, c.host.Env.Get) {
 		folder, name := paths.Split(filepath.Clean(clean.Path))
 		path, real := paths.Child(c.links.Real(folder), name), c.links.Real(clean.Path)
 		c.conceal(path)

@@ -3,7 +3,7 @@ package config
 import (
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 func agentKeys() []Key {
@@ -25,8 +25,8 @@ func toolList(k Key, field func(*Settings) *[]string) Key {
 	k.check = func(s *Settings, _ Place) error {
 		var items []string
 		for i, entry := range *field(s) {
-			for _, item := range toolgate.SplitItems(strings.TrimSpace(entry)) {
-				if _, err := toolgate.ParseItem(item); err != nil {
+			for _, item := range toolrules.SplitItems(strings.TrimSpace(entry)) {
+				if _, err := toolrules.ParseItem(item); err != nil {
 					return &itemError{i, err}
 				}
 				items = append(items, item)

@@ -2,14 +2,13 @@ package config
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
-	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
 	"github.com/cordon-sandbox/cordon/internal/plan/gemini"
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // FromGemini is what Gemini CLI's settings ask for that no flag can say.
@@ -49,7 +48,7 @@ type geminiLoader struct {
 }
 
 func (l *Loaded) loadGemini(own Settings, typed Place, host state.Host) (Settings, error) {
-	g := &geminiLoader{Loaded: l, host: host, at: Place{typed.Workspace, host.Home, typed.Workspace}, home: geminiHome(host.Home, typed.Base), own: own}
+	g := &geminiLoader{Loaded: l, host: host, at: placeAt(typed.Workspace, typed.Workspace, host), home: geminiHome(host, typed.Base), own: own}
 	args, err := gemini.ParseArgs(own.GeminiArgs)
 	if err != nil {
 		return Settings{}, err
@@ -106,12 +105,12 @@ func (g *geminiLoader) trustedFile(name string) (*geminiFile, error) {
 // readLayers returns the strongest first.
 func (g *geminiLoader) readLayers() ([]*geminiLayer, error) {
 	var variables []gemini.Variable
-	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
+	for _, variable := range slices.Sorted(slices.Values(g.host.Env)) {
 		if name, value, _ := strings.Cut(variable, "="); value != "" && (gemini.Configures(name) || gemini.Carried(name)) {
 			variables = append(variables, gemini.Variable{Name: name, Value: value})
 		}
 	}
-	layers, shadowed := []*geminiLayer{{name: "the environment", trusted: true}}, map[string]bool{}
+	layers, shadowed := []*geminiLayer{{name: "the environment", trusted: true, env: g.host.Env}}, map[string]bool{}
 	if err := layers[0].readVariables("", variables, shadowed); err != nil {
 		return nil, err
 	}
@@ -123,7 +122,7 @@ func (g *geminiLoader) readLayers() ([]*geminiLayer, error) {
 		f, err := g.file(place.root, place.name)
 		if f != nil {
 			var layer *geminiLayer
-			layer, err = f.layer(shadowed)
+			layer, err = f.layer(shadowed, g.host.Env)
 			layers = append(layers, layer)
 		}
 		if err != nil {
@@ -192,7 +191,7 @@ func (g *geminiLoader) addArgs(args gemini.Args, typed Place) {
 	}
 	g.ShellReadOnly = args.ApprovalMode == "default" || args.ApprovalMode == "plan"
 	g.ShellWritable = args.ApprovalMode == "auto_edit" || args.ApprovalMode == "yolo"
-	if !slices.ContainsFunc(args.Extensions, func(name string) bool { return !toolgate.KnownTool(name) }) {
+	if !slices.ContainsFunc(args.Extensions, func(name string) bool { return !toolrules.KnownTool(name) }) {
 		g.merged.ExcludeTools = append(g.merged.ExcludeTools, args.Extensions...)
 	}
 	for _, folder := range args.IncludeDirectories {

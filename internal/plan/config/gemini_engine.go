@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -134,7 +133,7 @@ func (g *geminiLoader) addDebugger() error {
 // addImagePaths brings the workspace's tools into an image, whose variables are not the host's.
 func (g *geminiLoader) addImagePaths() {
 	workspace := g.at.Workspace
-	venv, own := os.Getenv("VIRTUAL_ENV"), filepath.Join(workspace, GeminiVenv)
+	venv, own := g.host.Env.Get("VIRTUAL_ENV"), filepath.Join(workspace, GeminiVenv)
 	if !IsContainer(g.backend()) || !filepath.IsAbs(venv) || !paths.Beneath(paths.Real(venv), workspace) {
 		return
 	}

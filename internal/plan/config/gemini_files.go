@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/plan/gemini"
 	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
 )
@@ -95,7 +97,7 @@ func geminiFilesToTrust(workspace string) (files []Approved, err error) {
 		f, err := readGeminiFile(workspace, name, true)
 		if f != nil {
 			files = append(files, Approved{name, f.content})
-			_, err = f.layer(nil)
+			_, err = f.layer(nil, nil)
 		}
 		if err != nil {
 			return nil, err
@@ -105,8 +107,8 @@ func geminiFilesToTrust(workspace string) (files []Approved, err error) {
 }
 
 // layer parses the file. A .env file leaves out the variables in shadowed.
-func (f *geminiFile) layer(shadowed map[string]bool) (l *geminiLayer, err error) {
-	l = &geminiLayer{name: f.name, trusted: f.trusted}
+func (f *geminiFile) layer(shadowed map[string]bool, env environ.Env) (l *geminiLayer, err error) {
+	l = &geminiLayer{name: f.name, trusted: f.trusted, env: env}
 	l.where = func(Key, int) string { return f.path }
 	switch f.name {
 	case geminiSettings:
@@ -146,6 +148,6 @@ func (l *geminiLayer) readSettings(f *geminiFile) error {
 }
 
 // geminiHome is the folder that holds the user's .gemini.
-func geminiHome(home, dir string) string {
-	return paths.Absolute(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), dir, home)
+func geminiHome(host state.Host, dir string) string {
+	return paths.Absolute(cmp.Or(host.Env.Get("GEMINI_CLI_HOME"), host.Home), dir, host.Home)
 }

@@ -3,11 +3,11 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/plan/gemini"
 	"github.com/cordon-sandbox/cordon/internal/policy"
@@ -47,11 +47,12 @@ type geminiLayer struct {
 	geminiChoices
 	name    string
 	trusted bool
+	env     environ.Env
 }
 
 func (l *geminiLayer) lookup() gemini.Lookup {
 	if l.trusted {
-		return os.LookupEnv
+		return l.env.Lookup
 	}
 	return gemini.NoVariables
 }

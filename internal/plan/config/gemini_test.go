@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/cordon-sandbox/cordon/internal/plan/gemini"
 	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
 )
 
@@ -32,14 +31,9 @@ type geminiSetUp struct {
 func (u geminiSetUp) load(t *testing.T) (*Loaded, fixture, error) {
 	f := newFixture(t)
 	home := func(text string) string { return strings.ReplaceAll(text, "~", f.host.Home) }
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); gemini.Configures(name) || gemini.Carried(name) {
-			t.Setenv(name, "")
-		}
-	}
-	for variable := range strings.SplitSeq("GEMINI_CLI_HOME=;VIRTUAL_ENV=;PYTHONPATH=;PATH=~/bin;"+u.env, ";") {
+	for variable := range strings.SplitSeq("PATH=~/bin;"+u.env, ";") {
 		if name, value, found := strings.Cut(variable, "="); found {
-			t.Setenv(name, home(value))
+			f.setenv(name, home(value))
 		}
 	}
 	for _, set := range []files{{"../data/keep": "", "../bin/nerdctl": "", "../bin/podman": ""}, u.files} {

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
@@ -41,14 +41,14 @@ func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	typed, written := Place{dir, host.Home, workspace}, Place{workspace, host.Home, workspace}
+	typed, written := placeAt(dir, workspace, host), placeAt(workspace, workspace, host)
 	loaded := &Loaded{}
 
 	user, _, err := loaded.read(filepath.Join(host.ConfigDir(), "config.toml"))
 	if err = cmp.Or(err, user.check(written)); err != nil {
 		return nil, err
 	}
-	variables, err := fromEnvironment()
+	variables, err := fromEnvironment(host.Env)
 	if err = cmp.Or(err, variables.check(typed)); err != nil {
 		return nil, err
 	}
@@ -102,9 +102,8 @@ func Check(flags Settings, workspace string, host state.Host) (Settings, error) 
 	if reflect.ValueOf(flags).IsZero() {
 		return flags, nil
 	}
-	dir, _ := os.Getwd()
 	given := fromFlags(flags)
-	err := given.check(Place{cmp.Or(dir, workspace), host.Home, workspace})
+	err := given.check(placeAt(cmp.Or(host.Dir, workspace), workspace, host))
 	return given.Settings, err
 }
 
@@ -168,10 +167,10 @@ func narrowing(all, base Settings) (kept Settings, ignored []string) {
 	return kept, ignored
 }
 
-func fromEnvironment() (source, error) {
+func fromEnvironment(env environ.Env) (source, error) {
 	s := source{where: func(k Key, _ int) string { return k.Variable() }}
 	for _, k := range Keys() {
-		items := []string{os.Getenv(k.Variable())}
+		items := []string{env.Get(k.Variable())}
 		if k.List {
 			items = strings.Split(items[0], k.separator)
 		}
@@ -190,7 +189,7 @@ func fromEnvironment() (source, error) {
 // Workspace returns the real path of the workspace that given names, or of the
 // one in CORDON_WORKSPACE, or of dir.
 func Workspace(given, dir string, host state.Host) (string, error) {
-	path, info, err := Place{Base: dir, Home: host.Home}.stat(cmp.Or(given, os.Getenv("CORDON_WORKSPACE"), dir))
+	path, info, err := Place{Base: dir, Home: host.Home}.stat(cmp.Or(given, host.Env.Get("CORDON_WORKSPACE"), dir))
 	if err != nil {
 		return "", fmt.Errorf("the workspace: %w", err)
 	}

@@ -33,12 +33,10 @@ func newFixture(t *testing.T) fixture {
 	for _, folder := range []string{"config/cordon", "project/.cordon", "project/sub", "мои 資料"} {
 		f.must(os.MkdirAll(filepath.Join(home, folder), 0o700))
 	}
-	t.Setenv("CORDON_WORKSPACE", "")
-	for _, k := range Keys() {
-		t.Setenv(k.Variable(), "")
-	}
 	return f
 }
+
+func (f *fixture) setenv(name, value string) { f.host.Env = f.host.Env.With(name + "=" + value) }
 
 func (f fixture) must(err error) {
 	f.Helper()
@@ -86,9 +84,9 @@ func TestStrongestSourceWinsAndListsMerge(t *testing.T) {
 	f.write(f.userFile, "pids = 1\ncpus = 1\ntimeout = 1\nmemory = '1M'\nenv = ['A=user']")
 	f.write(f.projectFile, "pids = 2\ncpus = 2\ntimeout = 2\nenv = ['A=project']")
 	f.trust()
-	t.Setenv("CORDON_PIDS", "3")
-	t.Setenv("CORDON_CPUS", "3")
-	t.Setenv("CORDON_ENV", "A=variable,,B")
+	f.setenv("CORDON_PIDS", "3")
+	f.setenv("CORDON_CPUS", "3")
+	f.setenv("CORDON_ENV", "A=variable,,B")
 	f.want(Settings{Pids: 4, Env: []string{"A=flag"}}, Settings{
 		Pids: 4, CPUs: 3, Timeout: 2 * time.Second, Memory: 1 << 20,
 		Env: []string{"A=user", "A=project", "A=variable", "B", "A=flag"},
@@ -98,7 +96,7 @@ func TestStrongestSourceWinsAndListsMerge(t *testing.T) {
 func TestStrongerSourceTurnsASwitchOff(t *testing.T) {
 	f := newFixture(t)
 	f.write(f.userFile, "no_watch = true\nssh_agent = true")
-	t.Setenv("CORDON_NO_WATCH", "false")
+	f.setenv("CORDON_NO_WATCH", "false")
 	f.write(f.projectFile, "ssh_agent = false")
 	f.trust()
 	if got := f.load(Settings{}); got.NoWatch || got.SSHAgent {
@@ -238,7 +236,7 @@ func TestBadFlagsAndVariables(t *testing.T) {
 	} {
 		f.wantRefused(flags, want)
 	}
-	t.Setenv("CORDON_NET", "maybe")
+	f.setenv("CORDON_NET", "maybe")
 	f.wantRefused(Settings{}, `CORDON_NET: unknown net "maybe"`)
 }
 

@@ -4,10 +4,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon-sandbox/cordon/internal/net/broker"
 	"github.com/cordon-sandbox/cordon/internal/plan/registries"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/policy/netrules"
 )
 
 func networkKeys() []Key {
@@ -28,7 +28,7 @@ func networkKeys() []Key {
 		text(Key{Name: "proxy_command", Flag: "proxy-command", Help: "send outbound traffic through the proxy that shell `LINE` starts on port 8877"},
 			func(s *Settings) *string { return &s.ProxyCommand }, func(_ Place, line string) (string, error) { return line, nil }),
 		list(Key{Name: "secrets", Flag: "secret", Help: "keep a variable's value outside, and send it only to one host, as `NAME@HOST[:PORT]`", separator: ","},
-			func(s *Settings) *[]string { return &s.Secrets }, parsedBy(broker.ParseSecret)),
+			func(s *Settings) *[]string { return &s.Secrets }, parsedBy(netrules.ParseSecret)),
 		list(Key{Name: "secret_files", Flag: "secret-file", Help: "read a secret's value from a file, as `NAME=PATH`", separator: ","},
 			func(s *Settings) *[]string { return &s.SecretFiles }, named("PATH", Place.writable)),
 		list(Key{Name: "secret_commands", Flag: "secret-command", Help: "take a secret's value from a command's output, as `NAME=LINE`", separator: "\n"},
@@ -36,9 +36,9 @@ func networkKeys() []Key {
 		list(Key{Name: "secret_headers", Flag: "secret-header", Help: "also put a secret into this header, as `NAME=HEADER`", separator: ","},
 			func(s *Settings) *[]string { return &s.SecretHeaders }, named("HEADER", Place.variable)),
 		list(Key{Name: "allow_requests", Flag: "allow-request", Help: "allow a host only the requests that match a `RULE`, such as 'GET example.com/docs/**'", separator: "\n"},
-			func(s *Settings) *[]string { return &s.AllowRequests }, parsedBy(broker.ParseRequestRule)),
+			func(s *Settings) *[]string { return &s.AllowRequests }, parsedBy(netrules.ParseRequestRule)),
 		list(Key{Name: "deny_requests", Flag: "deny-request", Help: "refuse the requests that match a `RULE`", separator: "\n", narrows: always},
-			func(s *Settings) *[]string { return &s.DenyRequests }, parsedBy(broker.ParseRequestRule)),
+			func(s *Settings) *[]string { return &s.DenyRequests }, parsedBy(netrules.ParseRequestRule)),
 	}
 }
 

@@ -12,14 +12,22 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
 // Place gives meaning to the relative paths of one source.
 type Place struct {
 	Base, Home, Workspace string
+	// Env has the PATH on which programs are found.
+	Env environ.Env
+}
+
+func placeAt(base, workspace string, host state.Host) Place {
+	return Place{Base: base, Home: host.Home, Workspace: workspace, Env: host.Env}
 }
 
 func (p Place) stat(text string) (string, fs.FileInfo, error) {
@@ -90,7 +98,7 @@ func (p Place) program(text string) (string, error) {
 	candidates := []string{text}
 	if !strings.Contains(text, "/") {
 		candidates = nil
-		for _, folder := range paths.SearchOutside(p.Workspace) {
+		for _, folder := range p.Env.SearchOutside(p.Workspace) {
 			candidates = append(candidates, filepath.Join(folder, text))
 		}
 	}

@@ -55,7 +55,7 @@ type Approved struct {
 func Trust(host state.Host, workspace string) ([]Approved, error) {
 	path := filepath.Join(workspace, WorkspaceFile)
 	parsed, content, err := new(Loaded).read(path)
-	if err = cmp.Or(err, parsed.check(Place{workspace, host.Home, workspace})); err != nil {
+	if err = cmp.Or(err, parsed.check(placeAt(workspace, workspace, host))); err != nil {
 		return nil, err
 	}
 	files, err := geminiFilesToTrust(workspace)

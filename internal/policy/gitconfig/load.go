@@ -24,13 +24,6 @@ const (
 // A file that is unreadable, too large or not regular gives no entries, and a
 // malformed one gives those before the fault.
 func Load(file, home string) (entries []Entry, included []string) {
-	if !filepath.IsAbs(file) {
-		dir, err := os.Getwd()
-		if err != nil {
-			return nil, nil
-		}
-		file = dir + string(filepath.Separator) + file
-	}
 	l := loader{home: home, filesLeft: maxFiles, bytesLeft: maxLoadSize}
 	l.load(cleanPath(file), nil)
 	return l.entries, l.included

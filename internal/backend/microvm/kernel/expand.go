@@ -34,7 +34,7 @@ func (j Job) expanded(data io.Reader, use func(plain io.Reader) error) error {
 	default:
 		return use(buffered)
 	}
-	program, err := engine.Find(name, j.Workspace, "install "+name)
+	program, err := engine.Find(j.Env, name, j.Workspace, "install "+name)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
@@ -61,6 +62,7 @@ func Load(dir string) (Kernel, error) {
 // Job is one preparation.
 type Job struct {
 	Context context.Context
+	Env     environ.Env
 	// Workspace is a folder whose programs must not be run.
 	Workspace string
 	// Say is told of each step, and Output, if set, is shown a download.

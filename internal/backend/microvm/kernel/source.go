@@ -103,8 +103,8 @@ func modulesBeside(file, release string) string {
 
 // download has apt fetch the packages of the distribution's usual kernel, which needs no root.
 func (j Job) download(into string) ([]string, error) {
-	cache, err1 := engine.Find("apt-cache", j.Workspace, "")
-	get, err2 := engine.Find("apt-get", j.Workspace, "")
+	cache, err1 := engine.Find(j.Env, "apt-cache", j.Workspace, "")
+	get, err2 := engine.Find(j.Env, "apt-get", j.Workspace, "")
 	if err1 != nil || err2 != nil {
 		return nil, hint.Wrap(errors.New("no installed kernel is readable and has virtio and 9p, and there is no apt to fetch one"), nameFiles)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/proto/link"
 )
@@ -28,12 +29,12 @@ type Machine struct {
 }
 
 // Find returns the QEMU for this host's architecture.
-func Find(workspace string) (string, error) {
+func Find(env environ.Env, workspace string) (string, error) {
 	name, debian := "qemu-system-x86_64", "qemu-system-x86"
 	if runtime.GOARCH == "arm64" {
 		name, debian = "qemu-system-aarch64", "qemu-system-arm"
 	}
-	program, err := engine.Find(name, workspace, "install QEMU, as with `sudo apt-get install "+debian+"`")
+	program, err := engine.Find(env, name, workspace, "install QEMU, as with `sudo apt-get install "+debian+"`")
 	return paths.Real(program.Path), err
 }
 

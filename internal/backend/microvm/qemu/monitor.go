@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 )
 
 // monitor speaks QMP, one command at a time.
@@ -52,7 +52,7 @@ func (m *monitor) run(command, arguments string, rights []byte) (result, error) 
 		case err != nil:
 			return result{}, err
 		case reply.Error != nil:
-			return result{}, fmt.Errorf("QEMU refused %s: %s", command, terminal.Clean(reply.Error.Desc))
+			return result{}, fmt.Errorf("QEMU refused %s: %s", command, display.Clean(reply.Error.Desc))
 		case reply.Return != nil:
 			return *reply.Return, nil
 		}
@@ -83,7 +83,7 @@ func (p *Process) Save(file *os.File) error {
 		case progress.Status == "completed":
 			return file.Sync()
 		case progress.Status == "failed", progress.Status == "cancelled":
-			return errors.New("QEMU could not save the machine: " + terminal.Clean(progress.Failure))
+			return errors.New("QEMU could not save the machine: " + display.Clean(progress.Failure))
 		}
 	}
 	return fmt.Errorf("QEMU did not save the machine within %v", patience)

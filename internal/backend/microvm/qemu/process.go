@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/guess"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
 )
 
 // Process is a QEMU that has been started.
@@ -115,7 +115,7 @@ type cleaned struct{ to io.Writer }
 func (c cleaned) Write(text []byte) (int, error) {
 	for line := range strings.Lines(string(text)) {
 		words := strings.TrimRight(line, "\r\n")
-		_, _ = io.WriteString(c.to, terminal.Clean(words)+line[len(words):])
+		_, _ = io.WriteString(c.to, display.Clean(words)+line[len(words):])
 	}
 	return len(text), nil
 }
@@ -143,12 +143,12 @@ func (p *Process) complaint() string {
 	for _, mark := range []string{"cordon: ", "Kernel panic"} {
 		if _, rest, found := strings.Cut(p.console.String(), mark); found {
 			line, _, _ := strings.Cut(rest, "\n")
-			return terminal.Clean(strings.TrimSpace(strings.TrimPrefix(mark+line, "cordon: ")))
+			return display.Clean(strings.TrimSpace(strings.TrimPrefix(mark+line, "cordon: ")))
 		}
 	}
 	for line := range strings.Lines(p.said.String()) {
 		if !strings.Contains(line, "warning:") {
-			return terminal.Clean(strings.TrimSpace(line))
+			return display.Clean(strings.TrimSpace(line))
 		}
 	}
 	return ""

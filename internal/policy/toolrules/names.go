@@ -1,4 +1,4 @@
-package toolgate
+package toolrules
 
 import (
 	"slices"
@@ -13,19 +13,20 @@ const geminiTools = `activateskill askuser codebaseinvestigator completetask ent
 
 // KnownTool reports whether name is one of Gemini CLI's own tools, in any spelling.
 func KnownTool(name string) bool {
-	return among(canonical(name), geminiTools)
+	return Among(canonical(name), geminiTools)
 }
 
-func among(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
+// Among reports whether word is in a list that spaces separate.
+func Among(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
 
-// fold makes WriteFile and write_file the same.
-func fold(name string) string {
+// Fold makes WriteFile and write_file the same.
+func Fold(name string) string {
 	return strings.ReplaceAll(strings.ToLower(name), "_", "")
 }
 
 // canonical is the same for a tool's name, its class in Gemini CLI, and its older names.
 func canonical(name string) string {
-	name = fold(strings.TrimSpace(name))
+	name = Fold(strings.TrimSpace(name))
 	short := strings.TrimSuffix(name, "tool")
 	switch short {
 	case "shell":
@@ -45,14 +46,14 @@ func canonical(name string) string {
 	case "agent":
 		return "invokeagent"
 	}
-	if among(short, geminiTools) {
+	if Among(short, geminiTools) {
 		return short
 	}
 	return name
 }
 
-// isShell reports whether a tool runs a command, also under the prefix of an MCP server.
-func isShell(name string) bool {
+// IsShell reports whether a tool runs a command, also under the prefix of an MCP server.
+func IsShell(name string) bool {
 	name = canonical(name)
-	return strings.HasSuffix(name, "runshellcommand") || among(name, "bash execcommand shellcommand localshell container.exec monitor")
+	return strings.HasSuffix(name, "runshellcommand") || Among(name, "bash execcommand shellcommand localshell container.exec monitor")
 }

@@ -1,4 +1,4 @@
-package broker
+package netrules
 
 import (
 	"errors"
@@ -18,7 +18,7 @@ type RequestRule struct {
 	methods []string // "*" is any
 	host    hosts.Rule
 	path    string      // a decoded glob, or "" for any
-	query   []parameter // the values are globs
+	query   []Parameter // the values are globs
 	tail    string      // the path and query as they were written
 }
 
@@ -38,7 +38,7 @@ func parseRequestRule(text string) (r RequestRule, err error) {
 		return r, errors.New("it needs a method and a host")
 	}
 	for method := range strings.SplitSeq(strings.Join(fields[:len(fields)-1], " "), ",") {
-		if method = strings.TrimSpace(method); method != "*" && !madeOf(method, "-") {
+		if method = strings.TrimSpace(method); method != "*" && !MadeOf(method, "-") {
 			return r, fmt.Errorf("%q is not a method", method)
 		}
 		r.methods = append(r.methods, strings.ToUpper(method))
@@ -62,13 +62,13 @@ func parseRequestRule(text string) (r RequestRule, err error) {
 			return r, fmt.Errorf("%q is not a glob", glob)
 		}
 	}
-	r.query = parseQuery(query, "&")
+	r.query = ParseQuery(query, "&")
 	for i, p := range r.query {
-		if p.name == "" || !doublestar.ValidatePattern(p.value) {
+		if p.Name == "" || !doublestar.ValidatePattern(p.Value) {
 			return r, fmt.Errorf("%q is not a list of NAME=GLOB", query)
 		}
-		if p.bare {
-			r.query[i].value = "*"
+		if p.Bare {
+			r.query[i].Value = "*"
 		}
 	}
 	return r, nil
@@ -81,16 +81,16 @@ func (r RequestRule) String() string {
 	return strings.Join(r.methods, ",") + " " + r.host.String() + r.tail
 }
 
-// allows matches strictly: case counts, and each value of a repeated parameter must fit.
-func (r RequestRule) allows(v reading) bool {
-	if !r.hasMethod(v.method) || r.path != "" && !doublestar.MatchUnvalidated(r.path, v.path) {
+// Allows matches strictly: case counts, and each value of a repeated parameter must fit.
+func (r RequestRule) Allows(v Reading) bool {
+	if !r.hasMethod(v.Method) || r.path != "" && !doublestar.MatchUnvalidated(r.path, v.Path) {
 		return false
 	}
 	for _, want := range r.query {
 		found := false
-		for _, p := range v.query {
-			if p.name == want.name {
-				if found = matchValue(want.value, p.value); !found {
+		for _, p := range v.Query {
+			if p.Name == want.Name {
+				if found = matchValue(want.Value, p.Value); !found {
 					return false
 				}
 			}
@@ -102,14 +102,14 @@ func (r RequestRule) allows(v reading) bool {
 	return true
 }
 
-// denies matches loosely: in any case, and on any value of a repeated parameter.
-func (r RequestRule) denies(v reading) bool {
-	if !r.hasMethod(v.method) || r.path != "" && !doublestar.MatchUnvalidated(strings.ToLower(r.path), strings.ToLower(v.path)) {
+// Denies matches loosely: in any case, and on any value of a repeated parameter.
+func (r RequestRule) Denies(v Reading) bool {
+	if !r.hasMethod(v.Method) || r.path != "" && !doublestar.MatchUnvalidated(strings.ToLower(r.path), strings.ToLower(v.Path)) {
 		return false
 	}
 	for _, want := range r.query {
-		if !slices.ContainsFunc(v.query, func(p parameter) bool {
-			return strings.EqualFold(p.name, want.name) && matchValue(strings.ToLower(want.value), strings.ToLower(p.value))
+		if !slices.ContainsFunc(v.Query, func(p Parameter) bool {
+			return strings.EqualFold(p.Name, want.Name) && matchValue(strings.ToLower(want.Value), strings.ToLower(p.Value))
 		}) {
 			return false
 		}
@@ -124,8 +124,4 @@ func (r RequestRule) hasMethod(method string) bool {
 // matchValue is a glob match in which * also crosses a slash.
 func matchValue(glob, value string) bool {
 	return doublestar.MatchUnvalidated(strings.ReplaceAll(glob, "/", "\x00"), strings.ReplaceAll(value, "/", "\x00"))
-}
-
-func rulesFor(rules []RequestRule, e hosts.Endpoint) []RequestRule {
-	return slices.DeleteFunc(slices.Clone(rules), func(r RequestRule) bool { return !r.host.Matches(e) })
 }

@@ -1,5 +1,5 @@
-// Package terminal connects the user's terminal to a command's.
-package terminal
+// Package display shows text that cannot be trusted to a person.
+package display
 
 import (
 	"strconv"

@@ -1,9 +1,11 @@
-package toolgate
+// Package toolrules reads the lists of tools that a model may or may not call.
+package toolrules
 
 import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
 )
@@ -37,11 +39,11 @@ func prefixesOf(items []Item, name string) (prefixes [][]string, all bool) {
 	return prefixes, slices.ContainsFunc(prefixes, func(prefix []string) bool { return len(prefix) == 0 })
 }
 
-// hides reports whether no call of a tool could pass.
-func (l Lists) hides(name string) bool {
+// Offers reports whether any call of a tool could pass.
+func (l Lists) Offers(name string) bool {
 	_, excluded := prefixesOf(l.exclude, name)
 	listed, _ := prefixesOf(l.only, name)
-	return excluded || len(l.only) > 0 && len(listed) == 0
+	return !excluded && (len(l.only) == 0 || len(listed) > 0)
 }
 
 // Check returns why the lists refuse a call and how to allow it, or two empty strings.
@@ -53,7 +55,7 @@ func (l Lists) Check(name, line string) (why, fix string) {
 	for _, prefix := range excluded {
 		j, err := shellrules.Judge(line, []shellrules.Rule{{Prefix: prefix, Decision: shellrules.Deny}}, "")
 		if err != nil || j.Decision == shellrules.Deny {
-			return fmt.Sprintf("the line may run %q, which is excluded", lineOf(prefix)), "take it out of --exclude-tool"
+			return fmt.Sprintf("the line may run %q, which is excluded", strings.Join(prefix, " ")), "take it out of --exclude-tool"
 		}
 	}
 	switch listed, all := prefixesOf(l.only, name); {
