@@ -1,6 +1,10 @@
 package audit
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
+)
 
 // role is what a text's place in a command says about it.
 type role int
@@ -18,6 +22,8 @@ const (
 
 func proseRole(string) role { return prose }
 
+func isLoginFlag(word string) bool { return word == "-u" || word == "--user" || word == "--proxy-user" }
+
 func argumentRole(previous string) role {
 	switch {
 	case previous == "", previous == "-c", previous == "-lc", previous == "-ec", previous == "-ic":
@@ -25,7 +31,7 @@ func argumentRole(previous string) role {
 	case isLoginFlag(previous):
 		return login
 	case strings.EqualFold(previous, "bearer"),
-		previous[0] == '-' && wordEnd(previous, 0) == len(previous) && isSecretName(previous):
+		previous[0] == '-' && wordEnd(previous, 0) == len(previous) && secret.Parameter(previous):
 		return secretValue
 	}
 	return argument
@@ -57,7 +63,7 @@ func findShapes(text string, role role) []span {
 func secretAt(text string, at span, leadsArgument bool) span {
 	word, rest := text[at.start:at.end], text[at.end:]
 	switch {
-	case isToken(word):
+	case secret.Token(word):
 		return at
 	case len(word) >= 10 && strings.HasPrefix(word, "eyJ") && strings.HasPrefix(rest, "."):
 		// A JSON Web Token is words joined by dots.
@@ -75,7 +81,7 @@ func secretAt(text string, at span, leadsArgument bool) span {
 		return loginPassword(text, valueAt(text, skip(text, at.end, "= \t")))
 	case strings.EqualFold(word, "bearer") && rest[0] == ' ':
 		return valueAt(text, skip(text, at.end, " "))
-	case isSecretName(word):
+	case secret.Parameter(word):
 		return namedValue(text, at, leadsArgument)
 	}
 	return span{}

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
 	"github.com/cordon-sandbox/cordon/internal/policy/gitconfig"
 )
 
@@ -42,7 +43,7 @@ func cleanGit(text, dir string) (string, bool) {
 	for _, e := range entries {
 		subsection := StripURLCredentials(e.Subsection)
 		value, keep := cleanValue(e.Value)
-		if !keep || secretName(e.Key) {
+		if !keep || secret.Name(e.Key) {
 			found = true
 			continue
 		}

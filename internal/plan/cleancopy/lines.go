@@ -3,6 +3,8 @@ package cleancopy
 import (
 	"strings"
 	"unicode"
+
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
 )
 
 // splitLines also ends a line at a lone carriage return, as npm and YAML do.
@@ -39,7 +41,7 @@ func cleanNpmrc(text string) (string, bool) {
 		name := strings.ToLower(lastName(key))
 		clean, keep := cleanValue(value)
 		switch {
-		case !keep, secretName(name), name == "key", name == "otp":
+		case !keep, secret.Name(name), name == "key", name == "otp":
 			found = true
 		case !assigns, name == "username", name == "always-auth", name == "keyfile", name == "certfile":
 			// Half a login makes npm and yarn fail.
@@ -69,7 +71,7 @@ func cleanIndented(text string) (string, bool) {
 		name := leadingName(code[indent:])
 		clean, keep := cleanValue(dropFlowSecrets(code))
 		switch {
-		case !keep, secretName(name):
+		case !keep, secret.Name(name):
 			found, dropBeyond = true, indent
 		case name == "npmAlwaysAuth", name == "always-auth":
 		default:
@@ -128,7 +130,7 @@ func dropFlowSecrets(line string) string {
 			variables--
 		case c == '{' || c == ',' || c == '}':
 			name := leadingName(strings.TrimSpace(line[start:i]))
-			if start == 0 || c == '{' || !secretName(name) && name != "npmAlwaysAuth" {
+			if start == 0 || c == '{' || !secret.Name(name) && name != "npmAlwaysAuth" {
 				out.WriteString(line[start : i+1])
 			} else if c == '}' {
 				out.WriteByte(c)

@@ -2,6 +2,8 @@ package cleancopy
 
 import (
 	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
 )
 
 // cleanMaven drops the elements of settings.xml that have a secret name. It
@@ -13,16 +15,16 @@ func cleanMaven(text string) (string, bool) {
 	for rest := text; rest != ""; {
 		token, ok := nextXMLToken(rest)
 		if !ok {
-			return "<settings/>\n", found || secretName(rest) || suspicious(rest)
+			return "<settings/>\n", found || secret.Mentioned(rest) || suspicious(rest)
 		}
 		rest = rest[len(token):]
 		isTag := token[0] == '<' && !strings.ContainsAny(token[1:2], "!?")
 		switch {
 		case strings.HasPrefix(token, "<!--"):
-			found = found || suspicious(token) || strings.Contains(token, "</") && secretName(token)
+			found = found || suspicious(token) || strings.Contains(token, "</") && secret.Mentioned(token)
 		case isTag && token[1] == '/' && secretDepth > 0:
 			secretDepth--
-		case isTag && (secretDepth > 0 || secretName(tagName(token))):
+		case isTag && (secretDepth > 0 || secret.Name(tagName(token))):
 			found = true
 			if !strings.HasSuffix(token, "/>") {
 				secretDepth++

@@ -1,22 +1,10 @@
 package cleancopy
 
 import (
-	"slices"
 	"strings"
-)
 
-// secretName reports whether a setting of this name holds a credential.
-func secretName(name string) bool {
-	name = strings.ToLower(name)
-	if strings.HasSuffix(name, "_auth") || strings.HasSuffix(name, "_key") || name == "pass" {
-		return true
-	}
-	name = strings.ReplaceAll(strings.ReplaceAll(name, "-", ""), "_", "")
-	return slices.ContainsFunc([]string{
-		"token", "password", "passwd", "passphrase", "smtppass", "secret", "apikey", "accesskey", "privatekey",
-		"authident", "authorization", "extraheader", "httpheaders",
-	}, func(word string) bool { return strings.Contains(name, word) })
-}
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
+)
 
 func isNameRune(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-'
@@ -38,7 +26,7 @@ func assignsSecret(text string) bool {
 		}
 		// Only a space tells "token: x" from the host in "token:8080".
 		assigns := r == '=' || strings.HasPrefix(text[i:], ": ")
-		if name := lastName(text[start:i]); assigns && secretName(name) || strings.EqualFold(name, "authorization") {
+		if name := lastName(text[start:i]); assigns && secret.Parameter(name) || strings.EqualFold(name, "authorization") {
 			return true
 		}
 		start = i

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
 )
 
 // TOML returns cargo's or uv's configuration without its credentials.
@@ -52,7 +54,7 @@ func (c *tomlCleaner) pair(table []string, node *unstable.Node) (string, bool) {
 	key := keyParts(node)
 	path := slices.Concat(table, key)
 	value, keep := c.value(path, node.Value())
-	if !keep || secretName(key[len(key)-1]) || secretVariable(path) {
+	if !keep || secret.Name(key[len(key)-1]) || secretVariable(path) {
 		c.found = true
 		return "", false
 	}
@@ -101,7 +103,7 @@ func (c *tomlCleaner) key(parts []string) string {
 
 // secretVariable matches cargo's [env.NAME], where the key is only "value".
 func secretVariable(path []string) bool {
-	return len(path) > 1 && path[0] == "env" && secretName(path[1])
+	return len(path) > 1 && path[0] == "env" && secret.Name(path[1])
 }
 
 func keyParts(node *unstable.Node) []string {

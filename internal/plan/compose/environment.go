@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/base/environ"
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
 	"github.com/cordon-sandbox/cordon/internal/plan/cleancopy"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
@@ -27,11 +28,11 @@ func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env
 	}
 	for _, variable := range passed {
 		switch name, value, _ := strings.Cut(variable, "="); {
-		case looksSecret(name, value):
+		case secret.Variable(name, value):
 			dropped = append(dropped, name)
-		case strings.HasPrefix(name, "GIT_CONFIG_VALUE_") && strings.Contains(strings.ToLower(value), "authorization:"):
-			// Git refuses to start when one of these is missing.
-			values[name], dropped = "", append(dropped, name)
+			if strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
+				values[name] = "" // git refuses to start when one of these is missing
+			}
 		case !p.unreachable(name):
 			values[name] = cleancopy.StripURLCredentials(value)
 		}
@@ -78,38 +79,8 @@ func (p *Plan) unreachable(name string) bool {
 	return false
 }
 
-func looksSecret(name, value string) bool {
-	name = strings.ToUpper(name)
-	if name == "PWD" || strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
-		return false
-	}
-	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r < 'A' || r > 'Z' }) {
-		switch word {
-		case "KEY", "PASS", "PWD", "PAT", "AUTH", "JWT", "DSN", "COOKIE", "WEBHOOK", "CREDS", "BEARER":
-			return true
-		}
-		for _, ending := range []string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CREDENTIALS"} {
-			if strings.HasSuffix(word, ending) {
-				return true
-			}
-		}
-	}
-	const shortestToken = 20
-	prefixes := []string{"sk-", "sk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "npm_", "AKIA", "AIza"}
-	return strings.Contains(value, "PRIVATE KEY-----") || strings.HasSuffix(name, "_SESSION") && strings.HasPrefix(name, "BW") ||
-		len(value) >= shortestToken && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
-}
+// ShortestSecret is secret.Shortest.
+const ShortestSecret = secret.Shortest
 
-// ShortestSecret keeps a value such as "1" from being found everywhere.
-const ShortestSecret = 6
-
-// SecretValues returns the values in env that look secret, and are long enough to be looked for.
-func SecretValues(env []string) []string {
-	var values []string
-	for _, variable := range env {
-		if name, value, _ := strings.Cut(variable, "="); len(value) >= ShortestSecret && looksSecret(name, value) {
-			values = append(values, value)
-		}
-	}
-	return values
-}
+// SecretValues is secret.Values.
+func SecretValues(env []string) []string { return secret.Values(env) }

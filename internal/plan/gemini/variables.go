@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
 )
 
 // Variable is one variable, with its line if it comes from a file.
@@ -29,7 +30,7 @@ func Configures(name string) bool {
 // Carried reports whether a variable goes into the sandbox. Credentials never do.
 func Carried(name string) bool {
 	if strings.HasPrefix(name, "GOOGLE_CLOUD_") || strings.HasPrefix(name, "GOOGLE_GENAI_") {
-		return !slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASS", "CRED", "AUTH"}, func(word string) bool { return strings.Contains(name, word) })
+		return !secret.Variable(name, "")
 	}
 	return name == "GEMINI_MODEL" || name == "TERM" || name == "COLORTERM" || name == "NODE_OPTIONS"
 }

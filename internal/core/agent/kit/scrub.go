@@ -8,18 +8,17 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
 	"github.com/cordon-sandbox/cordon/internal/plan/cleancopy"
-	"github.com/cordon-sandbox/cordon/internal/plan/compose"
 )
 
 // removed takes the place of a credential inside other text.
 const removed = "removed-by-cordon"
 
-type patterns struct{ camelCase, reference, assignment, word *regexp.Regexp }
+type patterns struct{ reference, assignment, word *regexp.Regexp }
 
 var scrubPatterns = sync.OnceValue(func() patterns {
 	return patterns{
-		camelCase: regexp.MustCompile(`([a-z])([A-Z])`),
 		reference: regexp.MustCompile(`^(\w+ )?\$(\w+|\{\w+\})$`),
 		// As in ?token=x, "Authorization: Bearer x" and --api-key x.
 		assignment: regexp.MustCompile(`(--\w[\w-]* +|[\w-]+(?:=|: +))(["']?(?:Bearer |Basic )?)([\w.~+/%][\w.~+/%=-]*)`),
@@ -35,17 +34,16 @@ type scrubber struct {
 }
 
 func isCredential(name, value string) bool {
-	p := scrubPatterns()
-	name = strings.ToLower(p.camelCase.ReplaceAllString(name, "${1}_$2"))
-	switch {
-	case value == "" || p.reference.MatchString(value):
+	if value == "" || scrubPatterns().reference.MatchString(value) {
 		return false
-	case strings.Contains(name, "authorization"):
-		return true
-	case name == "env_key" || strings.HasSuffix(name, "_env_var"):
+	}
+	name = strings.Trim(name, "=: ")
+	folded := strings.ToLower(strings.ReplaceAll(name, "_", ""))
+	if folded == "envkey" || strings.HasSuffix(folded, "envvar") {
 		name = "" // these name a variable
 	}
-	return len(compose.SecretValues([]string{strings.Trim(name, "=: ") + "=" + value})) > 0
+	// In a header the first word may be a scheme, which is short.
+	return (len(value) >= secret.Shortest || strings.Contains(folded, "authorization")) && secret.Whole(name, value)
 }
 
 // table scrubs in place. name is the table's own.

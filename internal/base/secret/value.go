@@ -1,0 +1,81 @@
+package secret
+
+import (
+	"slices"
+	"strings"
+)
+
+var (
+	// tokenPrefixes start the keys of well-known services.
+	tokenPrefixes = []string{
+		"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "sk_live_", "sk_test_", "rk_live_",
+		"xoxa-", "xoxb-", "xoxp-", "xoxr-", "xoxs-", "xapp-", "AKIA", "ASIA", "AIza", "GOCSPX-", "dop_v1_", "dckr_pat_",
+		"AGE-SECRET-KEY-", "tskey-", "whsec_", "ya29.",
+	}
+	// weakPrefixes also start ordinary names, such as npm_config_registry.
+	weakPrefixes = []string{"npm_", "hf_", "pypi-", "gsk_", "hvs."}
+)
+
+// Token reports whether word has the form of a well-known service's key.
+func Token(word string) bool {
+	const shortestToken = 20
+	if len(word) < shortestToken {
+		return false
+	}
+	for _, prefix := range weakPrefixes {
+		if rest, found := strings.CutPrefix(word, prefix); found {
+			return len(rest) >= shortestToken && !strings.ContainsAny(rest[:shortestToken], "_-")
+		}
+	}
+	isJWT := strings.HasPrefix(word, "eyJ") && strings.Count(word, ".") >= 2
+	return isJWT || slices.ContainsFunc(tokenPrefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
+}
+
+// embedded reports whether a credential is part of value: of a connection string,
+// a URL's query, a list of headers or flags, or JSON. The user and password of a
+// URL do not count, since the URL is of use without them.
+func embedded(value string) bool {
+	if user, _, found := strings.Cut(value, "@tcp("); found && strings.Contains(user, ":") {
+		return true // MySQL's user:password@tcp(host)/database
+	}
+	start := 0
+	for i := range len(value) {
+		if value[i] == '=' || value[i] == ':' {
+			if assigns(value[start:i], value[i], value[i+1:]) {
+				return true
+			}
+			start = i + 1
+		}
+	}
+	return false
+}
+
+// assigns reports whether the name that ends before is given a credential by the text after the separator.
+func assigns(before string, separator byte, after string) bool {
+	unquoted := strings.TrimRight(before, `"'\ `)
+	lead := strings.TrimRightFunc(unquoted, func(r rune) bool { return isLetter(r) || r == '_' || r == '-' })
+	name := strings.ToLower(unquoted[len(lead):])
+	// Enough is read to tell a switch from a credential, so that the time stays linear.
+	given := strings.TrimLeft(after[:min(len(after), 32)], `"'\ `)
+	if end := strings.IndexAny(given, "\"'\\ ;&,\n"); end >= 0 {
+		given = given[:end]
+	}
+	switch {
+	case strings.HasSuffix(name, "authorization"):
+		return given != ""
+	case separator == ':' && !strings.HasSuffix(before, `"`), isSwitch(given):
+		return false
+	case name == "pwd":
+		return strings.HasSuffix(strings.TrimSpace(lead), ";")
+	case strings.HasSuffix(lead, "?"), strings.HasSuffix(lead, "&"):
+		return name == "key" || Parameter(name)
+	}
+	return Name(unquoted[len(lead):]) && Mentioned(strings.NewReplacer("-", "", "_", "").Replace(name))
+}
+
+// isSwitch reports whether a value sets an option or refers to something else.
+// The password of Java's trust store is the same everywhere, and guards nothing.
+func isSwitch(value string) bool {
+	return len(value) < 3 || value[0] == '$' ||
+		slices.Contains([]string{"yes", "off", "true", "false", "none", "null", "changeit"}, strings.ToLower(value))
+}
