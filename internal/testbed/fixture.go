@@ -47,9 +47,14 @@ func (target Target) New(t testing.TB) *Fixture {
 
 func (target Target) unfurnished(t testing.TB) *Fixture {
 	t.Helper()
-	engineEnv := target.engineEnv(t)
 	root, err := ScratchDir("cordon-")
 	Check(t, err)
+	return target.At(t, root)
+}
+
+// At makes a fixture in an empty folder, which is removed when the test ends. No engine furnishes it.
+func (target Target) At(t testing.TB, root string) *Fixture {
+	t.Helper()
 	t.Cleanup(func() { Check(t, RemoveAll(root)) })
 	Check(t, os.Chown(root, target.User.UID, target.User.GID))
 
@@ -65,7 +70,7 @@ func (target Target) unfurnished(t testing.TB) *Fixture {
 		"PATH=" + searchPath(), "LANG=C.UTF-8", "TERM=xterm", "GIT_CONFIG_NOSYSTEM=1",
 		"GITHUB_TOKEN=" + Secret,
 	}, toolManagerEnv()...)
-	f.env = slices.Concat(f.env, target.Backend.Env, engineEnv)
+	f.env = slices.Concat(f.env, target.Backend.Env, target.engineEnv(t))
 
 	f.Mkdir(f.Workspace)
 	f.Mkdir(f.Other)
