@@ -13,9 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
 
@@ -71,7 +70,7 @@ func (q Queue) post(base string, question Question) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = errors.Join(unix.Flock(int(file.Fd()), unix.LOCK_EX), json.NewEncoder(file).Encode(queued{queueVersion, question}))
+	err = errors.Join(lock.Try(file, lock.Exclusive), json.NewEncoder(file).Encode(queued{queueVersion, question}))
 	if err == nil {
 		err = os.Rename(base, base+questionSuffix)
 	}
@@ -93,7 +92,7 @@ func (q Queue) waiting(base string) (Question, bool) {
 		return Question{}, false
 	}
 	defer file.Close()
-	if unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil {
+	if lock.Try(file, lock.Shared) == nil {
 		q.remove(base)
 		return Question{}, false
 	}

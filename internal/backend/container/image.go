@@ -9,13 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
 	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
@@ -34,9 +35,9 @@ func (t tier) image() (string, error) {
 	} else if s.Dockerfile == "" {
 		return t.imageName(), nil
 	}
-	content, err := os.ReadFile(s.Dockerfile)
+	content, err := textfile.Bytes(s.Dockerfile, config.MaxFileSize)
 	if err != nil {
-		return "", hint.Wrap(err, "name a readable Dockerfile")
+		return "", fmt.Errorf("the Dockerfile: %w", err)
 	}
 	return "localhost/cordon-build:" + state.Key(s.Workspace+"\x00"+string(content)), nil
 }

@@ -11,8 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
 
@@ -46,7 +45,11 @@ func NewLease[T any](host state.Host, kind string, made T) (*Lease, error) {
 		return nil, err
 	}
 	l := &Lease{file}
-	if err = unix.Flock(int(file.Fd()), unix.LOCK_EX); err == nil {
+	if err = lock.Try(file, lock.Exclusive); errors.Is(err, lock.ErrHeld) {
+		// A Sweep is looking at it, and another file is quicker than a wait.
+		_ = l.End(true)
+		return NewLease(host, kind, made)
+	} else if err == nil {
 		err = json.NewEncoder(file).Encode(leaseRecord[T]{leaseVersion, made})
 	}
 	if err != nil {
@@ -73,7 +76,7 @@ func Sweep[T any](host state.Host, kind string, remove func(made T) bool) {
 			continue
 		}
 		var record leaseRecord[T]
-		abandoned := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil &&
+		abandoned := lock.Try(file, lock.Exclusive) == nil &&
 			json.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&record) == nil && record.Version == leaseVersion
 		_ = (&Lease{file}).End(abandoned && remove(record.Made))
 	}

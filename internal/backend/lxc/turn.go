@@ -12,12 +12,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
-	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
@@ -55,25 +54,30 @@ func (t tier) key() string {
 }
 
 func (t tier) await(turn *os.File, options backend.Options) error {
-	// A holder that is just ending needs no mention.
-	const every, quietTries = 20 * time.Millisecond, 50
-	ctx, cancel := context.WithTimeout(cmp.Or(options.Context, context.Background()), engine.Patience)
+	caller := cmp.Or(options.Context, context.Background())
+	ctx, cancel := context.WithTimeout(caller, engine.Patience)
 	defer cancel()
-	for try := 0; ; try++ {
-		if err := unix.Flock(int(turn.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != unix.EWOULDBLOCK {
-			return err
+	go func() {
+		// A kept sandbox that is just ending needs no mention, so the first look comes late.
+		for ctx.Err() == nil {
+			time.Sleep(waiting.Patience)
+			if keptHolder(turn) != "" {
+				cancel()
+			}
 		}
-		if holder, _ := io.ReadAll(io.NewSectionReader(turn, 0, 1<<10)); try >= quietTries && len(holder) > 0 {
-			return hint.Wrap(fmt.Errorf("%w, the kept %s", t.inUse(), holder),
-				fmt.Sprintf("use `cordon exec %[1]s`, end it with `cordon stop %[1]s`, or name another container with --image", holder))
-		}
-		if try == quietTries && options.Progress != nil {
-			display.Say(options.Progress, "waiting: "+t.inUse().Error())
-		}
-		select {
-		case <-ctx.Done():
-			return hint.Wrap(t.inUse(), "try again when that has ended, or name another container with --image")
-		case <-time.After(every):
-		}
+	}()
+	err := lock.Wait(ctx, turn, lock.Exclusive, "the container "+t.container+", which another sandbox is using")
+	if err == nil || ctx.Err() == nil || caller.Err() != nil {
+		return err
 	}
+	if holder := keptHolder(turn); holder != "" {
+		return hint.Wrap(fmt.Errorf("%w, the kept %s", t.inUse(), holder),
+			fmt.Sprintf("use `cordon exec %[1]s`, end it with `cordon stop %[1]s`, or name another container with --image", holder))
+	}
+	return hint.Wrap(t.inUse(), "try again when that has ended, or name another container with --image")
+}
+
+func keptHolder(turn *os.File) string {
+	name, _ := io.ReadAll(io.NewSectionReader(turn, 0, 1<<10))
+	return string(name)
 }

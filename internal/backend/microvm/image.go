@@ -28,7 +28,7 @@ func (t tier) image(options backend.Options) (i image, err error) {
 	}
 	const steps = 4
 	next := 0
-	i.root, i.env, err = rootfs.Unpack(name, t.store.images(), func(done, total int) {
+	i.root, i.env, err = rootfs.Unpack(options.Context, name, t.store.images(), func(done, total int) {
 		if step := done * steps / max(total, 1); step >= next {
 			next = step + 1
 			say(options, fmt.Sprintf("unpacking %s: %d%%", filepath.Base(name), 100*step/steps))

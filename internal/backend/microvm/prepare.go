@@ -64,7 +64,7 @@ func Install(settings *config.Settings, host state.Host, source kernel.Source, o
 	if _, err := tiers[0].Rehearse(); err != nil && !errors.Is(err, kernel.ErrUnprepared) {
 		return prepared, err
 	}
-	err = s.change(func(scratch string) error {
+	err = s.change(options.Context, func(scratch string) error {
 		job := kernel.Job{Context: options.Context, Env: host.Env, Workspace: settings.Workspace, Say: func(step string) { say(options, step) }}
 		k, err := job.Prepare(source, filepath.Join(scratch, "kernel"))
 		if err != nil {
@@ -122,7 +122,7 @@ func (s store) openBoot(m qemu.Machine, env environ.Env, options backend.Options
 	if file, isFile := options.Progress.(*os.File); isFile && !term.IsTerminal(int(file.Fd())) {
 		options.Progress = nil
 	}
-	err = s.change(func(scratch string) error {
+	err = s.change(options.Context, func(scratch string) error {
 		// Another start may have made it meanwhile.
 		r, err := open()
 		if err != nil || boot != nil {

@@ -4,20 +4,19 @@ package microvm
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm/kernel"
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm/qemu"
 	"github.com/cordon-sandbox/cordon/internal/base/environ"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
 
@@ -49,21 +48,15 @@ func (s store) hasFailed(accelerator string) bool {
 }
 
 // change runs work as the store's only writer, with an empty folder for what is half made.
-func (s store) change(work func(scratch string) error) error {
+func (s store) change(ctx context.Context, work func(scratch string) error) error {
 	if err := state.MakeDir(string(s)); err != nil {
 		return err
 	}
-	lock, err := os.Open(string(s))
+	held, err := lock.Folder(ctx, string(s), "another cordon that is preparing a virtual machine in "+string(s))
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		return err
-	}
+	defer held.Close()
 	scratch := s.path("unfinished")
 	if err := cmp.Or(os.RemoveAll(scratch), state.MakeDir(scratch)); err != nil {
 		return err

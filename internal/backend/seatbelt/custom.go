@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
@@ -18,24 +19,15 @@ const maxCustom = 256 << 10
 
 // readCustom returns the text of the user's own profile.
 func readCustom(path string) (string, error) {
-	failed := func(cause error, fix string) (string, error) {
-		return "", hint.Wrap(fmt.Errorf("--seatbelt-profile %s: %w", path, cause), fix)
-	}
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxCustom) {
-		return failed(errors.New("not a file of at most 256 KiB"), "name a file of Seatbelt rules")
-	}
-	content, err := os.ReadFile(path)
+	failed := func(cause error) error { return fmt.Errorf("--seatbelt-profile: %w", cause) }
+	text, err := textfile.Read(path, maxCustom)
 	if err != nil {
-		return failed(errors.Unwrap(err), "name a file of Seatbelt rules")
+		return "", failed(err)
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(content), "\ufeff"))
-	switch {
-	case strings.Contains(text, "\x00"):
-		return failed(errors.New("not UTF-8 text"), "save it as UTF-8")
-	case !strings.Contains(text, "version"):
-		return failed(errors.New("not a Seatbelt profile"), "begin it with (version 1)")
+	if !strings.Contains(text, "version") {
+		return "", failed(hint.Wrap(errors.New(path+" is not a Seatbelt profile"), "begin it with (version 1)"))
 	}
-	return text, nil
+	return textfile.UnixLines(text), nil
 }
 
 // includeCustom gives the user's profile the parameters that Gemini CLI does.

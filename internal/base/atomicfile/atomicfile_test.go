@@ -18,6 +18,9 @@ func TestAFailedWriteLeavesTheOldFileAndNothingElse(t *testing.T) {
 		t.Fatal(err)
 	}
 	err := atomicfile.Fill(path, 0o600, func(file *os.File) error {
+		if !atomicfile.IsUnfinished(file.Name(), path) || atomicfile.IsUnfinished(path, path) {
+			t.Errorf("%s is not told from %s", file.Name(), path)
+		}
 		_, err := file.WriteString("half")
 		return errors.Join(err, io.ErrShortWrite)
 	})

@@ -44,6 +44,19 @@ func Try(file *os.File, kind Kind) error { return flock(file, int(kind)|unix.LOC
 // Release gives a lock up and leaves its file open.
 func Release(file *os.File) error { return flock(file, unix.LOCK_UN) }
 
+// Folder waits for sole use of a folder, which closing the file gives up. what completes "waiting for".
+func Folder(ctx context.Context, path, what string) (*os.File, error) {
+	folder, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := Wait(ctx, folder, Exclusive, what); err != nil {
+		_ = folder.Close()
+		return nil, err
+	}
+	return folder, nil
+}
+
 // Wait is Try that waits its turn, until ctx ends. what completes "waiting for".
 // After an error the caller must close the file.
 func Wait(ctx context.Context, file *os.File, kind Kind, what string) error {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/base/atomicfile"
 	"github.com/cordon-sandbox/cordon/internal/files/tree"
 )
 
@@ -58,7 +59,7 @@ func (s Set) sweep() error {
 	if err := s.collect(x, &kept); err != nil {
 		return err
 	}
-	halfWrittenIndex := func(file string) bool { return strings.HasPrefix(filepath.Base(file), ".new-") }
+	halfWrittenIndex := func(file string) bool { return atomicfile.IsUnfinished(file, s.indexFile()) }
 	if err := removeFrom(s.Dir, halfWrittenIndex); err != nil {
 		return err
 	}

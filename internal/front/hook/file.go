@@ -10,9 +10,14 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/cordon-sandbox/cordon/internal/base/atomicfile"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 )
+
+// maxSettings bounds an agent's settings file.
+const maxSettings = 1 << 20
 
 // EditFile passes a settings file, empty if absent, through edit, and returns the
 // new text. A link to the file stays a link.
@@ -22,9 +27,9 @@ func EditFile(name string, edit func(string) (string, error)) (text string, chan
 		return "", false, err
 	}
 	target := paths.Real(absolute)
-	before, err := os.ReadFile(target)
+	before, err := textfile.Bytes(target, maxSettings)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", false, hint.Wrap(fmt.Errorf("cannot read %s: %w", name, err), "make it a file that you can read and write")
+		return "", false, fmt.Errorf("cannot read %s: %w", name, err)
 	}
 	if text, err = edit(string(before)); err != nil {
 		return "", false, hint.Wrap(fmt.Errorf("%s is malformed, and was left as it is: %w", name, err), "mend it or move it away, and try again")
@@ -43,20 +48,15 @@ func replace(target, text string) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(target), ".cordon-")
+	info, err := os.Stat(target)
 	if err != nil {
-		return err
+		return atomicfile.Write(target, []byte(text), 0o600)
 	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.WriteString(text)
-	if info, absent := os.Stat(target); absent == nil {
+	return atomicfile.Fill(target, info.Mode(), func(file *os.File) error {
 		if owner, known := info.Sys().(*syscall.Stat_t); known {
 			_ = file.Chown(int(owner.Uid), int(owner.Gid))
 		}
-		err = errors.Join(err, file.Chmod(info.Mode().Perm()))
-	}
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		_, err := file.WriteString(text)
 		return err
-	}
-	return os.Rename(file.Name(), target)
+	})
 }

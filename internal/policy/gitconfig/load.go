@@ -1,13 +1,12 @@
 package gitconfig
 
 import (
-	"io"
-	"os"
 	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 )
 
 const (
@@ -41,7 +40,7 @@ func (l *loader) load(file string, parents []string) {
 	if len(parents) > maxDepth || slices.Contains(parents, file) {
 		return
 	}
-	data := readRegular(file, l.bytesLeft)
+	data, _ := textfile.Bytes(file, l.bytesLeft)
 	l.bytesLeft -= int64(len(data))
 	settings, _ := parse(data) // what precedes a fault is still worth protecting
 	for _, s := range settings {
@@ -97,26 +96,4 @@ func cleanPath(path string) string {
 		}
 	}
 	return filepath.Clean(path)
-}
-
-// readRegular returns nil unless path is a regular file of at most limit bytes.
-func readRegular(path string, limit int64) []byte {
-	// Merely opening a device can have effects, so look first.
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = f.Close() }()
-	info, err := f.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
-		return nil
-	}
-	data := make([]byte, info.Size())
-	if _, err := io.ReadFull(f, data); err != nil {
-		return nil
-	}
-	return data
 }

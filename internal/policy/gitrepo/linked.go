@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 	"github.com/cordon-sandbox/cordon/internal/policy/gitconfig"
 )
 
@@ -100,10 +100,7 @@ func readPointer(file, prefix string) string {
 
 // readRegular returns the start of a regular file, and never waits on a FIFO.
 func readRegular(name string, limit int64) []byte {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := textfile.Open(name)
 	if err != nil {
 		return nil
 	}

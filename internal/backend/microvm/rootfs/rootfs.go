@@ -5,6 +5,7 @@
 package rootfs
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -16,13 +17,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
 
 // Unpack returns the root folder and the variables of the image in an OCI or
 // `docker save` archive. The folder lies in cacheDir, and is made once for each
 // content. progress, if set, is told of the layers' bytes. A folder is returned as it is.
-func Unpack(archive, cacheDir string, progress func(done, total int)) (dir string, env []string, err error) {
+func Unpack(
+	ctx context.Context, archive, cacheDir string, progress func(done, total int),
+) (dir string, env []string, err error) {
 	info, err := os.Stat(archive)
 	switch {
 	case err != nil:
@@ -31,8 +35,8 @@ func Unpack(archive, cacheDir string, progress func(done, total int)) (dir strin
 	case !info.Mode().IsRegular():
 		err = errors.New("it is neither a file nor a folder")
 	default:
-		if dir, env, err = unpack(archive, cacheDir, progress); err == nil {
-			return dir, env, nil
+		if dir, env, err = unpack(ctx, archive, cacheDir, progress); err == nil || ctx.Err() != nil {
+			return dir, env, err
 		}
 	}
 	fix := "name a root folder, or an archive from: docker save -o FILE IMAGE"
@@ -42,7 +46,9 @@ func Unpack(archive, cacheDir string, progress func(done, total int)) (dir strin
 	return "", nil, hint.Wrap(fmt.Errorf("unpacking the image %s: %w", archive, err), fix)
 }
 
-func unpack(path, cacheDir string, progress func(done, total int)) (dir string, env []string, err error) {
+func unpack(
+	ctx context.Context, path, cacheDir string, progress func(done, total int),
+) (dir string, env []string, err error) {
 	if err := state.MakeDir(cacheDir); err != nil {
 		return "", nil, err
 	}
@@ -64,19 +70,16 @@ func unpack(path, cacheDir string, progress func(done, total int)) (dir string, 
 	if _, err := os.Stat(dir); err == nil {
 		return dir, img.env, nil
 	}
-	return dir, img.env, build(img, dir, progress)
+	return dir, img.env, build(ctx, img, dir, progress)
 }
 
 // build makes dir appear whole or not at all.
-func build(img *image, dir string, progress func(done, total int)) error {
-	lock, err := os.Open(filepath.Dir(dir))
+func build(ctx context.Context, img *image, dir string, progress func(done, total int)) error {
+	held, err := lock.Folder(ctx, filepath.Dir(dir), "another cordon that is unpacking an image in "+filepath.Dir(dir))
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
-		return err
-	}
+	defer held.Close()
 	if _, err := os.Stat(dir); err == nil {
 		return nil
 	}

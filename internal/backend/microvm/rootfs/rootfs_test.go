@@ -104,7 +104,7 @@ func TestLayersInEachFormat(t *testing.T) {
 	shared, unpacked := t.TempDir(), 0
 	for _, archive := range []string{dockerSave(lower, upper), ociArchive(lower, upper), gzipped(dockerSave(lower, upper))} {
 		for _, cache := range []string{t.TempDir(), shared} {
-			dir, env, err := Unpack(saved(t, archive), cache, func(done, total int) {
+			dir, env, err := Unpack(t.Context(), saved(t, archive), cache, func(done, total int) {
 				if done == total && cache == shared {
 					unpacked++
 				}
@@ -130,7 +130,7 @@ func TestNothingIsWrittenOutside(t *testing.T) {
 		{"abs/.wh.image.tar="}, {"rel/.wh..wh..opq="}, {"twin=>" + up + "/image.tar"}, {"twin=>abs/image.tar"}, {"twin=>file"}, {".wh...="},
 	} {
 		lower := tarOf("abs->"+outside, "rel->"+up, "file->"+outside+"/image.tar")
-		dir, _, err := Unpack(saved(t, dockerSave(lower, tarOf(entries...))), t.TempDir(), nil)
+		dir, _, err := Unpack(t.Context(), saved(t, dockerSave(lower, tarOf(entries...))), t.TempDir(), nil)
 		if got := filesIn(t, outside); !slices.Equal(got, []string{"image.tar=mine"}) {
 			t.Fatalf("%q left %q outside", entries, got)
 		}
@@ -151,7 +151,7 @@ func TestBadArchives(t *testing.T) {
 		`is for "vax"`:          tarOf(`manifest.json=[{"Config":"c"}]`, `c={"architecture":"vax"}`),
 	} {
 		cache := t.TempDir()
-		_, _, err := Unpack(saved(t, archive), cache, nil)
+		_, _, err := Unpack(t.Context(), saved(t, archive), cache, nil)
 		if left, _ := os.ReadDir(cache); err == nil || !strings.Contains(err.Error(), cause) || len(left) > 0 {
 			t.Errorf("got %v and left %v, want %q", err, left, cause)
 		}
@@ -160,7 +160,7 @@ func TestBadArchives(t *testing.T) {
 
 func TestFolderIsReturnedAsItIs(t *testing.T) {
 	folder := t.TempDir()
-	if dir, env, err := Unpack(folder, "", nil); dir != folder || env != nil || err != nil {
+	if dir, env, err := Unpack(t.Context(), folder, "", nil); dir != folder || env != nil || err != nil {
 		t.Errorf("got %q, %q, %v", dir, env, err)
 	}
 }
@@ -169,7 +169,7 @@ func FuzzLayer(f *testing.F) {
 	f.Add("a/ a/b=c l->../.. l/x=y h=>a/b a/.wh..wh..opq= .wh.l=")
 	f.Fuzz(func(t *testing.T, entries string) {
 		cache := filepath.Join(t.TempDir(), "cache")
-		dir, _, _ := Unpack(saved(t, dockerSave(tarOf(), tarOf(strings.Fields(entries)...))), cache, nil)
+		dir, _, _ := Unpack(t.Context(), saved(t, dockerSave(tarOf(), tarOf(strings.Fields(entries)...))), cache, nil)
 		beside, _ := filepath.Glob(filepath.Dir(cache) + "/*")
 		inside, _ := filepath.Glob(cache + "/*")
 		if inside = slices.DeleteFunc(inside, func(path string) bool { return path == dir }); len(beside) != 1 || len(inside) > 0 {
