@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/shape"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 )
 
 // Call is a shell call that an agent is about to make.
@@ -37,6 +40,14 @@ type event struct {
 	Cwd      string          `json:"cwd"`
 	Tool     string          `json:"tool_name"`
 	Input    json.RawMessage `json:"tool_input"`
+}
+
+// maxEvent leaves room for the whole file in a call that writes one.
+const maxEvent = 16 << 20
+
+// ReadEvent reads a hook event from the hook's input.
+func ReadEvent(input io.Reader) ([]byte, error) {
+	return textfile.ReadAll(input, "the hook's event", maxEvent)
 }
 
 // Parse reads a hook event. It returns nil for one that runs no shell line.
@@ -66,6 +77,9 @@ func (a Agent) Parse(text []byte) (*Call, error) {
 }
 
 func (a Agent) callOf(e event) (*Call, error) {
+	if limit, passed := errors.AsType[*hint.Error](shape.JSON("tool_input", string(e.Input), shape.MaxJSONValues)); passed {
+		return nil, limit.Cause
+	}
 	input, err := hujson.Parse(e.Input)
 	if err != nil || input.Value.Kind() != '{' {
 		return nil, errors.New("its tool_input is not an object")

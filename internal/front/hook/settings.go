@@ -10,10 +10,17 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/shape"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 )
 
-const byteOrderMark = "\ufeff"
+const (
+	byteOrderMark = textfile.ByteOrderMark
+	// maxCopies bounds the copies of the hook in a file, which is parsed again after each is removed.
+	maxCopies = 32
+)
 
 // Agents run the original command after any failure but this one.
 const orBlock = ` || { echo 'the Cordon hook refused this call' >&2; exit 2; }`
@@ -59,8 +66,11 @@ type settings struct {
 }
 
 func (a Agent) parseSettings(text string) (*settings, error) {
-	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
-		return nil, errors.New("it is UTF-16, not UTF-8")
+	if _, err := textfile.Decode("", []byte(text)); err != nil {
+		return nil, textfile.ErrNotText
+	}
+	if limit, passed := errors.AsType[*hint.Error](shape.JSON("", text, shape.MaxJSONValues)); passed {
+		return nil, errors.New("line " + strings.TrimPrefix(limit.Cause.Error(), ":"))
 	}
 	s := &settings{document: document{text: text}}
 	var err error
@@ -82,6 +92,9 @@ func (a Agent) parseSettings(text string) (*settings, error) {
 	}
 	if s.groups != nil && s.groups.Value.Kind() != '[' {
 		return nil, fmt.Errorf("%q is not an array", a.event)
+	}
+	if len(s.find()) > maxCopies {
+		return nil, fmt.Errorf("it has more than %d copies of the hook", maxCopies)
 	}
 	return s, nil
 }
@@ -133,9 +146,13 @@ func (a Agent) Remove(text string) (string, error) {
 // Codex knows a reviewed hook by its position.
 func (in Installation) Add(text string) (string, error) {
 	if rest, marked := strings.CutPrefix(text, byteOrderMark); marked {
-		added, err := in.Add(rest)
+		added, err := in.add(rest)
 		return byteOrderMark + added, err
 	}
+	return in.add(text)
+}
+
+func (in Installation) add(text string) (string, error) {
 	if strings.Trim(text, blanks) == "" {
 		text = "{}\n"
 	}
@@ -155,7 +172,7 @@ func (in Installation) Add(text string) (string, error) {
 		if text, err = in.Agent.Remove(text); err != nil {
 			return "", err
 		}
-		return in.Add(text)
+		return in.add(text)
 	case s.hooks == nil:
 		return s.appended(&s.root, `"hooks": `, "{"+event+"["+group+"]}"), nil
 	case s.groups == nil:

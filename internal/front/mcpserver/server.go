@@ -8,6 +8,7 @@ package mcpserver
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"sync"
 
@@ -66,7 +67,7 @@ func Serve(ctx context.Context, c Config) (err error) {
 	}
 	life, end := context.WithCancel(ctx)
 	s.life = life
-	if err = s.protocol().Run(life, &mcp.StdioTransport{}); ctx.Err() != nil {
+	if err = s.protocol().Run(life, &lines{in: os.Stdin, out: os.Stdout}); ctx.Err() != nil {
 		err = nil
 	}
 	end()

@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/shape"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 )
 
 // MaxFileSize bounds a config file.
@@ -31,46 +29,38 @@ type source struct {
 
 // readFile returns nil for a file that does not exist.
 func readFile(path string) ([]byte, error) {
-	// A workspace could hold a FIFO or a link to a device there.
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	content, err := textfile.Bytes(path, MaxFileSize)
+	if textfile.IsAbsent(err) {
 		return nil, nil
 	}
-	if err == nil && (!info.Mode().IsRegular() || info.Size() > MaxFileSize) {
-		err = fmt.Errorf("%s is not a regular file of at most 1 MiB", path)
-	}
-	var file *os.File
-	if err == nil {
-		file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	}
-	if err != nil {
-		return nil, hint.Wrap(err, "make it a readable text file, or remove it")
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxFileSize))
+	return content, err
 }
 
 // parseFile reads a config. It walks the syntax tree, so that each value keeps its line.
 func parseFile(path string, content []byte) (source, error) {
-	content = bytes.TrimPrefix(content, []byte("\xef\xbb\xbf"))
-	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
-		return source{}, hint.Wrap(fmt.Errorf("%s:1: the file is UTF-16", path), "save it as UTF-8")
+	text, err := textfile.Decode(path, content)
+	if err == nil {
+		err = shape.TOML(path, text, shape.MaxTOMLKeys)
+	}
+	if err != nil {
+		return source{}, err
 	}
 	r := fileReader{path: path, lines: map[string][]int{}}
+	r.parser.Reset([]byte(text))
+	for r.parser.NextExpression() {
+		if err := r.read(r.parser.Expression()); err != nil {
+			return source{}, err
+		}
+	}
 	// Decoding finds what the parser alone does not, such as a repeated key.
-	if err := toml.Unmarshal(content, &struct{}{}); err != nil {
+	// It comes last, since it is slow on many keys and those are mostly unknown ones.
+	if err := toml.Unmarshal(r.parser.Data(), &struct{}{}); err != nil {
 		line := 1
 		if syntax, found := errors.AsType[*toml.DecodeError](err); found {
 			line, _ = syntax.Position()
 		}
 		return source{}, r.at(line, hint.Wrap(errors.New(strings.TrimPrefix(err.Error(), "toml: ")),
 			`mend the TOML: plain spaces and line ends, and text in straight quotes, as in write = ["~/out"]`))
-	}
-	r.parser.Reset(content)
-	for r.parser.NextExpression() {
-		if err := r.read(r.parser.Expression()); err != nil {
-			return source{}, err
-		}
 	}
 	if err := r.checkRules(); err != nil {
 		return source{}, err
@@ -88,6 +78,17 @@ type fileReader struct {
 	// lines holds the line of each value of each key.
 	lines  map[string][]int
 	inRule bool
+	// newlines counts those before the offset counted.
+	newlines, counted int
+}
+
+// lineOf counts on from the node before, where the parser would start again at the top.
+func (r *fileReader) lineOf(node *unstable.Node) int {
+	if offset := int(node.Raw.Offset); offset > r.counted {
+		r.newlines += bytes.Count(r.parser.Data()[r.counted:offset], []byte("\n"))
+		r.counted = offset
+	}
+	return r.newlines + 1
 }
 
 func (r *fileReader) at(line int, err error) error { return fmt.Errorf("%s:%d: %w", r.path, line, err) }
@@ -97,7 +98,7 @@ func (r *fileReader) name(expression *unstable.Node) (name string, line int) {
 	var parts []string
 	for keys := expression.Key(); keys.Next(); {
 		parts = append(parts, string(keys.Node().Data))
-		line = r.parser.Shape(keys.Node().Raw).Start.Line
+		line = r.lineOf(keys.Node())
 	}
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(strings.Join(parts, "."))), "-", "_"), line
 }
@@ -138,7 +139,7 @@ func (r *fileReader) set(k Key, value *unstable.Node, line int) error {
 	var err error
 	switch {
 	case value.Kind == unstable.String:
-		line = r.parser.Shape(value.Raw).Start.Line
+		line = r.lineOf(value)
 	case k.List && (!k.numbers || value.Kind != unstable.Integer):
 		err = hint.Wrap(errors.New("expected a list of strings"), `write it like `+k.Name+` = ["a", "b"]`)
 	case value.Kind == unstable.Integer, value.Kind == unstable.Float, value.Kind == unstable.Bool:

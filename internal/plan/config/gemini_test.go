@@ -242,7 +242,7 @@ func TestBadGeminiSettingsNameTheirPlace(t *testing.T) {
 		"execpolicy.toml:1: net: this file":            {files: files{geminiRules: "net = 'open'"}},
 		"sandbox.toml:1: ":                             {files: files{"../" + geminiGrants: "[commands"}},
 		".geminiignore:2: ":                            {files: files{geminiIgnore: "a\n[b"}},
-		"at most 1 MiB":                                {files: files{geminiBashrc: strings.Repeat("#", MaxFileSize+1)}},
+		"limit of 1 MiB":                               {files: files{geminiBashrc: strings.Repeat("#", MaxFileSize+1)}},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			if _, _, err := u.load(t); err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "\nhint: ") {

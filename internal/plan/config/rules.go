@@ -53,6 +53,10 @@ func (r *fileReader) readRuleField(field *unstable.Node) (err error) {
 	if (name == "profile" || name == "decision") && value.Kind != unstable.String {
 		return r.at(line, hint.Wrap(errors.New(name+": expected one string"), "write it like "+name+` = "..."`))
 	}
+	// An empty value would pass for none, and a rule with no decision allows.
+	if (name == "profile" || name == "decision") && len(value.Data) == 0 {
+		return r.at(line, hint.Wrap(errors.New(name+": the value is empty"), "give it a value, or remove the line"))
+	}
 	switch name {
 	case "prefix":
 		rule.Prefix, err = readWords(value)

@@ -1,10 +1,14 @@
 package gemini
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
+)
 
 // DotenvValue returns what the text of a .env file last gives name, on one line.
 func DotenvValue(text, name string) (value string, found bool) {
-	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(text, "\ufeff"), func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(text, textfile.ByteOrderMark), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		variable, given, assigns := cutAssignment(line)
 		if variable != name || !assigns {
 			continue

@@ -3,12 +3,11 @@
 package gemini
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 )
 
 // Switch is a yes or a no that may be left unsaid.
@@ -62,10 +61,15 @@ func SplitList(text string) (items []string) {
 
 // PlainText takes the BOM and the carriage returns out of a file.
 func PlainText(path string, content []byte) (string, error) {
-	if bytes.IndexByte(content, 0) >= 0 {
-		return "", faultAt(path, 1, errors.New("the file is UTF-16, or not text"), "save it as UTF-8")
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(content), "\ufeff")), nil
+	text, err := textfile.Decode(path, content)
+	return textfile.UnixLines(text), err
+}
+
+// maxItems bounds each list in a file, since every item costs a look at the disk or a match with each path.
+const maxItems = 4096
+
+func tooMany(path string, line int, what string) error {
+	return faultAt(path, line, fmt.Errorf("there are more than %d %s", maxItems, what), "remove what is not needed")
 }
 
 func faultAt(path string, line int, cause error, fix string) error {

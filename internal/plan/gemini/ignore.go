@@ -27,7 +27,9 @@ func ParseIgnore(path string, content []byte) (Ignore, error) {
 		return nil, err
 	}
 	var lines Ignore
-	for i, written := range strings.Split(text, "\n") {
+	number := 0
+	for written := range strings.SplitSeq(text, "\n") {
+		number++
 		glob := strings.TrimSpace(written)
 		if strings.HasSuffix(glob, `\`) && strings.Contains(written, glob+" ") {
 			glob += " "
@@ -49,7 +51,10 @@ func ParseIgnore(path string, content []byte) (Ignore, error) {
 			continue
 		}
 		if line.glob = escapeBraces(glob); !doublestar.ValidatePattern(line.glob) {
-			return nil, faultAt(path, i+1, fmt.Errorf("%q is not a pattern", written), `close each [, or escape it with \`)
+			return nil, faultAt(path, number, fmt.Errorf("%q is not a pattern", written), `close each [, or escape it with \`)
+		}
+		if len(lines) == maxItems {
+			return nil, tooMany(path, number, "patterns")
 		}
 		lines = append(lines, line)
 	}

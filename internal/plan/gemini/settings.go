@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/cordon-sandbox/cordon/internal/base/shape"
 )
 
 // Settings is what a settings.json says of the sandbox.
@@ -32,6 +34,9 @@ func NoVariables(string) (string, bool) { return "", false }
 func ParseSettings(path string, content []byte, lookup Lookup) (Settings, error) {
 	text, err := PlainText(path, content)
 	if err != nil || strings.TrimSpace(text) == "" {
+		return Settings{}, err
+	}
+	if err := shape.JSON(path, text, shape.MaxJSONValues); err != nil {
 		return Settings{}, err
 	}
 	// A comment on the last line needs its line end.
@@ -164,6 +169,10 @@ func (r *settingsReader) list(n node) (items []string) {
 		r.expected(n, what, example)
 		return nil
 	}
+	if len(array.Elements) > maxItems {
+		r.fault = cmp.Or(r.fault, tooMany(r.path, r.line(n), "items in "+n.name))
+		return nil
+	}
 	for i := range array.Elements {
 		item := node{n.name, &array.Elements[i]}
 		if item.value.Value.Kind() != '"' {
@@ -182,7 +191,7 @@ func expand(text string, lookup Lookup) string {
 	if !strings.Contains(text, "$") {
 		return text
 	}
-	return reference().ReplaceAllStringFunc(text, func(written string) string {
+	replace := func(written string) string {
 		name, fallback, hasFallback := strings.Cut(strings.TrimSuffix(strings.TrimLeft(written, "${"), "}"), ":-")
 		switch value, isSet := lookup(name); {
 		case value == "" && hasFallback:
@@ -191,5 +200,12 @@ func expand(text string, lookup Lookup) string {
 			return value
 		}
 		return written
-	})
+	}
+	// Each ${ after the last } would have the search read to the end again.
+	end := strings.LastIndexByte(text, '}') + 1
+	unclosed := strings.Split(text[end:], "${")
+	for i, part := range unclosed {
+		unclosed[i] = reference().ReplaceAllStringFunc(part, replace)
+	}
+	return reference().ReplaceAllStringFunc(text[:end], replace) + strings.Join(unclosed, "${")
 }

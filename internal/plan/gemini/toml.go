@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/cordon-sandbox/cordon/internal/base/shape"
 )
 
 // Grant is what one command may do beyond the policy.
@@ -17,6 +19,13 @@ type Grant struct {
 func ParseGrants(path string, content []byte) (map[string]Grant, error) {
 	file, err := decodeTOML[struct{ Commands map[string]Grant }](path, content,
 		`[commands.NAME], then allowed_paths = ["/a"] and allow_network = true`)
+	count := 0
+	for _, grant := range file.Commands {
+		count += len(grant.Paths)
+	}
+	if count > maxItems {
+		return nil, tooMany(path, 1, "paths")
+	}
 	return file.Commands, err
 }
 
@@ -25,11 +34,17 @@ func ParseAllowedPaths(path string, content []byte) ([]string, error) {
 	file, err := decodeTOML[struct {
 		Sandbox struct{ AllowedPaths []string }
 	}](path, content, `[sandbox], then allowedPaths = ["/a"]`)
+	if len(file.Sandbox.AllowedPaths) > maxItems {
+		return nil, tooMany(path, 1, "paths")
+	}
 	return file.Sandbox.AllowedPaths, err
 }
 
 func decodeTOML[T any](path string, content []byte, form string) (file T, err error) {
 	text, err := PlainText(path, content)
+	if err == nil {
+		err = shape.TOML(path, text, shape.MaxTOMLKeys)
+	}
 	if err != nil {
 		return file, err
 	}

@@ -2,6 +2,7 @@ package gemini
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,7 +43,7 @@ func ParseDotenv(path string, content []byte) ([]Variable, error) {
 	if err != nil {
 		return nil, err
 	}
-	var variables []Variable
+	variables := map[string]Variable{}
 	for number := 1; text != ""; number++ {
 		line, rest, _ := strings.Cut(text, "\n")
 		name, value, assigns := cutAssignment(line)
@@ -64,12 +65,15 @@ func ParseDotenv(path string, content []byte) ([]Variable, error) {
 			value = withoutComment(value)
 		}
 		if wanted {
-			variables = append(slices.DeleteFunc(variables, func(v Variable) bool { return v.Name == name }), Variable{name, value, number})
+			variables[name] = Variable{name, value, number}
+		}
+		if len(variables) > maxItems {
+			return nil, tooMany(path, number, "variables for the sandbox")
 		}
 		number += strings.Count(text[:len(text)-len(rest)], "\n") - 1
 		text = rest
 	}
-	return variables, nil
+	return slices.SortedFunc(maps.Values(variables), func(a, b Variable) int { return a.Line - b.Line }), nil
 }
 
 // cutAssignment reads `[export] NAME=VALUE`. The value is the end of line.

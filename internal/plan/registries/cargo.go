@@ -11,6 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/shape"
 )
 
 const cratesIO = "crates-io"
@@ -57,7 +58,11 @@ func (m machine) cargoTables() (map[string]cargoSource, error) {
 	}
 	for _, dir := range slices.Backward(dirs) {
 		var file struct{ Source, Registries map[string]cargoSource }
-		if toml.Unmarshal([]byte(cmp.Or(m.read(dir, "config"), m.read(dir, "config.toml"))), &file) != nil {
+		text := cmp.Or(m.read(dir, "config"), m.read(dir, "config.toml"))
+		if err := shape.TOML("cargo's configuration in "+dir, text, shape.MaxTOMLKeys); err != nil {
+			return nil, err
+		}
+		if toml.Unmarshal([]byte(text), &file) != nil {
 			return nil, hint.Wrap(fmt.Errorf("cargo's configuration in %s is malformed", dir), "mend it, or name the hosts with --allow-host")
 		}
 		for _, group := range [...]map[string]cargoSource{file.Registries, file.Source} {

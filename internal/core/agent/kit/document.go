@@ -11,10 +11,15 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
+
+	"github.com/cordon-sandbox/cordon/internal/base/shape"
 )
 
 // A document is an agent's JSON or TOML settings, whose shape is the agent's own business.
 type document map[string]any
+
+// maxPlainValues leaves room for the data files of skills and plugins.
+const maxPlainValues = 1_000_000
 
 func isTOML(name string) bool { return filepath.Ext(name) == ".toml" }
 
@@ -23,6 +28,9 @@ func isDocument(name string) bool { return isTOML(name) || filepath.Ext(name) ==
 func decode(path string, content []byte) (document, error) {
 	d := document{}
 	if isTOML(path) {
+		if err := shape.TOML(path, string(content), shape.MaxTOMLKeys); err != nil {
+			return nil, err
+		}
 		if err := toml.Unmarshal(content, &d); err != nil {
 			return nil, tomlError(path, err)
 		}
@@ -31,8 +39,19 @@ func decode(path string, content []byte) (document, error) {
 	if len(bytes.TrimSpace(content)) == 0 {
 		return d, nil
 	}
-	// The line end closes a last comment.
-	plain, err := hujson.Standardize(append(bytes.Clone(content), '\n'))
+	// Only comments need a syntax tree, which takes a hundred bytes for each value.
+	plain, isPlain, maxValues := content, json.Valid(content), shape.MaxJSONValues
+	if isPlain {
+		maxValues = maxPlainValues
+	}
+	err := shape.JSON(path, string(content), maxValues)
+	if err != nil {
+		return nil, err
+	}
+	if !isPlain {
+		// The line end closes a last comment.
+		plain, err = hujson.Standardize(append(bytes.Clone(content), '\n'))
+	}
 	if err == nil {
 		decoder := json.NewDecoder(bytes.NewReader(plain))
 		decoder.UseNumber()

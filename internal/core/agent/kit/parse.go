@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/shape"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/plan/registries"
 	"github.com/cordon-sandbox/cordon/internal/policy"
@@ -26,28 +27,19 @@ import (
 
 const formatFix = "see the kit format in docs/agents.md"
 
+// maxKeys bounds a kit. The decoder reads the file again for each key that it does not know.
+const maxKeys = 1000
+
 // readText reads a file that a person wrote.
 func readText(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	if err == nil && (!info.Mode().IsRegular() || info.Size() > config.MaxFileSize) {
-		err = fmt.Errorf("%s is not a regular file of at most 1 MiB", path)
-	}
-	var content []byte
-	if err == nil {
-		content, err = os.ReadFile(path)
-	}
-	if err != nil {
-		return nil, hint.Wrap(err, "make it a readable text file, or remove it")
-	}
-	if bytes.IndexByte(content, 0) >= 0 {
-		return nil, hint.Wrap(fmt.Errorf("%s is UTF-16, or not text", path), "save it as UTF-8")
-	}
-	return withoutBOM(content), nil
+	text, err := textfile.Read(path, config.MaxFileSize)
+	return []byte(text), err
 }
 
-func withoutBOM(content []byte) []byte { return bytes.TrimPrefix(content, []byte("\xef\xbb\xbf")) }
-
 func parse(source string, content []byte) (*Kit, error) {
+	if err := shape.TOML(source, string(content), maxKeys); err != nil {
+		return nil, err
+	}
 	k := &Kit{}
 	if err := toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(k); err != nil {
 		return nil, hint.Wrap(tomlError(source, err), formatFix)
@@ -78,6 +70,9 @@ type form struct {
 
 // all trims the values, and checks each.
 func (f form) all(field string, values []string) error {
+	if len(values) > config.MaxItems {
+		return fmt.Errorf("%s: there are more than %d items", field, config.MaxItems)
+	}
 	for i := range values {
 		if values[i] = strings.TrimSpace(values[i]); !f.fits(values[i]) {
 			return fmt.Errorf("%s: %q is not %s", field, values[i], f.what)

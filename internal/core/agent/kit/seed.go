@@ -3,6 +3,7 @@
 package kit
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +17,9 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/shape"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
@@ -37,7 +40,9 @@ func (s *Session) Prepare() error {
 	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX); err == nil {
 		err = s.seed()
 	}
-	if err != nil {
+	if _, hinted := errors.AsType[*hint.Error](err); hinted {
+		return fmt.Errorf("cannot fill the private home of %s: %w", s.Kit.Name, err)
+	} else if err != nil {
 		return hint.Wrap(fmt.Errorf("cannot fill the private home of %s: %w", s.Kit.Name, err), "check that you can read "+s.Origin+" and write "+s.Home)
 	}
 	return nil
@@ -177,38 +182,65 @@ func (s *Session) list(name string, above []string) (files []source) {
 
 func (s *Session) copy(files []source, top, to string) error {
 	for _, f := range files {
-		content, err := s.read(f)
-		if err != nil {
-			return err
-		}
-		path := filepath.Join(to, f.name[len(top):])
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, f.info.Mode().Perm()|0o600)); err != nil {
+		if err := s.copyFile(f, filepath.Join(to, f.name[len(top):])); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// read returns a file's content, less the credentials in it if it is JSON.
-func (s *Session) read(f source) ([]byte, error) {
-	file, err := os.OpenFile(filepath.Join(s.Origin, f.name), os.O_RDONLY|unix.O_NONBLOCK, 0)
+// copyFile copies a file, less the credentials in it if it is JSON.
+func (s *Session) copyFile(f source, to string) error {
+	file, err := textfile.Open(filepath.Join(s.Origin, f.name))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !os.SameFile(info, f.info) {
-		return nil, errors.New(file.Name() + " changed while it was being copied")
+		return errors.New(file.Name() + " changed while it was being copied")
 	}
-	content, err := io.ReadAll(file)
-	if err != nil || filepath.Ext(f.name) != ".json" || policy.InPackageFolder("/"+f.name, "") {
-		return content, err
-	}
-	// What is no JSON object is no agent's settings.
-	if d, err := decode(f.name, withoutBOM(content)); err == nil {
-		scrub := s.scrubber()
-		if scrub.table("", d); scrub.changed {
-			return d.encode(f.name)
+	var content io.Reader = file
+	if filepath.Ext(f.name) == ".json" && !policy.InPackageFolder("/"+f.name, "") {
+		if content, err = s.scrubbed(file); err != nil {
+			return err
 		}
 	}
-	return content, nil
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, f.info.Mode().Perm()|0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(copied, content)
+	return errors.Join(err, copied.Close())
+}
+
+// maxScrubbed bounds a JSON file that is searched for credentials.
+const maxScrubbed = 32 << 20
+
+// scrubbed fails for an object that is past the limits, since that could hold a credential.
+func (s *Session) scrubbed(file *os.File) (io.Reader, error) {
+	// What is no JSON object is no agent's settings.
+	start := make([]byte, 512)
+	size, _ := file.ReadAt(start, 0)
+	if bytes.HasPrefix(bytes.TrimLeft(start[:size], textfile.ByteOrderMark+" \t\r\n"), []byte("[")) {
+		return file, nil
+	}
+	content, err := textfile.ReadAll(file, file.Name(), maxScrubbed)
+	if err != nil {
+		return nil, err
+	}
+	d, err := decode(file.Name(), bytes.TrimPrefix(content, []byte(textfile.ByteOrderMark)))
+	if errors.Is(err, shape.ErrLimit) {
+		return nil, err
+	} else if err != nil {
+		return bytes.NewReader(content), nil
+	}
+	scrub := s.scrubber()
+	scrub.table("", d)
+	if scrub.changed {
+		content, err = d.encode(file.Name())
+	}
+	return bytes.NewReader(content), err
 }
