@@ -7,9 +7,7 @@ package checkpoint
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/files/tree"
@@ -24,9 +22,17 @@ type Set struct {
 	Dir string
 	// Roots maps a name, such as "workspace", to a folder.
 	Roots map[string]string
+	// Base is set if a root is a staged copy, and names the folders that say what that was made
+	// from. They go back with the roots, but are neither listed nor counted.
+	Base map[string]string
 	// Quota is in bytes. Zero means DefaultQuota.
 	Quota    int64
 	Progress tree.Progress
+	// Warn, if set, is told of checkpoints that are dropped, and of what a rewind leaves alone.
+	Warn func(message string)
+	// Stop, if set, ends the processes of a sandbox that is only paused. A rewind calls it once it
+	// has found no reason to refuse.
+	Stop func() error
 	// SaveMemory, if set, fills an empty file with the state of the sandbox's
 	// processes, for each checkpoint that is taken. It may leave the file empty.
 	SaveMemory func(file string) error
@@ -64,7 +70,11 @@ func (s Set) Store() (*tree.Store, error) { return tree.OpenStore(s.storeDir()) 
 // snapshot is a manifest for each root, by name.
 type snapshot map[string]*tree.Manifest
 
-func (s Set) names() []string { return slices.Sorted(maps.Keys(s.Roots)) }
+func (s Set) warn(message string) {
+	if s.Warn != nil {
+		s.Warn(message)
+	}
+}
 
 func (s Set) storeDir() string    { return filepath.Join(s.Dir, "store") }
 func (s Set) journalDir() string  { return filepath.Join(s.Dir, "journal") }
@@ -93,16 +103,4 @@ func (s Set) latest(x *index) snapshot {
 	}
 	loaded, _ := s.load(x.Records[len(x.Records)-1])
 	return loaded
-}
-
-func (s Set) scan(previous snapshot, store *tree.Store) (snapshot, error) {
-	now := snapshot{}
-	for _, name := range s.names() {
-		m, err := tree.Scan(s.Roots[name], previous[name], store, s.Progress)
-		if err != nil {
-			return nil, err
-		}
-		now[name] = m
-	}
-	return now, nil
 }

@@ -35,7 +35,15 @@ type record struct {
 	Checkpoint
 	ID    int      `json:"id"`
 	Roots []string `json:"roots"`
+	// Numbered is set if Cordon chose a label that is more than a number.
+	Numbered bool `json:"numbered,omitempty"`
+	// Modes and Mounts are by root: its own permissions, and where other file systems lay in it.
+	Modes  map[string]fs.FileMode `json:"modes,omitempty"`
+	Mounts map[string][]string    `json:"mounts,omitempty"`
 }
+
+// named reports whether somebody chose the label.
+func (r record) named() bool { return !r.Numbered && strings.Trim(r.Label, "0123456789") != "" }
 
 func (s Set) indexFile() string { return filepath.Join(s.Dir, "index.json") }
 
@@ -95,6 +103,18 @@ func (x *index) newLabel(label string) (string, error) {
 		return "", hint.Wrap(fmt.Errorf("there is already a checkpoint %s", label), "choose another label, or leave it out to get a number")
 	}
 	return label, nil
+}
+
+// numberedLabel puts before what a number that is higher than any label's.
+func (x *index) numberedLabel(what string) string {
+	last := uint64(0)
+	for _, r := range x.Records {
+		digits, _, _ := strings.Cut(r.Label, "-")
+		if n, err := strconv.ParseUint(digits, 10, 24); err == nil {
+			last = max(last, n)
+		}
+	}
+	return fmt.Sprintf("%d-%s", last+1, what)
 }
 
 // find returns the record with a label, or the newest that no rewind took.

@@ -50,13 +50,17 @@ func (s Set) sweep() error {
 	if err != nil {
 		return err
 	}
-	var kept usage
+	store, err := s.Store()
+	if err != nil {
+		return err
+	}
+	kept := newUsage(store)
 	for _, r := range x.Records {
-		if _, err := s.include(&kept, r, math.MaxInt64); err != nil {
+		if _, err := s.include(kept, r, math.MaxInt64); err != nil {
 			return err
 		}
 	}
-	if err := s.collect(x, &kept); err != nil {
+	if err := s.collect(x, kept); err != nil {
 		return err
 	}
 	halfWrittenIndex := func(file string) bool { return atomicfile.IsUnfinished(file, s.indexFile()) }

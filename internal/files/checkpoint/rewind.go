@@ -32,7 +32,11 @@ func (s Set) Preview(label string) (Checkpoint, []RootChange, error) {
 	if err != nil {
 		return Checkpoint{}, nil, err
 	}
-	return r.Checkpoint, s.compare(now, wanted), nil
+	p, err := s.plan(now, r, wanted)
+	if err != nil {
+		return Checkpoint{}, nil, s.refusal(err)
+	}
+	return r.Checkpoint, p.listed(), nil
 }
 
 // Rewind takes the checkpoint undo, and then returns the roots to target.
@@ -49,24 +53,42 @@ func (s Set) Rewind(label string) (target, undo Checkpoint, changes []RootChange
 	if err != nil {
 		return target, undo, nil, err
 	}
-	var steps []tree.Step
-	plan := func(now snapshot, store *tree.Store) (err error) {
-		changes = s.compare(now, wanted)
-		steps, err = s.steps(changes, store)
-		return err
+	if err := s.remake(r); err != nil {
+		return target, undo, nil, err
 	}
-	if undo, err = s.take(x, request{label: number, previous: latest, target: r.ID, scanned: plan}); err != nil {
+	var p *plan
+	q := request{label: number, previous: latest, target: r.ID}
+	q.scanned = func(now present, store *tree.Store) (err error) {
+		if p, err = s.plan(now, r, wanted); err != nil {
+			return err
+		}
+		return p.secure(store)
+	}
+	// stopped is an error that is not about the checkpoint being taken.
+	var stopped error
+	if s.Stop != nil {
+		q.rehearsed = func(now present) error {
+			if p, stopped = s.plan(now, r, wanted); stopped == nil {
+				stopped = p.check()
+			}
+			if stopped == nil {
+				stopped = s.Stop()
+			}
+			return stopped
+		}
+	}
+	if undo, err = s.take(x, q); stopped != nil {
+		return target, undo, nil, s.refusal(stopped)
+	} else if err != nil {
 		return target, undo, nil, fmt.Errorf("cannot take the checkpoint that would undo the rewind: %w", err)
 	}
-	switch err = tree.Apply(s.journalDir(), "the rewind to "+r.Label, steps, s.Progress); {
-	case errors.Is(err, tree.ErrDamaged):
-		return target, undo, nil, damaged(err)
-	case errors.Is(err, tree.ErrChanged):
-		return target, undo, nil, hint.Wrap(err, "stop whatever is writing there, or remove that path, and rewind again")
-	case err != nil:
-		return target, undo, nil, s.explain(err)
+	if err := tree.Apply(s.journalDir(), "the rewind to "+r.Label, p.steps(), s.Progress); err != nil {
+		return target, undo, nil, s.refusal(err)
 	}
-	return r.Checkpoint, undo, changes, nil
+	for _, note := range p.notes {
+		s.warn(note)
+	}
+	return r.Checkpoint, undo, p.listed(), nil
 }
 
 // choose finds a checkpoint, and loads it and the newest one.
@@ -77,46 +99,23 @@ func (s Set) choose(x *index, label string) (r record, wanted, latest snapshot, 
 	if wanted, err = s.load(r); err != nil {
 		return r, nil, nil, damaged(err)
 	}
+	s.dropStaleBase(r, wanted)
 	if r.ID == x.nextID()-1 {
 		return r, wanted, wanted, nil
 	}
 	return r, wanted, s.latest(x), nil
 }
 
+func (s Set) refusal(err error) error {
+	switch {
+	case errors.Is(err, tree.ErrDamaged):
+		return damaged(err)
+	case errors.Is(err, tree.ErrChanged):
+		return hint.Wrap(err, "stop whatever is writing there, or remove that path, and rewind again")
+	}
+	return s.explain(err)
+}
+
 func damaged(err error) error {
 	return hint.Wrap(err, "no file was changed; rewind to another checkpoint")
-}
-
-// compare leaves alone a root that the checkpoint does not cover.
-func (s Set) compare(now, wanted snapshot) (changes []RootChange) {
-	for _, name := range s.names() {
-		if m, covered := wanted[name]; covered {
-			for _, c := range tree.Compare(now[name], m) {
-				changes = append(changes, RootChange{name, c})
-			}
-		}
-	}
-	return changes
-}
-
-// steps groups changes by root. It checks the stored copy of each file that
-// will go, since an earlier checkpoint may have stored it and it is about to be the only one.
-func (s Set) steps(changes []RootChange, store *tree.Store) (steps []tree.Step, err error) {
-	for _, name := range s.names() {
-		step := tree.Step{Root: s.Roots[name], Content: store.Content}
-		var going []tree.Entry
-		for _, c := range changes {
-			if c.Root != name {
-				continue
-			}
-			if step.Changes = append(step.Changes, c.Change); c.Old.Kind == tree.File {
-				going = append(going, c.Old)
-			}
-		}
-		if err := store.Ensure(step.Root, going); err != nil {
-			return nil, err
-		}
-		steps = append(steps, step)
-	}
-	return steps, nil
 }

@@ -15,7 +15,6 @@ package mirror
 import (
 	"bufio"
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"os"
@@ -119,11 +118,11 @@ func (s stream) sendFile(e *tree.Entry, open func(path string) (*os.File, error)
 	if err != nil {
 		return err
 	}
-	sum := sha256.New()
+	sum := tree.NewHasher()
 	if e.Size, err = io.CopyBuffer(io.MultiWriter(dataWriter{s.out}, sum), io.LimitReader(file, info.Size()), s.buffer); err != nil {
 		return err
 	}
-	sum.Sum(e.Hash[:0])
+	e.Hash = sum.Sum()
 	return wire.Send(s.out, record{})
 }
 
@@ -135,11 +134,11 @@ func (w dataWriter) Write(data []byte) (int, error) {
 
 // receiveFile copies the content that follows a file's record, and completes e.
 func (s stream) receiveFile(e *tree.Entry, to io.Writer) error {
-	sum := sha256.New()
+	sum := tree.NewHasher()
 	for {
 		r, err := s.next()
 		if err != nil || len(r.Data) == 0 {
-			sum.Sum(e.Hash[:0])
+			e.Hash = sum.Sum()
 			return err
 		}
 		if _, err := io.MultiWriter(to, sum).Write(r.Data); err != nil {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/files/tree"
 )
 
@@ -87,6 +88,9 @@ func (s Stage) write(p *plan, writes []tree.Change) error {
 func (s Stage) replaceBase(base *tree.Manifest) (tree.Step, error) {
 	baseDir, nextDir := filepath.Dir(s.path(baseFile)), filepath.Dir(s.path(nextFile))
 	if err := s.save(base, nextFile); err != nil {
+		return tree.Step{}, err
+	}
+	if err := state.MakeDir(baseDir); err != nil {
 		return tree.Step{}, err
 	}
 	old, err := tree.Scan(baseDir, nil, nil, nil)

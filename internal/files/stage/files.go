@@ -3,21 +3,19 @@
 package stage
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 )
 
 // maxLink is longer than any link's target.
 const maxLink = 8 << 10
-
-var errTooLarge = errors.New("too large")
 
 // openParent opens the folder that holds path beneath root, through no link.
 func openParent(root, path string) (folder int, name string, err error) {
@@ -61,39 +59,5 @@ func readFile(root, path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(content)) > limit {
-		return nil, errTooLarge
-	}
-	return content, err
-}
-
-// removeAll is os.RemoveAll that read-only folders, as in Go's module cache, do not stop.
-func removeAll(path string) error {
-	if err := os.RemoveAll(path); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	root, err := os.OpenRoot(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	unlockFolders(root, filepath.Base(path))
-	return os.RemoveAll(path)
-}
-
-// unlockFolders leaves its failures for the removal to report.
-func unlockFolders(parent *os.Root, name string) {
-	_ = parent.Chmod(name, 0o700)
-	root, err := parent.OpenRoot(name)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	entries, _ := fs.ReadDir(root.FS(), ".")
-	for _, entry := range entries {
-		if entry.IsDir() {
-			unlockFolders(root, entry.Name())
-		}
-	}
+	return textfile.ReadAll(file, path, limit)
 }

@@ -57,7 +57,7 @@ func (s Stage) plan(protects Protects) (*plan, error) {
 	if s.reversed != "" {
 		lastCopy, lastHost = hostScan, copyScan
 	}
-	if p.base, err = tree.Load(s.path(baseFile)); err != nil {
+	if p.base, err = s.loadBase(); err != nil {
 		return nil, hint.Wrap(fmt.Errorf("cannot tell what was staged: %w", err), "the sandbox's files are still in "+s.Tree())
 	}
 	if p.copied, err = s.scan(s.Tree(), lastCopy); err != nil {

@@ -3,7 +3,6 @@
 package stage
 
 import (
-	"crypto/sha256"
 	"path"
 	"path/filepath"
 	"strings"
@@ -118,7 +117,7 @@ func readEntry(root string, e tree.Entry, limit int64) (content []byte, known bo
 		return nil, false
 	}
 	content, err := readFile(root, e.Path, limit)
-	if err != nil || sha256.Sum256(content) != e.Hash {
+	if err != nil || tree.HashOf(content) != e.Hash {
 		return nil, false
 	}
 	return content, true

@@ -14,6 +14,8 @@ import (
 // maxDiff bounds a file whose content is compared.
 const maxDiff = 2 << 20
 
+var errTooLarge = errors.New("too large")
+
 // The modes that git knows.
 const (
 	gitFile    = "100644"

@@ -32,6 +32,8 @@ const (
 	// The base has a folder to itself, so that an apply can replace it as one more step.
 	baseFile = "base/manifest"
 	nextFile = "next/manifest"
+	// unfinishedFile marks a copy that is being made or removed. Any other holds work, whatever else is missing.
+	unfinishedFile = "unfinished"
 	// The last scans only save hashing again.
 	copyScan = "copy.scan"
 	hostScan = "workspace.scan"
@@ -54,8 +56,14 @@ func (s Stage) Tree() string { return cmp.Or(s.reversed, s.path(treeDir)) }
 
 // Exists reports whether Create has finished, and Discard has not begun.
 func (s Stage) Exists() bool {
-	_, err := os.Lstat(s.path(baseFile))
-	return err == nil
+	_, err := os.Lstat(s.path(unfinishedFile))
+	return err != nil && s.has(treeDir)
+}
+
+// has is true when in doubt, since what seems absent gets replaced.
+func (s Stage) has(name string) bool {
+	_, err := os.Lstat(s.path(name))
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Create copies the workspace. It leaves a stage that exists as it is.
@@ -75,12 +83,15 @@ func (s Stage) Create() error {
 	if s.Exists() {
 		return nil
 	}
-	if err := removeAll(s.Tree()); err != nil {
+	if err := s.markUnfinished(); err != nil {
+		return err
+	}
+	if err := state.RemoveTree(s.Tree()); err != nil {
 		return err
 	}
 	source, copied, err := tree.Copy(s.Workspace, s.Tree(), s.Progress)
 	if err != nil {
-		return errors.Join(fmt.Errorf("cannot stage the workspace: %w", err), removeAll(s.Tree()))
+		return errors.Join(fmt.Errorf("cannot stage the workspace: %w", err), state.RemoveTree(s.Tree()))
 	}
 	for _, entry := range copied.Entries {
 		s.rememberIndex(entry)
@@ -88,7 +99,20 @@ func (s Stage) Create() error {
 	if err := errors.Join(s.save(source, hostScan), s.save(copied, copyScan)); err != nil {
 		return err
 	}
-	return s.save(copied, baseFile)
+	if err := s.save(copied, baseFile); err != nil {
+		return err
+	}
+	if err := os.Remove(s.path(unfinishedFile)); err != nil {
+		return err
+	}
+	return tree.SyncFolder(s.Dir)
+}
+
+func (s Stage) markUnfinished() error {
+	if err := os.WriteFile(s.path(unfinishedFile), nil, 0o600); err != nil {
+		return err
+	}
+	return tree.SyncFolder(s.Dir)
 }
 
 func (s Stage) save(manifest *tree.Manifest, name string) error {
@@ -128,7 +152,12 @@ func (s Stage) Discard() error {
 	if err := os.RemoveAll(s.path(baseFile)); err != nil {
 		return err
 	}
-	return removeAll(s.Dir)
+	// On a disk too full for the mark, a crash leaves part of a copy with no base, which deletes nothing.
+	_ = s.markUnfinished()
+	if err := state.RemoveTree(s.Tree()); err != nil {
+		return err
+	}
+	return state.RemoveTree(s.Dir)
 }
 
 // lock waits for other users of the stage. Closing the file lets them in again.

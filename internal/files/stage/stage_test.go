@@ -15,7 +15,7 @@ import (
 
 func TestLifecycle(t *testing.T) {
 	s := newStage(t, t.TempDir())
-	shell(t, s.Workspace, "echo a >a; mkdir -p ../stage/tree/interrupted")
+	shell(t, s.Workspace, "echo a >a; mkdir -p ../stage/tree/interrupted; touch ../stage/unfinished")
 	if _, err := s.Changes(nil, unprotected); err == nil || s.Exists() {
 		t.Fatal("an interrupted copy exists")
 	}

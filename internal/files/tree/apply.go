@@ -56,6 +56,9 @@ func Apply(journalDir, what string, steps []Step, progress Progress) error {
 	return j.finish()
 }
 
+// Check returns the error with which Apply would refuse steps before it writes anything.
+func Check(steps []Step) error { return new(journal).plan(steps, nil) }
+
 // plan checks the steps against their roots, and changes nothing.
 func (j *journal) plan(steps []Step, progress Progress) error {
 	m := &meter{progress: progress}
@@ -141,7 +144,7 @@ func (p *part) write(dir int, name string, e Entry) error {
 		return err
 	}
 	defer file.Close()
-	if got.Hash != e.Hash {
+	if !isContentOf(e, file, got) {
 		return fmt.Errorf("the content meant for it has changed or is %w", ErrDamaged)
 	}
 	p.batch.add(int(file.Fd()))

@@ -20,7 +20,7 @@ func changed(root, path string) error {
 	return fmt.Errorf("%q %w", filepath.Join(root, path), ErrChanged)
 }
 
-// inspect returns what is at path now. It reads a file only if it may be like want.
+// inspect returns what is at path now. A file has a hash only if its content is that of want.
 func (p *part) inspect(path string, want Entry) (Entry, error) {
 	var st unix.Stat_t
 	err := p.stat(path, &st)
@@ -41,7 +41,10 @@ func (p *part) inspect(path string, want Entry) (Entry, error) {
 	default:
 		var file *os.File
 		if file, err = p.file(path, &st); err == nil {
-			e.Hash, _, err = digest(file, nil)
+			var alike bool
+			if alike, err = hasContent(file, want); alike {
+				e.Hash = want.Hash
+			}
 			file.Close()
 		}
 	}

@@ -4,7 +4,9 @@ package tree
 
 import (
 	"crypto/sha256"
+	"errors"
 	"io"
+	"iter"
 	"math"
 	"os"
 	"sync"
@@ -12,24 +14,98 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-type buffer [128 << 10]byte
+// smallFile is the size up to which no holes are looked for.
+const smallFile = 128 << 10
+
+type buffer [smallFile]byte
 
 var buffers sync.Pool
 
-// digest hashes all of file, and writes it to also unless that is nil.
+// extents yields the start and end of each stretch of a file that is no hole. The last one is
+// empty if the file ends in a hole.
+func extents(file *os.File, st *unix.Stat_t) iter.Seq2[int64, int64] {
+	return func(yield func(start, end int64) bool) {
+		at := int64(0)
+		// Some file systems have wrongly reported holes, so only a file that is short of blocks is asked.
+		for st.Size > smallFile && st.Blocks*512 < st.Size {
+			start, err := file.Seek(at, unix.SEEK_DATA)
+			if errors.Is(err, unix.ENXIO) || err == nil && start >= st.Size {
+				at = st.Size
+				break
+			}
+			end, endErr := file.Seek(start, unix.SEEK_HOLE)
+			if err != nil || endErr != nil || start < at || end <= start {
+				break
+			}
+			if at = min(end, st.Size); !yield(start, at) {
+				return
+			}
+		}
+		yield(at, st.Size)
+	}
+}
+
+// weight is the size of a file without its holes.
+func weight(file *os.File) (total int64, err error) {
+	var st unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &st); err != nil {
+		return 0, err
+	}
+	for start, end := range extents(file, &st) {
+		total += end - start
+	}
+	return total, nil
+}
+
+// digest hashes all of file, and writes it to also unless that is nil. Holes are neither read nor written.
 func digest(file, also *os.File) (hash [32]byte, size int64, err error) {
+	var st unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &st); err != nil {
+		return hash, 0, err
+	}
 	b, reused := buffers.Get().(*buffer)
 	if !reused {
 		b = new(buffer)
 	}
 	defer buffers.Put(b)
-	sum := sha256.New()
-	var out io.Writer = sum
-	if also != nil {
-		out = io.MultiWriter(sum, also)
+	sum := NewHasher()
+	for start, end := range extents(file, &st) {
+		var out io.Writer = sum
+		if also != nil {
+			out = io.MultiWriter(sum, io.NewOffsetWriter(also, start))
+			if start > size {
+				if err := also.Truncate(start); err != nil {
+					return hash, 0, err
+				}
+			}
+		}
+		sum.hole(start - size)
+		n, err := io.CopyBuffer(out, io.NewSectionReader(file, start, end-start), b[:])
+		if err != nil {
+			return hash, 0, err
+		}
+		if size = start + n; size < end {
+			break // the file has shrunk
+		}
 	}
-	size, err = io.CopyBuffer(out, io.NewSectionReader(file, 0, math.MaxInt64), b[:])
-	return [32]byte(sum.Sum(nil)), size, err
+	return sum.Sum(), size, nil
+}
+
+// isContentOf reports whether file, whose digest is got, has the content of e. An entry that an
+// earlier version recorded has the SHA-256 of its file, however many zeros that holds.
+func isContentOf(e Entry, file *os.File, got Entry) bool {
+	if got.Hash == e.Hash || got.Size != e.Size || e.Size <= hashedZeros {
+		return got.Hash == e.Hash
+	}
+	sum := sha256.New()
+	_, err := io.Copy(sum, io.NewSectionReader(file, 0, math.MaxInt64))
+	return err == nil && [32]byte(sum.Sum(nil)) == e.Hash
+}
+
+// hasContent reads file, and reports whether it has the content of e.
+func hasContent(file *os.File, e Entry) (bool, error) {
+	hash, size, err := digest(file, nil)
+	return err == nil && isContentOf(e, file, Entry{Hash: hash, Size: size}), err
 }
 
 // duplicate makes a new file with the content of source, and records in e the

@@ -29,7 +29,7 @@ func Copy(from, to string, progress Progress) (source, copy *Manifest, err error
 	if paths.Within(to, from) {
 		return nil, nil, fmt.Errorf("cannot copy %s into itself", from)
 	}
-	entries, err := walk(from, nil)
+	entries, err := walk(from, nil, nil)
 	if err != nil {
 		return nil, nil, err
 	}

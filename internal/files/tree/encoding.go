@@ -30,13 +30,30 @@ func (m *Manifest) Save(file string) error {
 			return fmt.Errorf("cannot save a manifest in which %q is unsafe or out of order", m.Entries[i].Path)
 		}
 	}
-	return writeRecord(file, manifestHeader, func(w *encoder) {
-		w.flag(m.stored)
-		w.number(uint64(len(m.Entries)))
-		for i := range m.Entries {
-			w.entry(&m.Entries[i])
-		}
-	})
+	return writeRecord(file, manifestHeader, m.encode)
+}
+
+func (m *Manifest) encode(w *encoder) {
+	w.flag(m.stored)
+	w.number(uint64(len(m.Entries)))
+	for i := range m.Entries {
+		w.entry(&m.Entries[i])
+	}
+}
+
+// SavedSize is the size of the file that Save would write.
+func (m *Manifest) SavedSize() int64 {
+	var size counter
+	w := &encoder{bufio.NewWriter(&size)}
+	m.encode(w)
+	return int64(len(manifestHeader) + int(size) + w.out.Buffered() + crc32.Size)
+}
+
+type counter int
+
+func (c *counter) Write(data []byte) (int, error) {
+	*c += counter(len(data))
+	return len(data), nil
 }
 
 // Load reads what Save wrote.

@@ -31,7 +31,7 @@ type Entry struct {
 	Kind Kind
 	Mode uint32   // the permission bits, 0o7777; always 0o777 for a link
 	Size int64    // of a file
-	Hash [32]byte // the SHA-256 of a file
+	Hash [32]byte // of a file, from a Hasher
 	Link string   // the target of a link
 
 	stamp stamp

@@ -15,8 +15,9 @@ import (
 
 // Scan records the tree beneath root. It reads only the files that have changed
 // since previous, which may be nil. With a store it also stores their content;
-// what an earlier Scan put there for previous must still be there.
-func Scan(root string, previous *Manifest, store *Store, progress Progress) (*Manifest, error) {
+// what an earlier Scan put there for previous must still be there. The folders in
+// closed are recorded as empty.
+func Scan(root string, previous *Manifest, store *Store, progress Progress, closed ...string) (*Manifest, error) {
 	root, err := realRoot(root)
 	if err != nil {
 		return nil, err
@@ -24,7 +25,7 @@ func Scan(root string, previous *Manifest, store *Store, progress Progress) (*Ma
 	if store != nil && previous != nil && !previous.stored {
 		previous = nil
 	}
-	entries, err := walk(root, previous.entries())
+	entries, err := walk(root, previous.entries(), closed)
 	if err != nil {
 		return nil, err
 	}
@@ -32,6 +33,9 @@ func Scan(root string, previous *Manifest, store *Store, progress Progress) (*Ma
 	defer batch.drop()
 	err = readFiles(root, entries, progress, func(_, i int, file *os.File) (err error) {
 		e := &entries[i]
+		if store != nil && store.tooLarge(file, *e) {
+			return failure("store", root, e.Path, ErrLimit)
+		}
 		if e.Hash, e.Size, err = digest(file, nil); err != nil || store == nil {
 			return failure("read", root, e.Path, err)
 		}

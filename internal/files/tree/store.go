@@ -38,7 +38,7 @@ func OpenStore(dir string) (*Store, error) {
 	return &Store{dir: dir}, nil
 }
 
-// Added is how many bytes have been stored since OpenStore.
+// Added is how many bytes have been stored since OpenStore, not counting holes.
 func (s *Store) Added() int64 { return s.added.Load() }
 
 func (s *Store) path(hash [32]byte) string { return filepath.Join(s.dir, hex.EncodeToString(hash[:])) }
@@ -50,6 +50,41 @@ func (s *Store) Content(e Entry) (*os.File, error) {
 		return nil, fmt.Errorf("its stored copy is missing or %w", ErrDamaged)
 	}
 	return file, err
+}
+
+// Weight is what the content of a file adds to the store.
+func (s *Store) Weight(e Entry) int64 {
+	if e.Size <= smallFile {
+		return e.Size
+	}
+	file, err := s.Content(e)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	return weightOf(file, e)
+}
+
+func weightOf(file *os.File, e Entry) int64 {
+	if e.Size > smallFile {
+		if bytes, err := weight(file); err == nil {
+			return bytes
+		}
+	}
+	return e.Size
+}
+
+// tooLarge saves reading a file that could not be stored.
+func (s *Store) tooLarge(file *os.File, e Entry) bool {
+	return s.Limit > 0 && e.Size > s.Limit && weightOf(file, e) > s.Limit
+}
+
+// Verify checks the stored content of a file.
+func (s *Store) Verify(e Entry) error {
+	if !s.holds(e, nil) {
+		return fmt.Errorf("the stored copy of %q is missing or %w", e.Path, ErrDamaged)
+	}
+	return nil
 }
 
 // Ensure checks the stored content of files, and stores again from beneath root any that is damaged.
@@ -84,7 +119,7 @@ func (s *Store) holds(e Entry, batch *flusher) bool {
 		return false
 	}
 	defer file.Close()
-	if hash, _, err := digest(file, nil); err != nil || hash != e.Hash {
+	if whole, _ := hasContent(file, e); !whole {
 		return false
 	}
 	if batch != nil {
@@ -101,7 +136,7 @@ func (s *Store) put(source *os.File, e *Entry, batch *flusher) error {
 	if s.holds(*e, batch) {
 		return nil
 	}
-	size := e.Size
+	size := weightOf(source, *e)
 	if total := s.added.Add(size); s.Limit > 0 && total > s.Limit {
 		return ErrLimit
 	}
@@ -120,7 +155,7 @@ func (s *Store) put(source *os.File, e *Entry, batch *flusher) error {
 		_ = unix.Unlinkat(dir, name, 0)
 		return err
 	}
-	s.added.Add(e.Size - size)
+	s.added.Add(weightOf(file, *e) - size)
 	batch.add(int(file.Fd()))
 	batch.add(dir)
 	return nil

@@ -28,3 +28,18 @@ func createFrom(source *os.File, dir int, name string) (fd int, cloned bool, err
 }
 
 func syncFileSystem(int) error { return unix.Sync() }
+
+func mountPoints() (points []string, err error) {
+	count, err := unix.Getfsstat(nil, unix.MNT_NOWAIT)
+	if err != nil {
+		return nil, err
+	}
+	table := make([]unix.Statfs_t, count)
+	if count, err = unix.Getfsstat(table, unix.MNT_NOWAIT); err != nil {
+		return nil, err
+	}
+	for i := range table[:count] {
+		points = append(points, unix.ByteSliceToString(table[i].Mntonname[:]))
+	}
+	return points, nil
+}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
 // chmodAt follows no link. Before Linux 6.6 only /proc offers that for a path that cannot be read.
@@ -43,4 +45,12 @@ func syncFileSystem(fd int) error {
 	}
 	unix.Sync()
 	return nil
+}
+
+func mountPoints() (points []string, err error) {
+	table, err := os.ReadFile("/proc/self/mountinfo")
+	for _, mount := range linux.ParseMounts(table) {
+		points = append(points, mount.Point)
+	}
+	return points, err
 }

@@ -15,10 +15,12 @@ import (
 type walker struct {
 	root     string
 	previous []Entry
+	// closed has the folders not to enter.
+	closed map[string]bool
 	// end[i] is the index just past everything beneath previous[i].
 	end     []int32
 	started time.Time
-	spare   chan struct{}
+	busy    chan struct{}
 }
 
 // listing is one folder's share of a walk.
@@ -33,8 +35,14 @@ func workers() int { return min(2*runtime.GOMAXPROCS(0), 16) }
 
 // walk returns the entries beneath root. A file has the hash from previous if
 // it is unchanged, and otherwise none.
-func walk(root string, previous []Entry) ([]Entry, error) {
-	w := walker{root: root, previous: previous, end: make([]int32, len(previous)), started: time.Now(), spare: make(chan struct{}, workers()-1)}
+func walk(root string, previous []Entry, closed []string) ([]Entry, error) {
+	w := walker{
+		root: root, previous: previous, closed: map[string]bool{}, end: make([]int32, len(previous)),
+		started: time.Now(), busy: make(chan struct{}, workers()-1),
+	}
+	for _, path := range closed {
+		w.closed[path] = true
+	}
 	for i := len(previous) - 1; i >= 0; i-- {
 		next := i + 1
 		for previous[i].Kind == Folder && next < len(previous) && beneath(previous[next].Path, previous[i].Path) {
@@ -84,11 +92,15 @@ func (w *walker) visit(l *listing, parent int, name string, self Entry, was int)
 		}
 		below, self := new(listing), &l.entries[len(l.entries)-1]
 		l.folders = append(l.folders, below)
+		if w.closed[e.Path] {
+			self.stamp = stamp{} // or a later walk would take it to be empty
+			continue
+		}
 		select {
-		case w.spare <- struct{}{}:
+		case w.busy <- struct{}{}:
 			others.Go(func() {
 				w.visit(below, f.fd, name, *self, c.was)
-				<-w.spare
+				<-w.busy
 			})
 		default:
 			w.visit(below, f.fd, name, e, c.was)
