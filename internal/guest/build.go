@@ -22,6 +22,7 @@ func (g *guest) build(setup *wire.Setup) (err error) {
 	if g.setup != nil || setup.Policy == nil {
 		return errors.New("a sandbox is set up once, with a policy")
 	}
+	setup.Policy.Index()
 	g.setup = setup
 	defer close(g.built)
 	if err := g.prepare(); err != nil {

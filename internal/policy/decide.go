@@ -164,10 +164,9 @@ func (p *Policy) decideVisible(op Op, t Target) Decision {
 // named reports whether a grant that can lift cause covers path, and names
 // root or something inside it.
 func (p *Policy) named(op Op, path, root string, cause Cause) bool {
-	for i := range p.Rules {
-		r := &p.Rules[i]
+	for r := range p.over(path) {
 		opens := r.Source == User || cause == Protected && (r.Source == Approval || r.Path == p.Workspace && r.Path != root)
-		if opens && (op == Read || r.Writable) && paths.Within(path, r.Path) && paths.Within(r.Path, root) {
+		if opens && (op == Read || r.Writable) && paths.Within(r.Path, root) {
 			return true
 		}
 	}
@@ -184,7 +183,8 @@ func (p *Policy) HasCopy(path string) bool {
 
 // GrantsBeneath reports whether folder is on the way to something readable.
 func (p *Policy) GrantsBeneath(folder string) bool {
-	return slices.ContainsFunc(p.Rules, func(r Rule) bool { return paths.Beneath(r.Path, folder) })
+	x := p.indexed()
+	return x.above[folder] || slices.ContainsFunc(p.Rules[x.count:], func(r Rule) bool { return paths.Beneath(r.Path, folder) })
 }
 
 // unhidden is named, except that hiding the very path that is granted is a tie.
@@ -241,7 +241,7 @@ func (p *Policy) protectedByPath(t Target) string {
 
 func (p *Policy) anchoredBeneath(folder string) bool {
 	beneath := func(path string) bool { return paths.Beneath(path, folder) }
-	return slices.ContainsFunc(p.Protected, beneath) || p.ConcealsBeneath(folder) ||
+	return slices.ContainsFunc(p.Protected, beneath) || p.ConcealsBeneath(folder) || p.GrantsBeneath(folder) &&
 		slices.ContainsFunc(p.Rules, func(r Rule) bool { return r.Source == User && !r.Writable && beneath(r.Path) })
 }
 

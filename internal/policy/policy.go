@@ -3,11 +3,7 @@
 // reach the same decisions. All paths are absolute, clean and free of links.
 package policy
 
-import (
-	"slices"
-
-	"github.com/cordon-sandbox/cordon/internal/base/paths"
-)
+import "github.com/cordon-sandbox/cordon/internal/base/paths"
 
 // Op is something that a command wants to do.
 type Op string
@@ -113,18 +109,35 @@ type Policy struct {
 	Watch bool
 	// Fixed says that the sandbox cannot be shown more of the host while it runs.
 	Fixed bool
+
+	index index
 }
 
 // With returns a policy that also has rules. The receiver is unchanged.
 func (p *Policy) With(rules ...Rule) *Policy {
 	wider := *p
-	wider.Rules = slices.Clone(p.Rules)
+	wider.Rules = append(make([]Rule, 0, len(p.Rules)+len(rules)), p.Rules...)
+	added := map[Rule]bool{}
 	for _, rule := range rules {
-		if !slices.Contains(wider.Rules, rule) {
+		if !added[rule] && !p.has(rule) {
+			added[rule] = true
 			wider.Rules = append(wider.Rules, rule)
 		}
 	}
+	if wider.index = p.indexed(); wider.index.count > 0 {
+		wider.index.first = &wider.Rules[0]
+	}
+	wider.Index()
 	return &wider
+}
+
+func (p *Policy) has(rule Rule) bool {
+	for r := range p.over(rule.Path) {
+		if *r == rule {
+			return true
+		}
+	}
+	return false
 }
 
 // WithWorkspaceOrigin is the origin of a folder that is writable only while the workspace is.
@@ -161,8 +174,8 @@ func (p *Policy) OnHost(path string) (host string, writable bool) {
 // an answer wins, since a person has just given it, and then the narrower.
 func (p *Policy) RuleFor(path string) (Rule, bool) {
 	var best *Rule
-	for i := range p.Rules {
-		if r := &p.Rules[i]; paths.Within(path, r.Path) && (best == nil || r.outranks(best)) {
+	for r := range p.over(path) {
+		if best == nil || r.outranks(best) {
 			best = r
 		}
 	}

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -10,16 +11,23 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
 )
 
-const savedVersion = 1
+const (
+	savedVersion = 1
+	// maxSaved is far more than the longest command line makes.
+	maxSaved = 16 << 20
+)
 
 // Saved is an "always" answer.
 type Saved struct {
@@ -83,15 +91,16 @@ func (s Store) Add(answers ...Saved) error {
 func (s Store) List() ([]Saved, error) { return listSaved(s.dir()) }
 
 func listSaved(folders ...string) ([]Saved, error) {
-	all := []Saved{}
+	all, buffer := []Saved{}, new(bytes.Buffer)
 	for _, folder := range folders {
 		entries, err := os.ReadDir(folder)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
+		all = slices.Grow(all, len(entries))
 		for _, entry := range entries {
 			if id, isGrant := strings.CutSuffix(entry.Name(), ".json"); isGrant {
-				saved, err := readSaved(filepath.Join(folder, entry.Name()))
+				saved, err := readSaved(paths.Child(folder, entry.Name()), buffer)
 				if errors.Is(err, fs.ErrNotExist) {
 					continue
 				} else if err != nil {
@@ -105,10 +114,28 @@ func listSaved(folders ...string) ([]Saved, error) {
 	return all, nil
 }
 
-func readSaved(path string) (saved Saved, err error) {
-	content, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(content, &saved)
+// readInto takes half the system calls of os.ReadFile, since each start reads every grant.
+func readInto(buffer *bytes.Buffer, path string) error {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = syscall.Close(fd) }()
+	for buffer.Reset(); buffer.Len() <= maxSaved; {
+		buffer.Grow(bytes.MinRead)
+		space := buffer.AvailableBuffer()
+		size, err := syscall.Read(fd, space[:cap(space)])
+		if size <= 0 {
+			return err
+		}
+		buffer.Write(space[:size])
+	}
+	return textfile.ErrTooLarge
+}
+
+func readSaved(path string, buffer *bytes.Buffer) (saved Saved, err error) {
+	if err = readInto(buffer, path); err == nil {
+		err = json.Unmarshal(buffer.Bytes(), &saved)
 	}
 	isFile := saved.Op == string(policy.Read) || saved.Op == string(policy.Write)
 	switch {

@@ -41,13 +41,19 @@ func (d *Deputy) Hold(work func()) {
 }
 
 func (d *Deputy) reveal(rules []policy.Rule) error {
+	var shown []policy.Rule
+	defer func() {
+		if shown != nil {
+			d.revealed = d.revealed.With(shown...)
+		}
+	}()
 	for _, rule := range rules {
 		if d.hasMounts() {
 			if err := d.view.Reveal(rule); err != nil {
 				return err
 			}
 			if !d.revealed.MayRead(policy.Target{Path: rule.Path, Kind: policy.Folder}).Allowed() {
-				d.revealed = d.revealed.With(rule)
+				shown = append(shown, rule)
 			}
 		}
 	}

@@ -132,7 +132,9 @@ func (v *View) Reveal(rule policy.Rule) error {
 			return nil
 		}
 		rule.Writable = false
-		v.policy = v.policy.With(rule)
+		// The view has its own copy, since a new one for each of thousands of grants would be slow.
+		v.policy.Rules = append(v.policy.Rules, rule)
+		v.policy.Index()
 		return v.place(rule.Path, v.tree.find(rule.Path), skeletonWritable)
 	})
 }

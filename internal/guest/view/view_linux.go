@@ -50,7 +50,10 @@ type Options struct {
 // Build makes the view. The process must be the first of a PID namespace, in
 // mount and user namespaces of its own. Its /proc becomes that of the sandbox.
 func Build(p *policy.Policy, options Options) (*View, error) {
-	v := &View{throwAway: options.ThrowAway, policy: p, tree: newTree(p), jobs: make(chan func()), root: -1, rebuilt: map[string]*rebuiltFolder{}}
+	v := &View{
+		throwAway: options.ThrowAway, policy: p.With(), tree: newTree(p),
+		jobs: make(chan func()), root: -1, rebuilt: map[string]*rebuiltFolder{},
+	}
 	linux.OnOwnThread(v.serve)
 	return v, v.do(func() error {
 		if err := v.prepare(); err != nil {

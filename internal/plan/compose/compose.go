@@ -113,6 +113,7 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 	if err := c.addHidden(); err != nil {
 		return nil, err
 	}
+	c.Policy.Index()
 	c.addProtected()
 	c.Policy.Links = c.links.Links
 	if err := c.checkWorkspace(); err != nil {

@@ -114,6 +114,7 @@ func (c *composer) addGrants() error {
 		p.Rules = append(p.Rules, policy.Rule{Path: paths.Child(c.links.Real(folder), name), Writable: true, Source: policy.User, Origin: policy.CreateOrigin})
 	}
 	p.Rules = append(p.Rules, c.mode.Granted...)
+	p.Index()
 	for _, device := range s.Devices {
 		p.Devices = append(p.Devices, c.links.Real(device))
 	}
