@@ -43,7 +43,8 @@ func (r *reaper) reap() {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, everyChild, nil)
 		r.mu.Lock()
-		if waiter := r.waiting[pid]; err == nil && waiter != nil {
+		// A process that the deputy traces is reported when it stops, too.
+		if waiter := r.waiting[pid]; err == nil && waiter != nil && hasEnded(status) {
 			waiter <- exitStatus(status)
 			delete(r.waiting, pid)
 		}
@@ -56,6 +57,9 @@ func (r *reaper) reap() {
 		r.mu.Unlock()
 	}
 }
+
+// hasEnded is surer than Stopped, which on macOS is false for SIGSTOP.
+func hasEnded(status unix.WaitStatus) bool { return status.Exited() || status.Signaled() }
 
 func exitStatus(status unix.WaitStatus) int {
 	if status.Signaled() {
