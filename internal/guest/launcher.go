@@ -123,8 +123,11 @@ func (p launchPlan) leadSession(program string, args []string) int {
 		case err == unix.EINTR:
 		case err != nil:
 			return wire.StatusFailed
-		case status.Stopped():
-			_ = wire.Send(line, wire.Event{Stopped: true})
+		case !hasEnded(status):
+			// On macOS a wait returns although its caller is stopped. After a pause the command runs again by now.
+			if isStill(pid, true) {
+				_ = wire.Send(line, wire.Event{Stopped: true})
+			}
 		default:
 			// A leader's end hangs up the foreground group, with what the command left in it.
 			signal.Ignore(unix.SIGTTOU)

@@ -77,3 +77,8 @@ func isStill(pid int, _ bool) bool {
 	process, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	return err != nil || process.Proc.P_stat == stateStopped || process.Proc.P_stat == stateZombie
 }
+
+func stop(pid int) error { return unix.Kill(pid, unix.SIGSTOP) }
+
+// isAskedToSuspend is false, since macOS does not show pending signals.
+func isAskedToSuspend(int) bool { return false }

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -61,14 +63,46 @@ func (r *reaper) any() bool {
 
 func parentOf(pid int) int { return int(linux.Field(linux.ProcFile(pid, "status"), "PPid", 10)) }
 
+// threadStates yields the id of each of pid's threads, with its state's letter.
+func threadStates(pid int) iter.Seq2[int, byte] {
+	return func(yield func(int, byte) bool) {
+		for _, name := range linux.Names("/proc/" + strconv.Itoa(pid) + "/task") {
+			thread, _ := strconv.Atoi(name)
+			_, state, found := bytes.Cut(linux.ProcFile(pid, "task/"+name+"/status"), []byte("\nState:\t"))
+			if found && !yield(thread, state[0]) {
+				return
+			}
+		}
+	}
+}
+
+// isHalted is true of the states of a thread that is stopped or has ended.
+func isHalted(state byte) bool { return strings.IndexByte("TtZX", state) >= 0 }
+
 // isStill reports whether no thread of pid runs. One that has been signalled
-// and sleeps in the kernel, as on a question, will stop before it does.
+// and cannot be woken, as during a question, will stop before it does.
 func isStill(pid int, signalled bool) bool {
-	for _, thread := range linux.Names("/proc/" + strconv.Itoa(pid) + "/task") {
-		_, state, found := bytes.Cut(linux.ProcFile(pid, "task/"+thread+"/status"), []byte("\nState:\t"))
-		if found && !bytes.ContainsAny(state[:1], "TtZX") && (!signalled || state[0] == 'R') {
+	for _, state := range threadStates(pid) {
+		if !isHalted(state) && (!signalled || state != 'D') {
 			return false
 		}
 	}
 	return true
+}
+
+// stop signals each thread that can act on it too, since the kernel may give
+// the process's signal to one that cannot be woken.
+func stop(pid int) error {
+	err := unix.Kill(pid, unix.SIGSTOP)
+	for thread, state := range threadStates(pid) {
+		if !isHalted(state) {
+			_ = unix.Tgkill(pid, thread, unix.SIGSTOP)
+		}
+	}
+	return err
+}
+
+// isAskedToSuspend reports whether SIGTSTP is pending for pid.
+func isAskedToSuspend(pid int) bool {
+	return linux.Field(linux.ProcFile(pid, "status"), "ShdPnd", 16)&(1<<(unix.SIGTSTP-1)) != 0
 }
