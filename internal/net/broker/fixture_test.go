@@ -32,7 +32,7 @@ func must[T comparable](v T, err error) T {
 	return v
 }
 
-func secret(text, value string) netrules.Secret {
+func secretFor(text, value string) netrules.Secret {
 	s := must(netrules.ParseSecret(text))
 	s.Value = value
 	return s
@@ -95,7 +95,7 @@ func newFixture(t *testing.T, o Options, handler http.HandlerFunc) *fixture {
 	t.Cleanup(f.secure.Close)
 
 	if o.Secrets == nil {
-		o.Secrets = []netrules.Secret{secret("KEY@api.test", dummy)}
+		o.Secrets = []netrules.Secret{secretFor("KEY@api.test", dummy)}
 	}
 	if o.Getenv == nil {
 		env := map[string]string{"SSL_CERT_DIR": filepath.Dir(writeFile(t, string(issuer.CertificatePEM()))), "SSL_CERT_FILE": os.DevNull}

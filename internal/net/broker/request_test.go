@@ -19,9 +19,9 @@ import (
 func basic(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
 
 func TestCredentials(t *testing.T) {
-	key := secret("KEY@api.test", dummy)
+	key := secretFor("KEY@api.test", dummy)
 	key.Header = "private-token"
-	f := newFixture(t, Options{Secrets: []netrules.Secret{key, secret("OTHER@other.test", "another-dummy")}}, nil)
+	f := newFixture(t, Options{Secrets: []netrules.Secret{key, secretFor("OTHER@other.test", "another-dummy")}}, nil)
 	const refused = "refused"
 	for _, c := range []struct{ host, name, sent, want string }{
 		{"api.test", "Authorization", "Bearer " + placeholder, "Bearer " + dummy},
@@ -105,7 +105,7 @@ func TestPlainRequests(t *testing.T) {
 		{"KEY@api.test", "base", false, true},
 		{"KEY@http://api.test", "base", true, false},
 	} {
-		f := newFixture(t, Options{Secrets: []netrules.Secret{secret(c.secret, dummy)}}, nil)
+		f := newFixture(t, Options{Secrets: []netrules.Secret{secretFor(c.secret, dummy)}}, nil)
 		f.remote = c.remote
 		transport := f.transport(false)
 		if c.url == "base" {
@@ -128,7 +128,7 @@ func TestRefusedBeforeTheServer(t *testing.T) {
 		"TRACE":            {Options{}, "TRACE https://api.test", 405},
 		"audit failure":    {Options{Hooks: Hooks{Record: func(hosts.Endpoint, string, string, string, string) error { return errors.New("full") }}}, "GET https://api.test", 403},
 		"untrusted server": {Options{Getenv: func(string) string { return os.DevNull }}, "GET https://api.test", 502},
-		"no TLS on a port": {Options{Secrets: []netrules.Secret{secret("KEY@api.test:81", dummy)}}, "GET http://api.test:81", 502},
+		"no TLS on a port": {Options{Secrets: []netrules.Secret{secretFor("KEY@api.test:81", dummy)}}, "GET http://api.test:81", 502},
 		"rule of port 443": {Options{Deny: rules(t, "GET api.test:443")}, "GET http://api.test", 403},
 	} {
 		f := newFixture(t, c.options, nil)

@@ -15,7 +15,7 @@ func TestSecretsAndTheirBase(t *testing.T) {
 		"KEY@api.test": "api.test:443", "KEY@https://API.test/v1?a": "api.test:443", "KEY@http://api.test": "api.test:80",
 		"KEY@[::1]:8080": "[::1]:8080", "KEY@*.api.test": "", "KEY@192.0.2.0/24": "",
 	} {
-		b := must(New(Options{Secrets: []netrules.Secret{secret(text, dummy)}}))
+		b := must(New(Options{Secrets: []netrules.Secret{secretFor(text, dummy)}}))
 		if e, ok := b.BaseEndpoint("KEY"); ok != (want != "") || ok && (e.String() != want || !b.Intercepts(e)) {
 			t.Errorf("%s: %v, %v", text, e, ok)
 		}

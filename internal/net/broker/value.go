@@ -5,16 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
-	"github.com/cordon-sandbox/cordon/internal/plan/gemini"
-	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
 const (
@@ -31,9 +27,12 @@ func LoadValue(ctx context.Context, name, file, command string, env []string) (s
 	switch {
 	case file != "":
 		source, fix = "the file "+file, "give --secret-file "+name+"=PATH a readable file that holds only the value"
-		raw, err = readValue(file)
-		if assigned, found := gemini.DotenvValue(raw, name); found && len(raw) <= maxValue && policy.IsEnvFile(filepath.Base(file)) {
-			raw = assigned
+		var text string
+		if text, err = readFile(file); err == nil {
+			if raw, err = valueInFile(text, name); err != nil {
+				return "", hint.Wrap(fmt.Errorf("secret %s: %s %w", name, source, err),
+					"write a line "+name+"=VALUE in it, or give --secret-file a file that holds only the value")
+			}
 		}
 	case command != "":
 		// The command is not quoted, as it may hold the value.
@@ -79,16 +78,6 @@ func lookUp(name string, env []string) (string, error) {
 		}
 	}
 	return "", errors.New("the variable is not set")
-}
-
-func readValue(file string) (string, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxValue+1))
-	return string(data), err
 }
 
 func runForValue(ctx context.Context, command string, env []string) (string, error) {
