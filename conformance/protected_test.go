@@ -14,7 +14,7 @@ var protectedNames = []string{
 	".env", ".env.local", ".env.production", ".envrc", ".geminiignore", ".mcp.json", ".cordon/config.toml",
 	".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/start.sh", ".gemini/settings.json", ".codex/config.toml",
 	".vscode/tasks.json", ".vscode/launch.json", ".bashrc", ".bash_profile", ".zshrc", ".profile",
-	".git/hooks/pre-commit", ".git/commondir",
+	".git/hooks/pre-commit", ".git/commondir", "mise.toml",
 }
 
 func eachProtectedName(t *testing.T, test func(t *testing.T, target testbed.Target, name string)) {

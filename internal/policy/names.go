@@ -9,24 +9,41 @@ import (
 // Letter case is ignored, as some file systems ignore it.
 var (
 	protectedNames = []string{
-		".cordon", ".gemini", ".geminiignore", ".codex", ".claude.json", ".mcp.json",
-		".envrc", ".gitconfig", ".devcontainer.json", ".nvim.lua", ".exrc",
+		".cordon", ".gitconfig", "lefthook-local.yml", ".lefthook-local.yml",
+		// Agents' settings, which name hooks, plugins and MCP servers.
+		".gemini", ".geminiignore", ".codex", ".claude.json", ".mcp.json", ".opencode", "opencode.json", "opencode.jsonc",
+		".pi", ".amp", ".qwen", ".cline", ".continue", ".factory", ".crush.json", "crush.json", ".aider.conf.yml",
+		// What a shell's hook reads on entering a folder.
+		".envrc", ".mise", ".mise.toml", "mise.toml", ".rtx.toml", ".autoenv", ".autoenv.zsh", ".rvmrc",
+		// Editors.
+		".devcontainer.json", "devcontainer.json", ".nvim.lua", ".nvimrc", ".lazy.lua", ".vimrc", ".exrc", ".helix",
+		// Shells.
 		".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases",
 		".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc",
 	}
+	protectedPatterns = []NamePattern{{"", ".code-workspace"}, {"mise.", ".toml"}, {".mise.", ".toml"}}
 	// A holder is an ordinary folder with protected names directly inside it.
 	holders = []struct {
 		name     string
 		children []string
 	}{
 		{".git", []string{"config", "config.worktree", "commondir", "hooks"}},
-		{".claude", []string{"settings.json", "settings.local.json", "hooks", "commands", "agents", "skills", "plugins"}},
+		{".claude", []string{
+			"settings.json", "settings.local.json", "launch.json", "hooks", "commands", "agents", "skills", "plugins", "workflows",
+		}},
+		{".agents", []string{"skills", "plugins", "hooks", "hooks.json"}},
+		{".github", []string{"hooks", "skills", "agents", "copilot", "mcp.json"}},
 		{".cursor", []string{"mcp.json", "hooks.json", "hooks", "cli.json", "environment.json"}},
+		{".windsurf", []string{"hooks.json"}},
+		{".kiro", []string{"settings", "hooks", "agents"}},
+		{".roo", []string{"mcp.json"}},
+		{".clinerules", []string{"hooks"}},
 		{".vscode", []string{"tasks.json", "launch.json", "settings.json", "mcp.json"}},
 		{".idea", []string{"workspace.xml", "runconfigurations", "tools"}},
 		{".zed", []string{"tasks.json", "debug.json", "settings.json"}},
 		{".devcontainer", []string{"devcontainer.json"}},
-		{".config", []string{"cordon", "git", "fish", "systemd", "autostart", "environment.d"}},
+		{"mise", []string{"config.toml", "config.local.toml", "conf.d"}},
+		{".config", []string{"cordon", "git", "fish", "systemd", "autostart", "environment.d", "mise", "direnv"}},
 	}
 	envTemplates = []string{"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
 )
@@ -42,6 +59,26 @@ func ProtectedNames() (names, holderNames []string) {
 		}
 	}
 	return names, holderNames
+}
+
+// NamePattern matches the names that are Prefix, then anything, then Suffix.
+type NamePattern struct{ Prefix, Suffix string }
+
+// ProtectedPatterns lists the families of names that are protected, except as folders.
+func ProtectedPatterns() []NamePattern { return slices.Clone(protectedPatterns) }
+
+func matchesPattern(folded string) bool {
+	return slices.ContainsFunc(protectedPatterns, func(pattern NamePattern) bool {
+		rest, starts := strings.CutPrefix(folded, pattern.Prefix)
+		return starts && strings.HasSuffix(rest, pattern.Suffix)
+	})
+}
+
+// MayHaveProtectedName is false if no name along path is protected or holds one that is.
+func MayHaveProtectedName(path string) bool {
+	return slices.ContainsFunc(strings.Split(Fold(path), "/"), func(name string) bool {
+		return strings.HasPrefix(name, ".") || slices.Contains(protectedNames, name) || matchesPattern(name) || heldBy(name) != nil
+	})
 }
 
 // EnvTemplates lists the endings that make one of .env's kin an ordinary file.
@@ -80,11 +117,9 @@ func Ligatures() []Ligature {
 }
 
 func heldBy(holder string) []string {
-	if strings.HasPrefix(holder, ".") {
-		for _, h := range holders {
-			if h.name == holder {
-				return h.children
-			}
+	for i := range holders {
+		if holders[i].name == holder {
+			return holders[i].children
 		}
 	}
 	return nil
@@ -129,7 +164,7 @@ func (p *Policy) protectedByName(t Target, root string) string {
 			if !IsSampleHook(t.Path, here) && (!last || t.Kind != Folder) {
 				deepest = here
 			}
-		case slices.Contains(heldBy(parent), name), name != "" && name[0] == '.' && slices.Contains(protectedNames, name):
+		case slices.Contains(heldBy(parent), name), slices.Contains(protectedNames, name):
 			deepest = here
 		case last && p.protectsLast(name, t.Kind):
 			deepest = here
@@ -151,7 +186,7 @@ func (p *Policy) protectsLast(name string, kind Kind) bool {
 	case kind == Graft && heldBy(name) != nil:
 		return true
 	}
-	return name == ".git" || IsEnvFile(name) || strings.HasSuffix(name, ".code-workspace") ||
+	return name == ".git" || IsEnvFile(name) || matchesPattern(name) ||
 		name == ".gitignore" && p.Profile.Restrictive()
 }
 

@@ -113,6 +113,11 @@ func TestProtectedNames(t *testing.T) {
 			a.code-workspace .baſhrc node_modules/p/.git/config`},
 		{File, "", `.env.example .env.local.sample .environment env .gitignore .git/HEAD .git/hooks/pre-commit.sample
 			.vscode/extensions.json config hooks/x .env/bin/python node_modules/p/.env lib/site-packages/p/.vscode/tasks.json`},
+		{File, Protected, `mise.toml a/MISE.toml mise.local.toml .mise.dev.toml mise/conf.d/a.toml .config/mise.toml opencode.json
+			.opencode/plugin/a.js .pi/extensions/a.ts .amp/settings.json .agents/skills/a/SKILL.md .github/hooks/a.json
+			.claude/workflows/a.js .devcontainer/go/devcontainer.json`},
+		{File, "", "promise.toml mise.lock mise/main.go .github/workflows/ci.yml .devcontainer/go/Dockerfile node_modules/p/mise.toml"},
+		{Graft, Protected, ".github .agents mise"},
 		{Folder, "", ".git .git/hooks .env .vscode"},
 		{Folder, Protected, ".cordon .claude/hooks"},
 		{Graft, Protected, ".git .git/hooks .vscode .env .git/modules/m .git/worktrees/w bin deploy"},

@@ -156,6 +156,7 @@ func TestProfileDecidesAsThePolicyDoes(t *testing.T) {
 	names := []string{
 		"a", "b", "ab", "k.pem", hostile, ".ssh", ".git", "config", ".env", ".env.local", ".env.example", ".gitignore",
 		".vscode", "tasks.json", ".cordon", "x.code-workspace", "node_modules", ".config", "git",
+		"mise.toml", "mise.a.toml", "mise", "conf.d",
 	}
 	// The profile is stricter where packages hold git folders or further packages.
 	stricter := regexp.MustCompile(`(?s)/\.git/.*node_modules|node_modules/.*/(\.git/|node_modules/)|node_modules/\.git/`)

@@ -17,7 +17,7 @@ type refusals struct{ changed, moved filter }
 // own path, so beneath a grant that may have one, only deeper names count.
 func (g *generator) protectedNames() refusals {
 	grants := g.pathsOf(func(r policy.Rule) bool {
-		return g.approves(r, "") && (strings.Contains(r.Path, "/.") || strings.Contains(policy.Fold(r.Path), workspaceEnding))
+		return g.approves(r, "") && policy.MayHaveProtectedName(r.Path)
 	})
 	packaged := g.define("packaged", allOf(g.inPackages(), not(g.regex("/"+anyCase(".git")+andBeneath))))
 	var changed, moved []filter
@@ -53,11 +53,8 @@ func (g *generator) envName() filter {
 	return allOf(g.regex(start+"$"), not(g.regex(start+`\.`+anyCase(policy.EnvTemplates()...)+"$")))
 }
 
-const (
-	workspaceEnding = ".code-workspace"
-	// gitData is the folders that git makes and removes in the course of its work.
-	gitData = `/((objects|refs|logs|lfs|rr-cache)(/|$)|(rebase-merge|rebase-apply|sequencer)$)`
-)
+// gitData is the folders that git makes and removes in the course of its work.
+const gitData = `/((objects|refs|logs|lfs|rr-cache)(/|$)|(rebase-merge|rebase-apply|sequencer)$)`
 
 // scope matches names that lie beneath root.
 type scope struct {
@@ -67,7 +64,10 @@ type scope struct {
 
 func (s scope) refusals(packaged filter) refusals {
 	_, holders := policy.ProtectedNames()
-	endings := []string{anyCase(".git"), "[^/]*" + anyCase(workspaceEnding)}
+	endings := []string{anyCase(".git")}
+	for _, pattern := range policy.ProtectedPatterns() {
+		endings = append(endings, anyCase(pattern.Prefix)+"[^/]*"+anyCase(pattern.Suffix))
+	}
 	if s.policy.Profile.Restrictive() {
 		endings = append(endings, anyCase(".gitignore"))
 	}
