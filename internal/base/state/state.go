@@ -33,7 +33,7 @@ func Current() (Host, error) {
 	return NewHost(os.Environ(), dir)
 }
 
-// NewHost finds the folders that env names.
+// NewHost finds the folders that env names, and refuses those that others control.
 func NewHost(env environ.Env, dir string) (Host, error) {
 	home := env.Get("HOME")
 	if !filepath.IsAbs(home) {
@@ -47,11 +47,12 @@ func NewHost(env environ.Env, dir string) (Host, error) {
 		}
 		return filepath.Join(home, fallback)
 	}
-	return Host{
+	host := Host{
 		Env: env, Dir: dir, Home: home,
 		ConfigHome: base("XDG_CONFIG_HOME", ".config"), StateHome: base("XDG_STATE_HOME", ".local/state"),
 		CacheHome: base("XDG_CACHE_HOME", ".cache"), DataHome: base("XDG_DATA_HOME", ".local/share"),
-	}, nil
+	}
+	return host, host.CheckFolders()
 }
 
 // TempDir is the caller's folder for temporary files.

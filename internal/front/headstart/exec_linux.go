@@ -17,12 +17,18 @@ func execQuickly(args []string) {
 	if state == "" {
 		state = os.Getenv("HOME") + "/.local/state"
 	}
-	if state[0] != '/' {
+	if state[0] != '/' || !isPrivate(state+"/cordon") {
 		return
 	}
 	if status, ran := quick.Run(state+"/cordon/sandboxes/"+args[2], args[4:]); ran {
 		os.Exit(status)
 	}
+}
+
+// isPrivate leaves a folder that others could have put a socket in to the long way, which judges it.
+func isPrivate(folder string) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(folder, &stat) == nil && int(stat.Uid) == os.Geteuid() && stat.Mode&0o077 == 0
 }
 
 func isName(text string) bool {

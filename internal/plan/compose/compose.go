@@ -81,7 +81,7 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 		GitConfigs:     gitrepo.GlobalConfigs(host.Home, host.ConfigHome, host.Env.Get("GIT_CONFIG_GLOBAL")),
 	}
 	if settings.NoWatch && !c.can.OptionalWatch {
-		return nil, c.cannot("run with --no-watch, since the watch is what makes its writes", "leave out --no-watch")
+		return nil, c.cannot("run with --no-watch, since it can only write by checking each call", "leave out --no-watch")
 	}
 	if mode.ThrowAway && !c.can.ThrowAway {
 		return nil, c.cannot("send writes to a throw-away layer", "use --report and grant what it lists")
@@ -221,7 +221,8 @@ func (c *composer) showTempNeighbours() {
 
 // Prepare makes the folders that a run needs.
 func (p *Plan) Prepare() error {
-	if err := errors.Join(state.MakeDir(p.Caches.Dir), state.MakeDir(p.host.StateDir())); err != nil {
+	// Another user may have made one of them since they were first checked.
+	if err := errors.Join(state.MakeDir(p.Caches.Dir), state.MakeDir(p.host.StateDir()), p.host.CheckFolders()); err != nil {
 		return err
 	}
 	// A cache that could not be filled is merely cold.
