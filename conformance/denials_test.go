@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -34,7 +35,8 @@ func TestDenialsAreExactAndTheirFixesWork(t *testing.T) {
 		"a new folder":    {"", "", "probe mkdir ~/d; probe create ~/d/f", "write", "$HOME/d", ""},
 		"with a space":    {"mkdir '../other/a b'", "", "probe create '../other/a b/f'", "write", "$OTHER/a b/f", ""},
 		"a strict read":   {"touch ../other/f", "--profile strict-proxied", "cat ../other/f", "read", "$OTHER/f", ""},
-		"a strict secret": {"", "--profile strict-proxied", "cat ~/.aws/credentials", "read", "$HOME/.aws/credentials", "secret"},
+		"in the cache":    {"mkdir -p ~/.cache", "", "probe mkdir ~/.cache/tool", "write", "$HOME/.cache/tool", ""},
+		"next door":       {"", "", "probe create ../f", "write", "$WORKSPACE/../f", ""},
 	}, map[string]row{
 		"protected":        {"touch .env", "", "probe append .env", "write", "$WORKSPACE/.env", "protected"},
 		"protected absent": {"", "", "probe create .envrc", "write", "$WORKSPACE/.envrc", "protected"},
@@ -47,7 +49,7 @@ func TestDenialsAreExactAndTheirFixesWork(t *testing.T) {
 			t.Fatalf("want one denial and exit 1, got %+v\n%s", report, r)
 		}
 		d := report.Denials[0]
-		if d.Op != c.op || d.Target != f.Expand(c.target) || d.Process != flags(c.script)[0] || d.Rule == "" || !strings.Contains(d.Rule, c.rule) {
+		if d.Op != c.op || d.Target != filepath.Clean(f.Expand(c.target)) || d.Process != flags(c.script)[0] || d.Rule == "" || !strings.Contains(d.Rule, c.rule) {
 			t.Errorf("got %+v", d)
 		}
 		r.WantExit(1, "blocked 1 thing", d.Target, d.Process, d.Fix)

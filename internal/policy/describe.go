@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
@@ -21,12 +22,15 @@ func (p *Policy) Reason(d Decision) string {
 	return "read-only: " + d.Rule.Path + " (" + d.Rule.Origin + ")"
 }
 
-// Fix names the flag that would lift a refusal by granting unit.
+// Fix names the flag that would lift a refusal by granting unit. Hints get
+// pasted unread, and the command chooses what is refused, so none opens a secret.
 func (p *Policy) Fix(op Op, d Decision, unit string) string {
 	shown := paths.ForShell(unit, p.Home)
 	switch {
 	case op == Connect:
-		return "--socket " + shown
+		return "--socket " + shown + socketWarning(unit)
+	case d.Cause == Secret:
+		return "it is a secret; " + insteadOfSecret(d.Root)
 	case d.Rule.Origin == ReadOnlyMount:
 		return "end the --mount with :rw"
 	case d.Cause == Hidden && slices.Contains(p.Hide, EscapeGlob(unit)):
@@ -35,4 +39,43 @@ func (p *Policy) Fix(op Op, d Decision, unit string) string {
 		return "--write " + shown + " in place of --read"
 	}
 	return "--" + string(op) + " " + shown
+}
+
+// insteadOfSecret says how to get the work done while the secret at root stays outside.
+func insteadOfSecret(root string) string {
+	switch _, name := paths.Split(root); name {
+	case ".ssh":
+		return "--ssh-agent lets ssh use your keys without reading them"
+	case ".claude", ".claude.json", ".codex", ".gemini":
+		return "`cordon agent run " + strings.TrimSuffix(name[1:], ".json") + "` gives the agent a home of its own"
+	case ".gnupg":
+		return "sign outside the sandbox, or point GNUPGHOME at a folder in $TMPDIR"
+	case "cordon":
+		return "run cordon outside the sandbox"
+	}
+	return "do this step outside the sandbox, or pass a token unseen with --secret NAME@HOST"
+}
+
+// socketWarning says what a well-known socket gives, since a connection sounds harmless.
+func socketWarning(path string) string {
+	for _, kind := range [...]struct{ marks, gives string }{
+		{"docker podman containerd crio buildkit /lxd/ /incus/ libvirt snapd", "control of the engine, and with it all of this host"},
+		{"/bus system_bus_socket dbus- /systemd/private /tmux- /screen/ zellij /nvim /emacs vscode-ipc sway-ipc /i3/",
+			"a way to run commands outside the sandbox"},
+		{"/.X11-unix/ /wayland-", "access to your desktop"},
+		{"gpg-agent /ssh ssh-agent /keyring/ agent.sock", "the use of your keys"},
+	} {
+		for mark := range strings.FieldsSeq(kind.marks) {
+			if strings.Contains(lastNames(path), mark) {
+				return ", which gives " + kind.gives
+			}
+		}
+	}
+	return ""
+}
+
+// lastNames returns path's name and its folder's: the ones above say nothing of a socket.
+func lastNames(path string) string {
+	folder, _ := paths.Split(path)
+	return path[strings.LastIndexByte(folder, '/'):]
 }

@@ -177,7 +177,7 @@ func TestReasonAndFix(t *testing.T) {
 	for _, c := range []struct{ path, reason, fix string }{
 		{"/etc/my file", "read-only: / (profile)", "--write '/etc/my file'"},
 		{"/data", "read-only: /data (--read)", "--write /data in place of --read"},
-		{home + "/.ssh/id", "secret: " + home + "/.ssh", "--write ~/.ssh"},
+		{home + "/.ssh/id", "secret: " + home + "/.ssh", "it is a secret; --ssh-agent lets ssh use your keys without reading them"},
 		{workspace + "/.env", "protected: " + workspace + "/.env", "--write ~/project/.env"},
 		{workspace + "/deploy/keys/k", "hidden: " + workspace + "/deploy/keys", "remove --hide ~/project/deploy/keys"},
 	} {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
@@ -117,6 +118,7 @@ func (d *Desk) mayOffer(b wire.Blocked, decision policy.Decision, unit string) b
 	switch {
 	case decision.Cause == policy.Secret, decision.Cause == policy.Hidden, b.Op == policy.Connect:
 	case decision.Rule.Origin == policy.ReadOnlyMount, paths.Within(p.Home, unit), isKernels(unit):
+	case decision.Cause == policy.NotGranted && p.IsShared(unit) && exists(unit) && !slices.Contains(d.Require, unit):
 	case b.Target.Kind == policy.Graft && p.ConcealsBeneath(decision.Root):
 		// Moved elsewhere, what is hidden inside would no longer be.
 	default:

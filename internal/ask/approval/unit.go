@@ -33,8 +33,7 @@ func (d *Desk) unitFor(b wire.Blocked, decision policy.Decision) string {
 	}
 	// A wider grant would lose to the deeper rule that refused this.
 	fits := func(folder string) bool {
-		return paths.Within(path, folder) && paths.Within(folder, decision.Rule.Path) && !paths.Within(p.Home, folder) &&
-			strings.Count(folder, "/") > 1
+		return paths.Within(path, folder) && paths.Within(folder, decision.Rule.Path) && p.MayWidenTo(folder)
 	}
 	if i := slices.IndexFunc(d.Require, func(folder string) bool { return paths.Within(path, folder) }); i >= 0 &&
 		paths.Within(d.Require[i], decision.Rule.Path) && !paths.Within(p.Home, d.Require[i]) {
@@ -131,18 +130,37 @@ func looksRandom(word string) bool {
 // what exists, so it names the closest folder that does, unless that would be
 // too wide or would not open a protected name.
 func Fix(p *policy.Policy, op policy.Op, decision policy.Decision, unit string) string {
-	switch present := NearestPresent(unit); {
-	case paths.Within(unit, "/dev") && op != policy.Connect:
+	present, shown := NearestPresent(unit), paths.ForShell(unit, p.Home)
+	ungranted := decision.Cause == policy.NotGranted
+	switch {
+	case op == policy.Connect, decision.Cause == policy.Secret, decision.Rule.Origin == policy.ReadOnlyMount:
+	case paths.Within(unit, "/dev"):
 		return "--device " + paths.Quote(unit)
+	case ungranted && p.IsShared(unit) && present != unit:
+		return "make " + shown + " outside the sandbox, and run the command again"
+	case ungranted && p.IsShared(unit):
+		return "grant only the part of " + shown + " that the command needs"
 	case present == unit || op != policy.Write:
-	case decision.Cause == policy.NotGranted && !paths.Within(p.Home, present):
+	case ungranted && (present == p.Workspace || p.MayWidenTo(present)):
 		unit = present
-	case decision.Cause != policy.NotGranted && paths.Within(present, decision.Root):
+	case !ungranted && paths.Within(present, decision.Root):
 		unit = present
+	case ungranted && IsThrowAway(unit):
+		return "have the command keep its temporary files in $TMPDIR"
+	case ungranted:
+		return "--create " + paths.ForShell(firstToMake(p, unit, present), p.Home)
 	default:
-		return "--create " + paths.ForShell(unit, p.Home)
+		return "--create " + shown
 	}
 	return p.Fix(op, decision, unit)
+}
+
+// firstToMake returns the outermost folder between present and path that may be granted, or else path.
+func firstToMake(p *policy.Policy, path, present string) string {
+	for folder := filepath.Dir(path); folder != present && p.MayWidenTo(folder); folder = filepath.Dir(folder) {
+		path = folder
+	}
+	return path
 }
 
 // NearestPresent returns path, or its closest folder that exists.

@@ -1,0 +1,44 @@
+//go:build unix
+
+package conformance
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+func TestHintsAreNarrowAndOpenNoSecret(t *testing.T) {
+	hostCases(t, map[string][2]string{
+		"gpg's folder":      {"~/.gnupg/lock", "it is a secret; "},
+		"an agent's folder": {"~/.claude/todo", "it is a secret; "},
+		"the cache folder":  {"~/.cache/tool", "--create ~/.cache/tool"},
+		"next door":         {"../new", "--create "},
+	}, func(t *testing.T, f *testbed.Fixture, c [2]string) {
+		f.Host("mkdir -p ~/.gnupg ~/.claude ~/.cache")
+		r, report := f.RunReported("probe create " + c[0])
+		if len(report.Denials) > 1 || r.Code != 1 {
+			t.Fatalf("got %+v\n%s", report, r)
+		}
+		// Where a secret folder is absent inside, there is no denial.
+		fixes := []string{testbed.Decode[testbed.Denial](t, f.Cordon("explain", "--json", "write", c[0]).WantExit(1).Stdout).Fix}
+		for _, denial := range report.Denials {
+			fixes = append(fixes, denial.Fix)
+		}
+		for _, fix := range fixes {
+			if !strings.HasPrefix(fix, c[1]) {
+				t.Errorf("got the hint %q, want %q", fix, c[1])
+			}
+		}
+	})
+}
+
+func TestTheHintForAnEnginesSocketWarns(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		if r := f.Cordon("explain", "connect", f.Other+"/docker.sock").WantExit(1); !strings.Contains(r.Stdout, "all of this host") {
+			t.Errorf("no word of what it gives\n%s", r)
+		}
+	})
+}
