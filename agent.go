@@ -3,18 +3,14 @@
 package cordon
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"os"
-	"slices"
 	"strings"
 
-	"golang.org/x/term"
-
-	"github.com/cordon-sandbox/cordon/internal/core/agent/kit"
+	"github.com/cordon-sandbox/cordon/internal/core/agent"
+	"github.com/cordon-sandbox/cordon/internal/core/resolve"
+	"github.com/cordon-sandbox/cordon/internal/core/run"
 )
 
 // AgentCmd is a [Cmd] that runs a whole agent as its kit says. Args holds the
@@ -22,8 +18,7 @@ import (
 // line, and adds to Options what the kit needs.
 type AgentCmd struct {
 	Cmd
-	// stop is set where the sandbox is kept only for its checkpoints.
-	stop bool
+	agent *agent.Agent
 }
 
 // Agent returns a command that runs the agent of the named kit, such as
@@ -32,124 +27,27 @@ func Agent(ctx context.Context, kit string, args ...string) *AgentCmd {
 	return &AgentCmd{Cmd: *CommandContext(ctx, kit, args...)}
 }
 
-// agentRun is an AgentCmd with its kit applied.
-type agentRun struct {
-	*kit.Session
-	// request has the user's settings alone.
-	request *request
-	cmd     Cmd
-	stop    bool
-}
-
-func (a *AgentCmd) resolve() (*agentRun, error) {
-	if a.run != nil || len(a.Args) == 0 {
-		return nil, errors.New("an AgentCmd needs Args, and can be started once")
-	}
-	k, err := loadKit(a.Args[0])
-	if err != nil {
-		return nil, err
-	}
-	r := &agentRun{cmd: a.Cmd}
-	r.cmd.ctx = cmp.Or(a.ctx, context.Background())
-	o := &r.cmd.Options
-	if k.Gemini {
-		o.Gemini, o.GeminiArgs = true, a.Args[1:]
-	}
-	if r.request, err = newRequest(*o, a.Dir); err != nil {
-		return nil, err
-	}
-	settings := r.request.settings
-	if settings.FromGemini.NoSandbox {
-		// There is no broker then, so the agent runs as it would without Cordon.
-		r.Session, r.cmd.Args = k.Unconfined(), slices.Concat([]string{k.Program}, a.Args[1:])
-		return r, nil
-	}
-	stdin, isFile := a.Stdin.(*os.File)
-	r.Session, err = k.Open(kit.Situation{
-		Host: r.request.host, Settings: settings, Env: a.environ(), Terminal: isFile && term.IsTerminal(int(stdin.Fd())),
-	})
-	if err != nil {
-		return nil, err
-	}
-	// The kit's secret goes last, where its base URL expects it, and the user's --env wins.
-	adds := r.Adds
-	o.Secrets, o.Env = slices.Concat(o.Secrets, adds.Secrets), slices.Concat(adds.Env, o.Env)
-	o.Create, o.Protect = slices.Concat(o.Create, adds.Create), slices.Concat(o.Protect, adds.Protect)
-	o.AllowHosts, o.AllowRegistries = slices.Concat(o.AllowHosts, adds.AllowHosts), slices.Concat(o.AllowRegistries, adds.AllowRegistries)
-	o.AllowRequests, o.Publish = slices.Concat(o.AllowRequests, adds.AllowRequests), slices.Concat(o.Publish, adds.Publish)
-	o.SecretFiles, o.Image = slices.Concat(o.SecretFiles, adds.SecretFiles), cmp.Or(o.Image, adds.Image)
-
-	r.stop = settings.Checkpoints && !o.Keep
-	if o.Keep = o.Keep || r.stop; o.Name == "" && (o.Keep || o.Stage) {
-		o.Name = k.Name + "-" + strings.ToLower(rand.Text()[:6])
-	}
-	r.cmd.Args = slices.Concat([]string{k.Program}, r.Args, a.Args[1:])
-	if !r.onHost() && r.installed() {
-		r.useInstalled()
-	}
-	return r, nil
-}
-
 // Start prepares the agent's private home, installs its program if the sandbox
 // has none, and starts it. Unless it fails, Wait must be called.
 func (a *AgentCmd) Start() error {
-	r, err := a.resolve()
-	if err == nil {
-		err = r.start(a)
-	}
-	if err != nil {
-		a.report = Report{ExitCode: ExitCode(err), Denials: []Denial{}, Grants: []Grant{}}
-	}
-	return err
-}
-
-func (r *agentRun) start(a *AgentCmd) error {
-	if r.NoLogin != nil {
-		return r.NoLogin
-	}
-	if r.request.settings.FromGemini.NoSandbox {
-		a.Cmd = r.cmd
-		return a.Cmd.Start()
-	}
-	if err := r.Prepare(); err != nil {
-		return err
-	}
-	for _, warning := range r.Warnings {
-		a.warn(warning)
-	}
-	attempt := func() error {
-		a.Cmd, a.stop = r.cmd, r.stop
-		err := a.Cmd.Start()
-		if _, cannotRun := errors.AsType[*ExecError](err); cannotRun && a.Options.Keep {
-			return errors.Join(err, RemoveSandbox(a.Options.Name, true))
+	return a.start(func(ctx context.Context, request resolve.Request, client run.Client) (started *run.Run, err error) {
+		if a.agent, err = agent.New(request, client); err != nil {
+			return nil, err
 		}
-		return err
-	}
-	canInstall := r.Kit.Package != "" && r.cmd.Args[0] == r.Kit.Program
-	// Only the sandbox can say whether it has a program of the host's or of an image's.
-	if !canInstall || r.onHost() || r.image() != "" {
-		if err := attempt(); ExitCode(err) != ExitNotFound || !canInstall {
-			return err
+		if started, err = a.agent.Start(ctx, client); started != nil {
+			a.Args, a.Options = a.agent.Request.Args, Options(a.agent.Request.Merged())
 		}
-	}
-	if err := r.install(); err != nil {
-		return err
-	}
-	r.useInstalled()
-	return attempt()
+		return started, err
+	})
 }
 
 // Wait is [Cmd.Wait]. A sandbox that was kept only for Options.Checkpoints is then stopped.
 func (a *AgentCmd) Wait() error {
 	err := a.Cmd.Wait()
-	if !a.stop || errors.Is(err, errNotRunning) {
+	if errors.Is(err, run.ErrNotRunning) {
 		return err
 	}
-	s, stopErr := OpenSandbox(a.Options.Name)
-	if stopErr == nil {
-		stopErr = s.Stop()
-	}
-	return cmp.Or(err, stopErr)
+	return cmp.Or(err, a.agent.Finish(a.context()))
 }
 
 // Run starts the agent and waits for it.
@@ -161,19 +59,10 @@ func (a *AgentCmd) Run() error {
 }
 
 // Output runs the agent and returns its standard output.
-func (a *AgentCmd) Output() ([]byte, error) { return a.capture(false) }
+func (a *AgentCmd) Output() ([]byte, error) { return a.capture(a.Run, false) }
 
 // CombinedOutput runs the agent and returns its standard output and error.
-func (a *AgentCmd) CombinedOutput() ([]byte, error) { return a.capture(true) }
-
-func (a *AgentCmd) capture(both bool) ([]byte, error) {
-	var output bytes.Buffer
-	if a.Stdout = &output; both {
-		a.Stderr = &output
-	}
-	err := a.Run()
-	return output.Bytes(), err
-}
+func (a *AgentCmd) CombinedOutput() ([]byte, error) { return a.capture(a.Run, true) }
 
 // AgentPlan is a [Plan] with what the kit adds.
 type AgentPlan struct {
@@ -195,24 +84,42 @@ type AgentPlan struct {
 
 // Plan works out how the agent would run. It needs no key, and changes nothing.
 func (a *AgentCmd) Plan() (*AgentPlan, error) {
-	r, err := a.resolve()
+	if a.run != nil || len(a.Args) == 0 {
+		return nil, errors.New("an AgentCmd needs Args, and has no plan once it has started")
+	}
+	request, client, err := a.request()
 	if err != nil {
 		return nil, err
 	}
-	plan, err := r.cmd.Plan()
+	applied, err := agent.New(request, client)
 	if err != nil {
 		return nil, err
 	}
-	if plan.Notes = append(plan.Notes, r.Warnings...); r.NoLogin != nil {
-		cause, _, _ := strings.Cut(r.NoLogin.Error(), "\n")
+	resolved, err := resolveFor(a.context(), applied.Request, client)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := resolved.Plan()
+	if err != nil {
+		return nil, err
+	}
+	plan.Notes = append(plan.Notes, applied.Warnings...)
+	if applied.NoLogin != nil {
+		cause, _, _ := strings.Cut(applied.NoLogin.Error(), "\n")
 		plan.Notes = append(plan.Notes, "this run would stop: "+cause)
 	}
-	install := "never"
-	if r.Kit.Package != "" && r.Home != "" {
-		install = r.Kit.Package + " from npm into " + r.programFolder() + ", if the sandbox has no " + r.Kit.Program
-	}
 	return &AgentPlan{
-		Plan: plan, Kit: kitInfo(r.Kit), Command: r.cmd.Args, Install: install, Home: r.Home, SeededFrom: r.Origin,
-		Protected: listed(r.Adds.Protect), Env: listed(r.Adds.Env), Login: r.Login,
+		Plan: plan, Kit: agent.Describe(applied.Kit), Command: applied.Request.Args, Install: applied.Installation(),
+		Home: applied.Home, SeededFrom: applied.Origin, Login: applied.Login,
+		Protected: append([]string{}, applied.Adds.Protect...), Env: append([]string{}, applied.Adds.Env...),
 	}, nil
 }
+
+// KitInfo describes a kit, which says how to run one agent.
+type KitInfo = agent.KitInfo
+
+// Kits lists the built-in kits and the caller's own.
+func (c Caller) Kits() ([]KitInfo, error) { return onHost(c, agent.Kits) }
+
+// Kits is [Caller.Kits] for this process.
+func Kits() ([]KitInfo, error) { return Caller{}.Kits() }

@@ -1,133 +1,48 @@
 package cordon
 
 import (
-	"time"
+	"fmt"
+	"slices"
 
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
 )
 
-// Options says what a sandbox allows. Each field is the flag of the same name,
-// and a zero field leaves the choice to the user's config or the default.
-// Relative paths start at [Cmd.Dir].
-type Options struct {
-	// Workspace is the project's folder. The default is [Cmd.Dir].
-	Workspace string
-	// Backend is the kind of isolation. The default on Linux is "native".
-	Backend string
-	// Profile is the starting policy, such as "read-only" or "strict-open".
-	// The default is "workspace-write".
-	Profile string
-
-	// Image is what a container, virtual machine or pod starts from, or for
-	// "lxc" the running container. Dockerfile builds one instead.
-	Image, Dockerfile string
-	// Engine is a Docker-compatible command for the "docker" and "runsc" backends.
-	Engine string
-	// EngineFlags are further arguments for the engine's own run command.
-	EngineFlags []string
-	// ImageUser runs commands as the image's user, not as the caller.
-	ImageUser bool
-	// SeatbeltProfile is a file of Seatbelt rules to use in place of Profile's.
-	SeatbeltProfile string
-
-	// Namespace and RuntimeClass are those of the pod, for "kube". The defaults
-	// are the context's and the cluster's.
-	Namespace, RuntimeClass string
-
-	// Gemini also reads Gemini CLI's sandbox settings: its variables, its files,
-	// and the flags among GeminiArgs.
-	Gemini     bool
-	GeminiArgs []string
-
-	// Read paths are readable but not writable, and Write paths are both. Each
-	// opens a secret or protected path that it names. Hide holds glob patterns,
-	// relative to the workspace, for what can be neither read nor written.
-	Read, Write, Hide []string
-	// Create is Write for paths that need not exist yet.
-	Create []string
-	// Protect holds further paths that cannot be changed or made without a yes.
-	Protect []string
-	// Mounts show a path under another name, each as FROM[:TO[:ro|rw]].
-	Mounts []string
-	// Sockets are the host's Unix sockets that the command may connect to.
-	Sockets []string
-	// SSHAgent allows the socket at $SSH_AUTH_SOCK.
-	SSHAgent bool
-	// Devices are devices, or folders of them, under /dev.
-	Devices []string
-	// NoWatch leaves only mounts, which run at bare speed but protect only the
-	// paths that exist near the root of a writable folder.
-	NoWatch bool
-
-	// Net is "off", "allowlist" or "open". The default is the profile's.
-	Net string
-	// AllowHosts and DenyHosts hold HOST[:PORT], *.DOMAIN, addresses and CIDRs. A deny wins.
-	AllowHosts, DenyHosts []string
-	// AllowRegistries allows the hosts that "npm", "go", "pip" or "cargo" is set up to use.
-	AllowRegistries []string
-	// AddHosts pins names to addresses, each as NAME:IP.
-	AddHosts []string
-	// Publish makes servers inside reachable on the host's loopback, each as [HOSTPORT:]PORT.
-	Publish []string
-	// HostPorts are ports on the host's loopback that the command may connect to.
-	HostPorts []string
-	// ProxyCommand is a shell line that starts a proxy on port 8877, for outbound traffic.
-	ProxyCommand string
-	// Secrets, each as NAME@HOST[:PORT], stay outside. The variable NAME holds a
-	// placeholder, which becomes the value in credential headers for that host.
-	Secrets []string
-	// These take a secret's value from a file or a shell line instead of the
-	// variable, and name one more header for it, each as NAME=VALUE.
-	SecretFiles, SecretCommands, SecretHeaders []string
-	// AllowRequests and DenyRequests limit a host by method and path, each like
-	// "GET example.com/docs/**".
-	AllowRequests, DenyRequests []string
-
-	// Env holds NAME=VALUE to set a variable, or NAME to pass in one that
-	// would be dropped because it looks secret.
-	Env []string
-
-	// Ask says who answers when something is blocked: "tty", "queue" or "never".
-	// [Cmd.Approve] takes its place. The default is "tty" for a command in the
-	// foreground whose Stdin is a terminal, and otherwise "never".
-	Ask string
-	// AskWith is a program that reads a [Question] as JSON and prints an [Answer].
-	AskWith string
-	// AskTimeout bounds the wait for an answer. The default is two minutes, and
-	// none on a terminal.
-	AskTimeout time.Duration
-	// Require holds paths that the command expects to need, so that one question
-	// covers all beneath each.
-	Require []string
-	// Rules are command rules for [Shell], after those in the user's config.
-	Rules []Rule
-
-	// ExcludeTools are tools that a model may not call. If OnlyTools is set, it
-	// may call no others. An item is NAME, or NAME(PREFIX) for some shell commands.
-	ExcludeTools, OnlyTools []string
-
-	// Memory, in bytes, limits all of the sandbox's processes together.
-	Memory int64
-	// CPUs limits their CPU time, in cores' worth.
-	CPUs float64
-	// Pids limits their number, threads included.
-	Pids int
-	// Timeout ends the command with exit code 124.
-	Timeout time.Duration
-
-	// Name names the sandbox, for [OpenSandbox] and in the audit log.
-	Name string
-	// Keep leaves the sandbox running when the command ends. Stage gives it a
-	// copy of the workspace, whose changes wait for [Sandbox.Apply]. Both need Name.
-	Keep, Stage bool
-	// IdleTimeout removes a kept sandbox that has had no command for so long.
-	IdleTimeout time.Duration
-	// Checkpoints takes a checkpoint of a kept sandbox before each of a model's tool calls.
-	Checkpoints bool
-	// CheckpointQuota bounds the bytes that the sandbox's checkpoints take.
-	CheckpointQuota int64
-}
+// Options says what a sandbox allows. Each flag of `cordon run` is a field of the same name, so
+// that --allow-host is AllowHosts, and [config.Settings] describes them all. A zero field leaves the
+// choice to the user's config or the default. Relative paths start at [Cmd.Dir].
+type Options config.Settings
 
 // Rule gives the shell commands that start with Prefix a Profile ("ReadOnly",
 // "WorkspaceWrite" or "Unsandboxed") and a Decision ("allow", "ask" or "deny").
 type Rule = shellrules.Rule
+
+// Setting is one of the options, as a user spells it.
+type Setting struct {
+	// Key is its name in a config file, Flag and Short those on a command line.
+	Key, Flag, Short string
+	// Help describes it, with its argument's name in backquotes. Group is the heading to list it under.
+	Help, Group string
+	Choices     []string
+	// Switch says that it is on or off, and PerCommand that each command in a kept sandbox may have its own.
+	Switch, PerCommand bool
+}
+
+// Settings lists the options that config files and variables can give too.
+func Settings() []Setting {
+	all := make([]Setting, len(config.Keys()))
+	for i, k := range config.Keys() {
+		all[i] = Setting{k.Name, k.Flag, k.Short, k.Help, k.Group, slices.Clone(k.Choices), k.Switch, k.PerCommand}
+	}
+	return all
+}
+
+// Set reads text as the flag of the setting with this key would. For a list it adds one item.
+func (o *Options) Set(key, text string) error {
+	k, found := config.Find(key)
+	if !found {
+		return hint.Wrap(fmt.Errorf("there is no setting %q", key), "see cordon.Settings for the keys")
+	}
+	return k.Set((*config.Settings)(o), text)
+}

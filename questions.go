@@ -3,18 +3,12 @@
 package cordon
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"os"
-	"time"
-
-	"golang.org/x/term"
-
 	"github.com/cordon-sandbox/cordon/internal/ask/approval"
-	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/core/run"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/policy"
 )
 
 type (
@@ -28,6 +22,10 @@ type (
 	Denial = approval.Denial
 	// Grant is something that an answer allowed.
 	Grant = approval.Grant
+	// Answerer is whoever answers questions. Its Consult asks, and takes any failure for a no.
+	Answerer = approval.Answerer
+	// SavedGrant is what an Always has saved for a workspace.
+	SavedGrant = approval.Saved
 )
 
 // The answers. Anything else is Deny.
@@ -39,45 +37,61 @@ const (
 	Deny   = approval.Deny
 )
 
-// Report is the outcome of a command.
-type Report struct {
-	ExitCode int      `json:"exit_code"`
-	Denials  []Denial `json:"denials"`
-	Grants   []Grant  `json:"grants"`
-	// Limit is the flag of a limit that the command hit, such as "--memory".
-	Limit string `json:"limit,omitempty"`
-	// Sandbox is the run's name in the audit log.
-	Sandbox string `json:"sandbox,omitempty"`
+// The operations that a Question can be about, besides "read", "write" and "connect".
+const (
+	OpTool        = approval.OpTool
+	OpUnsandboxed = approval.OpUnsandboxed
+)
+
+// The values of Options.Ask.
+const (
+	AskTerminal = config.AskTerminal
+	AskQueue    = config.AskQueue
+	AskNever    = config.AskNever
+)
+
+// ErrNotConfirmed means that a question got no yes.
+var ErrNotConfirmed = run.ErrNotConfirmed
+
+// Confirm puts q to whoever would answer the command's questions, and records
+// it in the audit log. It runs nothing, and saves no answer.
+func (c *Cmd) Confirm(q Question) error {
+	resolved, err := c.Resolve()
+	if err != nil {
+		return err
+	}
+	asking, err := run.New(resolved.ctx, resolved.plan, resolved.client)
+	if err != nil {
+		return err
+	}
+	return asking.Confirm(q)
 }
 
-// defaultAskTimeout holds wherever nobody may be watching.
-const defaultAskTimeout = 2 * time.Minute
+// Questions lists those that are waiting on the queue.
+func (c Caller) Questions() ([]Question, error) {
+	return onHost(c, func(host state.Host) ([]Question, error) { return approval.Queue{Host: host}.List() })
+}
 
-// answerer returns who answers c's questions, and how long they may take.
-func (c *Cmd) answerer(settings *config.Loaded, host state.Host) (approval.Answerer, time.Duration, error) {
-	timeout := cmp.Or(settings.AskTimeout, defaultAskTimeout)
-	stdin, _ := c.Stdin.(*os.File)
-	onTerminal := stdin != nil && term.IsTerminal(int(stdin.Fd()))
-	switch {
-	case c.Approve != nil:
-		return approval.Answerer{Name: cmp.Or(c.Approver, "callback"), Ask: func(ctx context.Context, q Question) (Answer, error) {
-			return c.Approve(ctx, q), nil
-		}}, timeout, nil
-	case settings.Ask == config.AskNever:
-	case settings.AskWith != "":
-		return approval.Program(settings.AskWith, settings.Workspace, host.Env), timeout, nil
-	case settings.Ask == config.AskQueue:
-		return approval.Queue{Host: host}.Answerer(func(q Question) {
-			c.warn("waiting: " + q.Op + " " + q.Target + "; answer with: cordon ask answer " + q.ID + " once|always|deny")
-		}), timeout, nil
-	case onTerminal && (c.Foreground || settings.Ask == config.AskTerminal):
-		return approval.Terminal(stdin), settings.AskTimeout, nil
-	case settings.Ask == config.AskTerminal:
-		tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
-		if err != nil {
-			return approval.Answerer{}, 0, hint.Wrap(errors.New("--ask tty: there is no terminal to ask on"), "use --ask queue, --ask-with or --ask never")
-		}
-		return approval.Terminal(tty), settings.AskTimeout, nil
+// Answer answers the waiting question with this ID.
+func (c Caller) Answer(id string, answer Answer) error {
+	answer, err := policy.Choose("answer", string(answer), approval.Answers())
+	if err != nil {
+		return err
 	}
-	return approval.Answerer{}, timeout, nil
+	return c.do(func(host state.Host) error { return approval.Queue{Host: host}.Answer(id, answer) })
+}
+
+// Grants lists the saved answers of a workspace, oldest first. An empty workspace means all.
+func (c Caller) Grants(workspace string) ([]SavedGrant, error) {
+	return onHost(c, func(host state.Host) ([]SavedGrant, error) {
+		if workspace == "" {
+			return approval.AllSaved(host)
+		}
+		return approval.Store{Host: host, Workspace: paths.Real(paths.Absolute(workspace, host.Dir, host.Home))}.List()
+	})
+}
+
+// RemoveGrant deletes the saved answer with this ID.
+func (c Caller) RemoveGrant(id string) error {
+	return c.do(func(host state.Host) error { return approval.Remove(host, id) })
 }

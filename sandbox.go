@@ -4,270 +4,169 @@ package cordon
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"os"
-	"os/exec"
-	"strconv"
-	"syscall"
-	"time"
+	"io"
 
-	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/core/kept"
-	"github.com/cordon-sandbox/cordon/internal/plan/compose"
-	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/core/manage"
+	"github.com/cordon-sandbox/cordon/internal/core/run"
+
+	_ "github.com/cordon-sandbox/cordon/internal/core/keeper"
 )
 
-// Sandbox is a named sandbox, made by running a Cmd with Options.Name and
-// Options.Keep or Options.Stage.
+// Any program that uses the library can be a keeper.
+
+// Sandbox is a named sandbox, made by NewSandbox, or by running a Cmd with Options.Name and
+// Options.Keep or Options.Stage. Its methods take turns with other processes that work on it.
 type Sandbox struct {
-	// Warn, if set, is told what a restart or a recovery has to say.
+	// Warn, if set, is told what a restart or a recovery has to say, and what a long wait is for.
 	Warn func(message string)
 	// Progress, if set, is told how far work on many files has come.
 	Progress func(done, total int)
 
-	host   state.Host
-	home   kept.Home
-	record *kept.Record
-	// opened is the record as OpenSandbox saw it, for commands that run concurrently.
-	opened *kept.Record
+	ctx       context.Context
+	manager   manage.Sandbox
+	workspace string
 }
 
-// SandboxInfo describes a named sandbox.
-type SandboxInfo struct {
-	Name string `json:"name"`
-	// State is "running" or "stopped", or "damaged" if its record cannot be read.
-	State     string    `json:"state"`
-	Workspace string    `json:"workspace"`
-	Profile   string    `json:"profile"`
-	Staged    bool      `json:"staged"`
-	Created   time.Time `json:"created"`
-}
+// SandboxInfo describes a named sandbox. Its State is "running" or "stopped", or "damaged" if its record cannot be read.
+type SandboxInfo = manage.Info
 
-func locate(name string) (*Sandbox, error) {
-	host, err := state.Current()
-	if os.Getenv(compose.SandboxVariable) != "" {
-		err = errNested
+var (
+	// ErrExists means that a sandbox's name is taken.
+	ErrExists = manage.ErrExists
+	// ErrNotFound means that no sandbox has a name.
+	ErrNotFound = kept.ErrNotFound
+)
+
+// NewSandbox makes and starts the kept sandbox that options name, and runs nothing in it.
+// Relative paths start at dir. warn may be nil.
+func (c Caller) NewSandbox(ctx context.Context, dir string, options Options, warn func(message string)) (*Sandbox, error) {
+	options.Keep = true
+	request, client, err := (&Cmd{Dir: dir, Options: options, Caller: c, Warn: warn}).request()
+	if err == nil {
+		err = run.Keep(ctx, request, client)
 	}
 	if err != nil {
 		return nil, err
 	}
-	home, err := kept.HomeOf(host, name)
-	return &Sandbox{host: host, home: home}, err
+	s, err := c.OpenSandbox(options.Name)
+	if err == nil {
+		s.Warn = warn
+	}
+	return s, err
+}
+
+// NamedSandbox returns the way to the sandbox called name, even if that is damaged or has not been made.
+func (c Caller) NamedSandbox(name string) (*Sandbox, error) {
+	manager, err := onHost(c, func(host state.Host) (manage.Sandbox, error) { return manage.Locate(host, name) })
+	if err != nil {
+		return nil, err
+	}
+	return &Sandbox{ctx: context.Background(), manager: manager}, nil
 }
 
 // OpenSandbox returns the sandbox called name, running or not.
-func OpenSandbox(name string) (*Sandbox, error) {
-	s, err := locate(name)
-	if err == nil {
-		// Whatever needs the rest reads it under the sandbox's lock.
-		s.record, err = s.home.Peek()
-		s.opened = s.record
-	}
+func (c Caller) OpenSandbox(name string) (*Sandbox, error) {
+	s, err := c.NamedSandbox(name)
 	if err != nil {
 		return nil, err
 	}
+	record, err := s.manager.Home.Load()
+	if err != nil {
+		return nil, err
+	}
+	s.workspace = record.Settings.Workspace
 	return s, nil
 }
 
 // Sandboxes lists the named sandboxes.
-func Sandboxes() ([]SandboxInfo, error) {
-	host, err := state.Current()
-	if err != nil {
-		return nil, err
-	}
-	homes, err := kept.Homes(host)
-	infos := []SandboxInfo{}
-	for _, home := range homes {
-		info := SandboxInfo{Name: home.Name, State: "damaged"}
-		if record, err := home.Load(); err == nil {
-			settings := &record.Settings
-			info = SandboxInfo{home.Name, "stopped", settings.Workspace, string(settings.EffectiveProfile()), settings.Stage, record.Created}
-		}
-		if home.Running() {
-			info.State = "running"
-		}
-		infos = append(infos, info)
-	}
-	return infos, err
+func (c Caller) Sandboxes() ([]SandboxInfo, error) { return onHost(c, manage.List) }
+
+// NewSandbox is [Caller.NewSandbox] for this process.
+func NewSandbox(ctx context.Context, dir string, options Options, warn func(message string)) (*Sandbox, error) {
+	return Caller{}.NewSandbox(ctx, dir, options, warn)
 }
 
-// Command returns a Cmd that runs in the sandbox, and starts that again if it
-// is not running. Of its Options only Env, Timeout, Require and those on asking count.
+// OpenSandbox is [Caller.OpenSandbox] for this process.
+func OpenSandbox(name string) (*Sandbox, error) { return Caller{}.OpenSandbox(name) }
+
+// Sandboxes is [Caller.Sandboxes] for this process.
+func Sandboxes() ([]SandboxInfo, error) { return Caller{}.Sandboxes() }
+
+// RemoveSandbox is [Sandbox.Remove] for this process's sandbox called name.
+func RemoveSandbox(name string, force bool) error {
+	s, err := Caller{}.NamedSandbox(name)
+	if err != nil {
+		return err
+	}
+	return s.Remove(force)
+}
+
+// WithContext returns the same sandbox, whose methods give up waiting when ctx ends.
+func (s *Sandbox) WithContext(ctx context.Context) *Sandbox {
+	limited := *s
+	limited.ctx = ctx
+	return &limited
+}
+
+func (s *Sandbox) manage() manage.Sandbox {
+	manager := s.manager
+	manager.Warn, manager.Progress = s.Warn, s.Progress
+	return manager
+}
+
+// Command returns a Cmd that runs in the sandbox, and starts that again if it is not running.
+// Its Options may add Env, Timeout, Require and those on asking. Any other has to hold in the sandbox already.
 func (s *Sandbox) Command(ctx context.Context, name string, args ...string) *Cmd {
-	cmd := CommandContext(ctx, name, args...)
+	return s.own(CommandContext(ctx, name, args...))
+}
+
+// Shell is the package's Shell for a line that runs in the sandbox. With no
+// rule, the workspace is as the sandbox's profile says.
+func (s *Sandbox) Shell(ctx context.Context, line string) *Cmd { return s.own(Shell(ctx, line)) }
+
+func (s *Sandbox) own(cmd *Cmd) *Cmd {
 	cmd.in = s
 	return cmd
 }
 
-func (s *Sandbox) warn(message string) {
-	if s.Warn != nil && message != "" {
-		s.Warn(message)
+// Info describes the sandbox as it is now.
+func (s *Sandbox) Info() (SandboxInfo, error) { return s.manager.Info() }
+
+// Workspace is the folder that the sandbox works on.
+func (s *Sandbox) Workspace() string {
+	if s.workspace == "" {
+		info, _ := s.Info()
+		return info.Workspace
 	}
+	return s.workspace
 }
 
-// managed runs work as the sandbox's only manager, once anything that an
-// earlier one left half done has been finished or undone.
-func (s *Sandbox) managed(work func() error) error {
-	lock, err := s.home.Manage()
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if s.record, err = s.home.Load(); err != nil {
-		return err
-	}
-	s.awaitKeeper()
-	if err := s.recover(); err != nil {
-		return err
-	}
-	return work()
-}
+// TempDir is the folder on the host that holds the sandbox's $TMPDIR. What is in it is not to be trusted.
+func (s *Sandbox) TempDir() string { return s.manager.Home.Temp() }
 
-// awaitKeeper waits for a keeper that a killed manager left starting or ending.
-func (s *Sandbox) awaitKeeper() {
-	for giveUp := time.Now().Add(stopWithin); s.record.Settings.Keep && time.Now().Before(giveUp) && s.home.Running(); {
-		if line, err := s.home.Call(kept.Hello{Purpose: kept.Reload}); err == nil {
-			_ = line.Close()
-			return
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
-}
+// Hold keeps Options.IdleTimeout from removing the sandbox, until the result is closed or this process ends.
+func (s *Sandbox) Hold() (io.Closer, error) { return s.manage().Hold(s.ctx) }
 
-func (s *Sandbox) recover() error {
-	for _, recoverOne := range []func() (string, error){s.checkpoints().Recover, s.stage().Recover} {
-		message, err := recoverOne()
-		if s.warn(message); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+// Widening is what Allow adds: Read, Write and AllowHosts, with the meaning that Options gives them.
+type Widening = manage.Widening
 
-// call opens a line to the keeper, and starts one if there is none.
-func (s *Sandbox) call(hello kept.Hello) (net.Conn, error) {
-	line, err := s.home.Call(hello)
-	if err == nil {
-		return line, nil
-	}
-	err = s.managed(func() (err error) {
-		if line, err = s.home.Call(hello); err == nil {
-			return nil
-		}
-		if err = s.start(); err == nil {
-			line, err = s.home.Call(hello)
-		}
-		return err
-	})
-	return line, err
-}
+// Allow widens the sandbox for every command in it, now and after a restart.
+func (s *Sandbox) Allow(more Widening) error { return s.manage().Allow(s.ctx, more) }
 
-// stopWithin bounds the wait for a supervisor that is ending, and may have a container to remove.
-const stopWithin = 30 * time.Second
+// Access says whether a sandbox's own commands may Read and Write a file.
+type Access = manage.Access
 
-// patience is how long to wait for a supervisor that takes no calls. A kept
-// sandbox's is ending, while any other may be a run that goes on.
-func (s *Sandbox) patience() time.Duration {
-	if s.record != nil && s.record.Settings.Keep {
-		return stopWithin
-	}
-	return time.Second
-}
-
-func (s *Sandbox) errBusy() error {
-	return hint.Wrap(fmt.Errorf("the sandbox %q is in use by a run that does not keep it", s.home.Name), "wait for that run, or end it")
-}
-
-// start starts the sandbox's keeper, and waits until it is ready. It takes a file of saved memory, or none.
-func (s *Sandbox) start(memory ...string) error {
-	if !s.home.AwaitStop(s.patience()) {
-		return s.errBusy()
-	}
-	if err := s.ensureStage(); err != nil {
-		return err
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	report, reporter, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer report.Close()
-	closeInheritedOnExec()
-	keeper := &exec.Cmd{
-		Path: self, Args: append([]string{keeperName, s.home.Name}, memory...), Dir: "/",
-		ExtraFiles: []*os.File{reporter}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if err := errors.Join(keeper.Start(), reporter.Close()); err != nil {
-		return fmt.Errorf("starting the sandbox's supervisor: %w", err)
-	}
-	go func() { _ = keeper.Wait() }()
-	done, err := wire.Receive[kept.Done](report, wire.MaxToGuest)
-	if err != nil {
-		return fmt.Errorf("the sandbox's supervisor ended as it started: %w", err)
-	}
-	for _, warning := range done.Warnings {
-		s.warn(warning)
-	}
-	return done.Err()
-}
-
-// closeInheritedOnExec keeps a keeper from holding open, for as long as it
-// lives, a pipe or lock that this process was handed.
-func closeInheritedOnExec() {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
-			syscall.CloseOnExec(fd)
-		}
-	}
+// Access returns a judge of paths relative to the workspace. It is for work
+// that the host does on a sandbox's behalf, which nothing confines.
+func (s *Sandbox) Access() (judge func(path string) Access, err error) {
+	return s.manage().Access(s.ctx)
 }
 
 // Stop ends the sandbox's processes. Its files, grants and checkpoints stay.
-func (s *Sandbox) Stop() error { return s.managed(s.stop) }
+func (s *Sandbox) Stop() error { return s.manage().Stop(s.ctx) }
 
-func (s *Sandbox) stop() error {
-	wait := s.patience()
-	if line, err := s.home.Request(kept.Stop); err == nil {
-		wait, _ = stopWithin, line.Close()
-	} else if _, heard := errors.AsType[kept.Failure](err); heard {
-		wait = stopWithin
-		s.warn(err.Error())
-	}
-	if !s.home.AwaitStop(wait) {
-		return s.errBusy()
-	}
-	return nil
-}
-
-// RemoveSandbox stops the sandbox called name and deletes its private files and
-// checkpoints. Without force it refuses to lose staged changes.
-func RemoveSandbox(name string, force bool) error {
-	s, err := locate(name)
-	if err != nil {
-		return err
-	}
-	if _, err := s.home.Load(); err != nil && force && s.home.Exists() {
-		if err := s.stop(); err != nil {
-			return err
-		}
-		return s.home.Remove()
-	}
-	return s.managed(func() error {
-		if s.isStaged() && !force {
-			if changes, err := s.changes(nil); err != nil || len(changes) > 0 {
-				return hint.Wrap(errors.Join(fmt.Errorf("the sandbox %q has staged changes", name), err),
-					"apply or discard them first, or remove it with --force")
-			}
-		}
-		if err := s.stop(); err != nil {
-			return err
-		}
-		return s.home.Remove()
-	})
-}
+// Remove stops the sandbox and deletes its private files and checkpoints. Without
+// force it refuses to lose staged changes.
+func (s *Sandbox) Remove(force bool) error { return s.manage().Remove(s.ctx, force) }

@@ -249,7 +249,7 @@ func TestMCPLifetime(t *testing.T) {
 		b.do("mcp --name box").WantExit(125, "already", "--keep")
 		b.do("mcp --keep").WantExit(125, "--name")
 		b.do("mcp --keep --name box -C $OTHER").WantExit(125, b.Workspace)
-		b.do("mcp --keep --name box --profile read-only").WantExit(125, "Profile")
+		b.do("mcp --keep --name box --profile read-only").WantExit(125, "--profile")
 		b.wantState("running")
 	})
 }

@@ -7,112 +7,13 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"io"
-	"log"
 	"os"
-	"runtime/debug"
-	"strconv"
-	"strings"
 
-	"github.com/spf13/cobra"
-
-	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/terminal"
-	"github.com/cordon-sandbox/cordon/internal/base/display"
-	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/front/cli"
 	_ "github.com/cordon-sandbox/cordon/internal/front/headstart"
 )
 
 // version is set by release builds.
 var version string
 
-func main() { os.Exit(execute(os.Args[1:])) }
-
-// exitStatus ends the program with nothing more to say.
-type exitStatus int
-
-func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
-
-func execute(args []string) int {
-	// net/http would log what a misbehaving server sends, secrets included.
-	log.SetOutput(io.Discard)
-	prepared, err := offerKernel(dispatch(args))
-	if prepared {
-		err = dispatch(args)
-	}
-	if status, found := errors.AsType[exitStatus](err); found {
-		return int(status)
-	}
-	if err == nil {
-		return 0
-	}
-	say(err.Error())
-	return cordon.ExitCode(err)
-}
-
-func dispatch(args []string) error {
-	// The two lines that wrap each tool call have no flags to parse.
-	plain := &runFlags{policyFlags: &policyFlags{}}
-	switch {
-	case len(args) > 2 && args[0] == "run" && args[1] == "--":
-		return plain.run(&cordon.Cmd{Args: args[2:]})
-	case len(args) > 3 && args[0] == "exec" && args[2] == "--" && !strings.HasPrefix(args[1], "-"):
-		s, err := openSandbox(args[1])
-		if err != nil {
-			return err
-		}
-		return plain.run(s.Command(context.Background(), args[3], args[4:]...))
-	}
-	root := newRoot()
-	root.SetArgs(args)
-	parsed := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
-	command, err := root.ExecuteC()
-	if _, hinted := errors.AsType[*hint.Error](err); err != nil && !hinted && !parsed {
-		return hint.Wrap(err, "see `"+command.CommandPath()+" --help`")
-	}
-	return err
-}
-
-func say(message string) {
-	end := "\n"
-	if terminal.IsRaw() && isTerminal(os.Stderr) {
-		end = "\r\n"
-	}
-	display.SayWith(os.Stderr, message, end)
-}
-
-func newRoot() *cobra.Command {
-	root := &cobra.Command{
-		Use:   "cordon",
-		Short: "A sandbox for coding agents and the commands they run",
-		Long: `Cordon runs a command so that it can do its work and nothing else.
-
-By default the command reads the host but not your secrets, writes only the
-current folder, and has no network. Git hooks, .env files and other things that
-the host trusts cannot be changed, even there.`,
-		Example: `  cordon run -- go test ./...
-  cordon run --net open -- npm install
-  cordon explain write ~/.bashrc`,
-		Version:       buildVersion(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.AddCommand(newRun(), newShell(), newExec(), newList(), newAllow(), newStop(), newRemove())
-	root.AddCommand(newAgent(), newBatch(), newMCP(), newHook())
-	root.AddCommand(newDiff(), newApply(), newDiscard(), newCheckpoint(), newCheckpoints(), newRewind())
-	root.AddCommand(newAsk(), newGrants(), newAudit(), newExplain(), newLearn(), newTrust(), newVM(), newDoctor())
-	return root
-}
-
-func buildVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, found := debug.ReadBuildInfo(); found && strings.HasPrefix(info.Main.Version, "v") {
-		return info.Main.Version
-	}
-	return "0.1.0-dev"
-}
+func main() { os.Exit(cli.Execute(os.Args[1:], version)) }

@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra/doc"
+
+	"github.com/cordon-sandbox/cordon/internal/front/cli"
 )
 
 // With this build tag, `cordon manual DIR` writes the manual pages. Its library
@@ -15,7 +17,7 @@ func init() {
 	if len(os.Args) != 3 || os.Args[1] != "manual" {
 		return
 	}
-	root := newRoot()
+	root := cli.NewRoot(version)
 	root.DisableAutoGenTag = true
 	if err := doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "Cordon", Manual: "Cordon manual"}, os.Args[2]); err != nil {
 		log.Fatal(err)

@@ -24,7 +24,7 @@ func Take(ctx context.Context, path string, kind Kind, what string) (*File, erro
 		if err := Try(file, kind); !errors.Is(err, ErrHeld) {
 			return err
 		}
-		return Wait(ctx, file, kind, what+holderOf(file))
+		return Wait(ctx, file, kind, what+HolderOf(path))
 	})
 }
 
@@ -69,10 +69,10 @@ func isAt(file *os.File, path string) (bool, error) {
 	return err == nil && os.SameFile(held, named), err
 }
 
-func holderOf(file *os.File) string {
-	content := make([]byte, 16)
-	size, _ := file.ReadAt(content, 0)
-	line, _, _ := strings.Cut(string(content[:size]), "\n")
+// HolderOf names the process that last had the lock at path exclusively, as " (process 12)", or is empty.
+func HolderOf(path string) string {
+	content, _ := os.ReadFile(path)
+	line, _, _ := strings.Cut(string(content), "\n")
 	if pid, err := strconv.Atoi(line); err == nil {
 		return " (process " + strconv.Itoa(pid) + ")"
 	}

@@ -74,7 +74,8 @@ func Wait(ctx context.Context, file *os.File, kind Kind, what string) error {
 		duplicate := os.NewFile(uintptr(fd), file.Name())
 		locked <- errors.Join(flock(duplicate, int(kind)), duplicate.Close())
 	}()
-	defer waiting.Begin(ctx, what)()
+	ctx, end := waiting.For(ctx, what)
+	defer end()
 	select {
 	case err := <-locked:
 		return err

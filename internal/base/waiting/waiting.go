@@ -3,6 +3,7 @@ package waiting
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -18,6 +19,33 @@ func Told(ctx context.Context, tell func(message string)) context.Context {
 		return ctx
 	}
 	return context.WithValue(ctx, listenerKey{}, tell)
+}
+
+// ErrTimeout is in the error of a wait that has outlasted its limit.
+var ErrTimeout = errors.New("timed out")
+
+type limitKey struct{}
+
+// Limited returns a context in which each wait ends after limit, unless that is zero. Other work is not limited.
+func Limited(ctx context.Context, limit time.Duration) context.Context {
+	if limit <= 0 {
+		return ctx
+	}
+	return context.WithValue(ctx, limitKey{}, limit)
+}
+
+// For begins a wait for what, which lasts until end is called or the context that it returns ends.
+func For(ctx context.Context, what string) (_ context.Context, end func()) {
+	said := Begin(ctx, what)
+	limit, limited := ctx.Value(limitKey{}).(time.Duration)
+	if !limited {
+		return ctx, said
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %v", ErrTimeout, limit))
+	return ctx, func() {
+		said()
+		cancel()
+	}
 }
 
 // Begin says "waiting for" what, unless end is called within Patience.

@@ -3,7 +3,9 @@
 package kept
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -12,6 +14,8 @@ import (
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
 	"github.com/cordon-sandbox/cordon/internal/proto/quick"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
@@ -35,7 +39,21 @@ const (
 	Save
 	// SaveAndStop ends the sandbox where Save would let it go on.
 	SaveAndStop
+	// Await is answered once no Pause or Save holds the sandbox still.
+	Await
 )
+
+// KeeperName is the argv[0] that makes this program a keeper. The sandbox's
+// name follows. It reads a Start from its input, and writes a Done to descriptor 3.
+const KeeperName = "cordon:keeper"
+
+// Start is what a keeper needs that is not in the record.
+type Start struct {
+	// Memory is a file of saved memory to start from, if any.
+	Memory string
+	// Withheld holds the record's withheld variables, as NAME=VALUE.
+	Withheld []string
+}
 
 // Hello opens a line. For any purpose but Exec, a Done answers it.
 type Hello struct {
@@ -152,23 +170,50 @@ func (h Home) Call(hello Hello) (line net.Conn, err error) {
 }
 
 // Request calls the keeper and waits for its Done. The line stays open.
-func (h Home) Request(purpose Purpose) (net.Conn, error) {
-	return h.request(Hello{Purpose: purpose}, 30*time.Second)
+func (h Home) Request(ctx context.Context, purpose Purpose) (net.Conn, error) {
+	return h.request(ctx, Hello{Purpose: purpose}, h.supervisor()+" to answer", 30*time.Second)
 }
 
 // RequestSave is Request for Save and SaveAndStop.
-func (h Home) RequestSave(purpose Purpose, file string) (net.Conn, error) {
-	return h.request(Hello{Purpose: purpose, File: file}, 15*time.Minute)
+func (h Home) RequestSave(ctx context.Context, purpose Purpose, file string) (net.Conn, error) {
+	return h.request(ctx, Hello{Purpose: purpose, File: file}, "the memory of the sandbox "+h.Name+" to be saved", 15*time.Minute)
 }
 
-func (h Home) request(hello Hello, patience time.Duration) (net.Conn, error) {
+// AwaitTurn waits until the keeper can start a command. A command that was sent
+// to a paused sandbox could not be taken back, and would run long after its client had given up.
+func (h Home) AwaitTurn(ctx context.Context) error {
+	line, err := h.request(ctx, Hello{Purpose: Await}, "the sandbox "+h.Name+", which a checkpoint or an apply has paused, or whose supervisor is suspended", 0)
+	if err != nil {
+		return err
+	}
+	return line.Close()
+}
+
+// ErrNoAnswer means that a keeper is there, and that the wait for it has ended.
+var ErrNoAnswer = errors.New("it does not answer")
+
+// request waits without end if patience is zero.
+func (h Home) request(ctx context.Context, hello Hello, what string, patience time.Duration) (net.Conn, error) {
 	line, err := h.Call(hello)
 	if err != nil {
 		return nil, err
 	}
-	_ = line.SetReadDeadline(time.Now().Add(patience))
+	if patience > 0 {
+		_ = line.SetReadDeadline(time.Now().Add(patience))
+	}
+	ctx, end := waiting.For(ctx, what)
+	defer end()
+	stop := context.AfterFunc(ctx, func() { _ = line.Close() })
 	done, err := wire.Receive[Done](line, wire.MaxToGuest)
-	if err = errors.Join(err, done.Err()); err != nil {
+	switch {
+	case !stop():
+		return nil, fmt.Errorf("%w; %w", waiting.GaveUp(ctx, what), ErrNoAnswer)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = hint.Wrap(fmt.Errorf("%s: %w", h.supervisor(), ErrNoAnswer), "if it is suspended, resume it with kill -CONT; or kill it, which ends the sandbox's processes")
+	case err == nil:
+		err = done.Err()
+	}
+	if err != nil {
 		return nil, errors.Join(err, line.Close())
 	}
 	return line, nil

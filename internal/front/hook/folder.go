@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
-	"github.com/cordon-sandbox/cordon/internal/plan/compose"
 )
 
 // Trail is a file in a sandbox's temp folder, in which a line says where it ended.
@@ -23,7 +23,7 @@ func NewTrail(temp string) Trail { return Trail{temp, ".cordon-cd-" + rand.Text(
 // Leave wraps line so that it writes the trail if it succeeds, as Claude Code's
 // own shell does. A line that a rule lets out of the sandbox leaves none.
 func (t Trail) Leave(line string) string {
-	return "eval " + paths.Quote(" "+line) + ` && { test -z "$` + compose.SandboxVariable + `" || pwd -P >| "$TMPDIR/` + t.name + `" || :; } 2>/dev/null`
+	return "eval " + paths.Quote(" "+line) + ` && { test -z "$` + cordon.SandboxVariable + `" || pwd -P >| "$TMPDIR/` + t.name + `" || :; } 2>/dev/null`
 }
 
 // Take removes the trail and returns the path in it, if there is one. The sandbox

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -69,7 +70,7 @@ func (s *server) runProgram(ctx context.Context, session *mcp.ServerSession, p p
 // asOperand spells a path so that no program takes it for an option, or for its input.
 func (s *server) asOperand(path string) string {
 	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
-		return filepath.Join(s.host.Home, rest)
+		return filepath.Join(os.Getenv("HOME"), rest)
 	}
 	if strings.HasPrefix(path, "-") {
 		return "./" + path

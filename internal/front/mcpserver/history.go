@@ -14,7 +14,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/approval"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 )
 
@@ -22,10 +21,10 @@ type checkpointArgs struct {
 	Label string `json:"label,omitempty" jsonschema:"a new name, of letters, digits, dots, dashes and underscores; the default is the next number"`
 }
 
-func (s *server) checkpoint(_ context.Context, _ *mcp.ServerSession, args checkpointArgs) (string, error) {
+func (s *server) checkpoint(ctx context.Context, _ *mcp.ServerSession, args checkpointArgs) (string, error) {
 	s.history.Lock()
 	defer s.history.Unlock()
-	taken, err := s.sandbox.Checkpoint(args.Label)
+	taken, err := s.sandbox.WithContext(ctx).Checkpoint(args.Label)
 	return fmt.Sprintf("Took the checkpoint %s, of %d files.", taken.Label, taken.Files), err
 }
 
@@ -51,7 +50,7 @@ func (s *server) rewind(ctx context.Context, session *mcp.ServerSession, args re
 	}
 	s.history.Lock()
 	defer s.history.Unlock()
-	done, err := s.sandbox.Rewind(label)
+	done, err := s.sandbox.WithContext(ctx).Rewind(label)
 	if err != nil {
 		return "", err
 	}
@@ -64,8 +63,8 @@ func (s *server) rewind(ctx context.Context, session *mcp.ServerSession, args re
 // the label that the yes was for.
 func (s *server) confirmRewind(ctx context.Context, session *mcp.ServerSession, label string) (string, error) {
 	s.history.Lock()
-	preview, err := s.sandbox.PreviewRewind(label)
-	access, accessErr := s.sandbox.Access()
+	preview, err := s.sandbox.WithContext(ctx).PreviewRewind(label)
+	access, accessErr := s.sandbox.WithContext(ctx).Access()
 	s.history.Unlock()
 	if err = cmp.Or(err, accessErr); err != nil {
 		return "", err
@@ -79,7 +78,7 @@ func (s *server) confirmRewind(ctx context.Context, session *mcp.ServerSession, 
 		}
 	}
 	q := cordon.Question{
-		Op: approval.OpTool, Target: "rewind " + preview.Target.Label, Process: "cordon mcp",
+		Op: cordon.OpTool, Target: "rewind " + preview.Target.Label, Process: "cordon mcp",
 		Reason: "it ends the sandbox's processes, and undoes your edits too" +
 			listed("protected or read-only paths", protected) + listed("other paths", ordinary),
 	}
@@ -108,7 +107,7 @@ type diffArgs struct {
 	Path  string `json:"path,omitempty" jsonschema:"show only this file or folder of the workspace"`
 }
 
-func (s *server) diff(_ context.Context, _ *mcp.ServerSession, args diffArgs) (string, error) {
+func (s *server) diff(ctx context.Context, _ *mcp.ServerSession, args diffArgs) (string, error) {
 	workspace := s.settings.Workspace
 	only := filepath.Clean(absolute(workspace, args.Path))
 	if !paths.Within(only, workspace) {
@@ -116,7 +115,7 @@ func (s *server) diff(_ context.Context, _ *mcp.ServerSession, args diffArgs) (s
 	}
 	s.history.Lock()
 	defer s.history.Unlock()
-	access, err := s.sandbox.Access()
+	access, err := s.sandbox.WithContext(ctx).Access()
 	if err != nil {
 		return "", err
 	}
@@ -124,15 +123,15 @@ func (s *server) diff(_ context.Context, _ *mcp.ServerSession, args diffArgs) (s
 	show := func(path string) bool { return paths.Within(filepath.Join(workspace, path), only) && access(path).Read }
 	var output ends
 	if s.staged && args.Label == "" {
-		err = s.writeStaged(&output, show)
+		err = s.writeStaged(ctx, &output, show)
 	} else {
-		err = s.sandbox.WriteDiffSince(&output, args.Label, show)
+		err = s.sandbox.WithContext(ctx).WriteDiffSince(&output, args.Label, show)
 	}
 	return cmp.Or(output.take(), "No changes."), err
 }
 
-func (s *server) writeStaged(output *ends, show func(path string) bool) error {
-	changes, err := s.sandbox.Changes()
+func (s *server) writeStaged(ctx context.Context, output *ends, show func(path string) bool) error {
+	changes, err := s.sandbox.WithContext(ctx).Changes()
 	if err != nil {
 		return err
 	}

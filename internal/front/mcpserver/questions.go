@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,49 +14,21 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/approval"
 	"github.com/cordon-sandbox/cordon/internal/base/display"
-	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
-	"github.com/cordon-sandbox/cordon/internal/plan/config"
 )
 
-// chosenAnswerer returns whom --ask or --ask-with names, or nil.
-func (s *server) chosenAnswerer() (*approval.Answerer, error) {
-	switch {
-	case s.settings.Ask == config.AskNever:
-		return &approval.Answerer{}, nil
-	case s.settings.AskWith != "":
-		return new(approval.Program(s.settings.AskWith, s.settings.Workspace, s.host.Env)), nil
-	case s.settings.Ask == config.AskQueue:
-		return new(s.queue()), nil
-	case s.settings.Ask == config.AskTerminal:
-		tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
-		if err != nil {
-			return nil, hint.Wrap(errors.New("--ask tty: there is no terminal to ask on"), "leave it out, so that the client asks")
-		}
-		return new(approval.Terminal(tty)), nil
-	}
-	return nil, nil
-}
-
-func (s *server) queue() approval.Answerer {
-	return approval.Queue{Host: s.host}.Answerer(func(q cordon.Question) {
-		s.Warn(fmt.Sprintf("waiting: %s %s; answer with: cordon ask answer %s once|always|deny", q.Op, q.Target, q.ID))
-	})
-}
-
-func (s *server) answerer(session *mcp.ServerSession) approval.Answerer {
+func (s *server) answerer(session *mcp.ServerSession) cordon.Answerer {
 	if s.chosen != nil {
 		return *s.chosen
 	}
 	if hello := session.InitializeParams(); hello != nil && hello.Capabilities != nil {
 		// A client that names no mode has forms.
 		if modes := hello.Capabilities.Elicitation; modes != nil && (modes.Form != nil || modes.URL == nil) {
-			return approval.Answerer{Name: "elicitation", Ask: func(ctx context.Context, q cordon.Question) (cordon.Answer, error) { return elicit(ctx, session, q) }}
+			return cordon.Answerer{Name: "elicitation", Ask: func(ctx context.Context, q cordon.Question) (cordon.Answer, error) { return elicit(ctx, session, q) }}
 		}
 	}
-	return s.queue()
+	return s.queue
 }
 
 func elicit(ctx context.Context, session *mcp.ServerSession, q cordon.Question) (cordon.Answer, error) {
@@ -65,13 +36,13 @@ func elicit(ctx context.Context, session *mcp.ServerSession, q cordon.Question) 
 	switch q.Op {
 	case "connect":
 		verb = "connect to"
-	case approval.OpTool:
+	case cordon.OpTool:
 		verb = "run"
-	case approval.OpUnsandboxed:
+	case cordon.OpUnsandboxed:
 		verb = "run with no sandbox"
 	}
 	answer := &jsonschema.Schema{Type: "string", Title: "Allow it?", Description: "once: until this call ends; always: saved for this workspace"}
-	for _, choice := range approval.Answers() {
+	for _, choice := range []cordon.Answer{cordon.Once, cordon.Always, cordon.Deny} {
 		answer.Enum = append(answer.Enum, string(choice))
 	}
 	reply, err := session.Elicit(ctx, &mcp.ElicitParams{
@@ -107,7 +78,7 @@ type blocked struct {
 
 // asker puts one command's questions, and remembers those that got no yes.
 type asker struct {
-	answerer approval.Answerer
+	answerer cordon.Answerer
 
 	mu     sync.Mutex
 	denied []blocked
@@ -134,7 +105,7 @@ func (a *asker) outcome(d cordon.Denial) string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, q := range slices.Backward(a.denied) {
-		sameOp := q.Op == d.Op || q.Op == approval.OpUnsandboxed && d.Op == approval.OpTool
+		sameOp := q.Op == d.Op || q.Op == cordon.OpUnsandboxed && d.Op == cordon.OpTool
 		// A lock or temp file is asked about by the name of the file that it saves.
 		if sameOp && (d.Target == q.Target || paths.Within(d.Target, q.Target) || strings.HasPrefix(d.Target, q.Target+".")) {
 			return q.Outcome
@@ -184,7 +155,7 @@ func (s *server) prepare(cmd *cordon.Cmd, session *mcp.ServerSession) *asker {
 	if a.answerer.Ask != nil {
 		cmd.Approve, cmd.Approver = a.approve, a.answerer.Name
 	} else {
-		cmd.Options.Ask = config.AskNever
+		cmd.Options.Ask = cordon.AskNever
 	}
 	return a
 }

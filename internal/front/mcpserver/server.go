@@ -15,10 +15,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon-sandbox/cordon"
-	"github.com/cordon-sandbox/cordon/internal/ask/approval"
-	"github.com/cordon-sandbox/cordon/internal/base/state"
-	"github.com/cordon-sandbox/cordon/internal/plan/config"
-	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 // Config is what the user has asked of a server.
@@ -31,14 +27,15 @@ type Config struct {
 
 type server struct {
 	Config
-	host     state.Host
-	settings *config.Loaded
-	lists    toolrules.Lists
+	// settings are those in force, from every source.
+	settings cordon.Options
+	lists    cordon.ToolLists
 	sandbox  *cordon.Sandbox
 	// staged may be set without Options.Stage, for a sandbox that is reused.
 	staged bool
 	// chosen is the answerer that the user has named, if any.
-	chosen *approval.Answerer
+	chosen *cordon.Answerer
+	queue  cordon.Answerer
 	// life ends with the server. Background jobs last as long.
 	life context.Context
 	jobs jobs
@@ -49,16 +46,7 @@ type server struct {
 // Serve speaks the protocol on stdin and stdout, until the client leaves or ctx ends.
 func Serve(ctx context.Context, c Config) (err error) {
 	s := &server{Config: c}
-	if s.host, err = state.Current(); err != nil {
-		return err
-	}
-	if s.settings, err = s.load(); err != nil {
-		return err
-	}
-	if s.lists, err = toolrules.ParseLists(s.settings.ExcludeTools, s.settings.OnlyTools); err != nil {
-		return err
-	}
-	if s.chosen, err = s.chosenAnswerer(); err != nil {
+	if err := s.resolve(); err != nil {
 		return err
 	}
 	release, err := s.open(ctx)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
-	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 type shellArgs struct {
@@ -173,7 +172,7 @@ func (j *job) result() shellResult {
 		r.Status, r.Message = "not_run", "The command was not run."
 	case !j.started:
 		r.Status, r.Message = "not_run", "The command was not run: "+clip(j.err.Error())
-	case failed && exit.Limit == wire.LimitTimeout:
+	case failed && exit.Limit == cordon.LimitTimeout:
 		r.Status, r.ExitCode, r.Message = "timed_out", &exit.Code, fmt.Sprintf("Timed out after %v.", j.cmd.Options.Timeout)
 	case failed || j.err == nil:
 		r.Status, r.ExitCode, r.Message = "exited", &report.ExitCode, fmt.Sprintf("Exit code: %d", report.ExitCode)

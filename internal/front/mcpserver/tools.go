@@ -7,8 +7,6 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
 )
 
 const (
@@ -67,8 +65,7 @@ func (s *server) addTools(protocol *mcp.Server) {
 // offers has the tools for background jobs come and go with the shell, unless they are excluded.
 func (s *server) offers(tool string) bool {
 	if tool == readJobTool || tool == endJobTool {
-		exclusions, _ := toolrules.ParseLists(s.settings.ExcludeTools, nil)
-		return s.lists.Offers(shellTool) && exclusions.Offers(tool)
+		return s.lists.Offers(shellTool) && !s.lists.Excludes(tool)
 	}
 	return s.lists.Offers(tool)
 }

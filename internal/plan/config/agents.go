@@ -7,16 +7,32 @@ import (
 )
 
 func agentKeys() []Key {
-	return []Key{
-		toggle(Key{Name: "gemini", Flag: "gemini", Help: "also obey Gemini CLI's sandbox settings"},
+	return grouped("Agents",
+		toggle(Key{Name: "gemini", Flag: "gemini", moot: true,
+			Help: "also obey Gemini CLI's sandbox settings"},
 			func(s *Settings) *bool { return &s.Gemini }),
-		toolList(Key{Name: "exclude_tools", Flag: "exclude-tool", Help: "keep a model from calling the tools `NAME[,NAME]`", separator: "\n", narrows: always},
+		toolList(Key{Name: "exclude_tools", Flag: "exclude-tool", separator: "\n", narrows: always,
+			Help: "keep a model from calling the tools `NAME[,NAME]`"},
 			func(s *Settings) *[]string { return &s.ExcludeTools }),
-		toolList(Key{Name: "only_tools", Flag: "only-tool", Help: "let a model call no tools but `NAME[,NAME]`", separator: "\n"},
+		onlyList(Key{Name: "only_tools", Flag: "only-tool", separator: "\n", narrows: always,
+			Help: "let a model call no tools but `NAME[,NAME]`"},
 			func(s *Settings) *[]string { return &s.OnlyTools }),
-		toggle(Key{Name: "checkpoints", Flag: "checkpoints", Help: "take a checkpoint before each of a model's tool calls"},
+		toggle(Key{Name: "checkpoints", Flag: "checkpoints",
+			Help: "take a checkpoint before each of a model's tool calls"},
 			func(s *Settings) *bool { return &s.Checkpoints }),
+	)
+}
+
+// onlyList is a toolList of which every source has to allow a tool.
+func onlyList(k Key, field func(*Settings) *[]string) Key {
+	k = toolList(k, field)
+	k.merge = func(stronger, weaker *Settings) {
+		*field(stronger) = toolrules.Intersect(*field(weaker), *field(stronger))
 	}
+	k.holds = func(inForce, asked *Settings) bool {
+		return len(*field(inForce)) > 0 && toolrules.Within(*field(inForce), *field(asked))
+	}
+	return k
 }
 
 // toolList is a list in which each entry may hold several items, whichever source it is from.

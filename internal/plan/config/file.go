@@ -23,8 +23,6 @@ type source struct {
 	Settings
 	// where names the place that gave item number index of a key.
 	where func(k Key, index int) string
-	// off lists the switches that were given as false.
-	off []Key
 }
 
 // readFile returns nil for a file that does not exist.
@@ -151,7 +149,7 @@ func (r *fileReader) set(k Key, value *unstable.Node, line int) error {
 		err = errTooMany
 	}
 	if err == nil {
-		err = r.settings.set(k, text)
+		err = k.Set(&r.settings.Settings, text)
 	}
 	if err != nil {
 		return r.at(line, fmt.Errorf("%s: %w", k.Name, err))

@@ -204,9 +204,8 @@ func (l *Loaded) keepSandbox(own Settings) {
 	if !l.FromGemini.NoSandbox {
 		return
 	}
-	needing := strings.Fields("backend profile net image dockerfile hide deny_hosts allow_requests deny_requests exclude_tools only_tools memory cpus pids")
 	reason := ""
-	if i := slices.IndexFunc(Keys(), func(k Key) bool { return slices.Contains(needing, k.Name) && k.given(&own) }); i >= 0 {
+	if i := slices.IndexFunc(Keys(), func(k Key) bool { return !k.moot && k.given(&own) }); i >= 0 {
 		reason = "--" + Keys()[i].Flag
 	} else if own.Keep || own.Stage {
 		reason = "a kept or staged sandbox"

@@ -29,6 +29,9 @@ func DefaultBackend() string {
 	return "native"
 }
 
+// EffectiveBackend is the backend that s names, or the default.
+func (s *Settings) EffectiveBackend() string { return cmp.Or(s.Backend, DefaultBackend()) }
+
 // backend is the one that will run, as far as it has been chosen.
 func (g *geminiLoader) backend() string {
 	return cmp.Or(g.own.Backend, g.merged.Backend, DefaultBackend())

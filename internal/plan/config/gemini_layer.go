@@ -167,8 +167,9 @@ func (l *geminiLayer) readProfile(given placed) error {
 func (l *geminiLayer) narrow(base Settings) (ignored []string) {
 	all, choices := l.Settings, l.geminiChoices
 	l.Settings, ignored = narrowing(all, base)
-	if len(all.OnlyTools) > 0 && len(base.OnlyTools) == 0 {
-		l.OnlyTools, ignored = all.OnlyTools, slices.DeleteFunc(ignored, func(key string) bool { return key == "only_tools" })
+	// Among Gemini's files a list takes the place of a weaker one.
+	if len(all.OnlyTools) > 0 && len(base.OnlyTools) > 0 {
+		l.OnlyTools, ignored = nil, append(ignored, "only_tools")
 	}
 	if l.geminiChoices = (geminiChoices{}); choices.sandbox == gemini.On {
 		l.sandbox = gemini.On

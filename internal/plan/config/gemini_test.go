@@ -188,7 +188,7 @@ func TestEachGeminiSetting(t *testing.T) {
 		},
 		{
 			u:       u{untrusted: true, files: files{plainDotenv: "GEMINI_SANDBOX=0\nGEMINI_SANDBOX_PROXY_COMMAND=x\nSANDBOX_MOUNTS=/etc\nNODE_OPTIONS=x\nSANDBOX_FLAGS=-v"}},
-			warning: ".env (mounts, proxy_command, engine_flags, env, no sandbox)",
+			warning: ".env (mounts, proxy_command, env, engine_flags, no sandbox)",
 		},
 		{u: u{untrusted: true, files: files{geminiDotenv: "SEATBELT_PROFILE=strict-closed"}}, want: "Profile=strict-proxied Net=off"},
 		{

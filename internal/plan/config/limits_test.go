@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
 )
 
@@ -19,8 +20,8 @@ func TestListsAreBounded(t *testing.T) {
 				t.Errorf("%d items after %.10q give %v, want %v", count, content, err, want)
 			}
 		}
-		for _, flags := range []Settings{{Env: slices.Repeat([]string{"A"}, count)}, {Rules: make([]shellrules.Rule, count)}} {
-			if given := fromFlags(flags); !errors.Is(given.check(Place{}), want) {
+		for _, flags := range []Settings{{Env: slices.Repeat([]string{"A"}, count)}, {Rules: slices.Repeat([]shellrules.Rule{{Prefix: []string{"a"}}}, count)}} {
+			if _, err := Check(flags, "/", "/", state.Host{}); !errors.Is(err, want) {
 				t.Errorf("%d items in flags do not give %v", count, want)
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/base/environ"
@@ -23,6 +23,8 @@ type Loaded struct {
 	Settings
 	// Files lists the config files that were read.
 	Files []string
+	// FileEnv has the items of Env that those files gave.
+	FileEnv []string
 	// Ignored lists the keys of an untrusted workspace config that would widen the policy.
 	Ignored []string
 	// UntrustedRules are that config's command rules, which can only make a line's treatment stricter.
@@ -35,75 +37,59 @@ type Loaded struct {
 
 // Load merges flags with the environment and the config files, strongest
 // first, and then with Gemini CLI's settings if those are asked for.
-// Relative paths in flags and variables start at dir, and those in files at the workspace.
+// Relative paths in flags and variables start at dir, those in the user's file
+// at the workspace, and those in a project's file at the folder that holds its .cordon.
 func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
 	workspace, err := Workspace(flags.Workspace, dir, host)
 	if err != nil {
 		return nil, err
 	}
-	typed, written := placeAt(dir, workspace, host), placeAt(workspace, workspace, host)
-	loaded := &Loaded{}
-
+	typed, loaded := placeAt(dir, workspace, host), &Loaded{}
 	user, _, err := loaded.read(filepath.Join(host.ConfigDir(), "config.toml"))
-	if err = cmp.Or(err, user.check(written)); err != nil {
+	if err = cmp.Or(err, user.check(placeAt(workspace, workspace, host))); err != nil {
 		return nil, err
 	}
 	variables, err := fromEnvironment(host.Env)
 	if err = cmp.Or(err, variables.check(typed)); err != nil {
 		return nil, err
 	}
-	given := fromFlags(flags)
-	if err := given.check(typed); err != nil {
-		return nil, err
-	}
-	project, content, err := loaded.read(filepath.Join(workspace, WorkspaceFile))
+	given, err := Check(flags, dir, workspace, host)
 	if err != nil {
 		return nil, err
 	}
-	var untrusted Settings
-	distrusted := content != nil && !isTrusted(host, workspace, WorkspaceFile, content)
-	if distrusted {
-		untrusted, project.Settings = project.Settings, Settings{}
-	}
-	if err := project.check(written); err != nil {
+	projects, err := loaded.readProjects(workspace, host)
+	if err != nil {
 		return nil, err
 	}
-	own := func() Settings { return given.over(variables.over(project.over(user.Settings))) }
+	over := func(weakest Settings) Settings {
+		merged := user.Over(weakest)
+		for _, p := range projects {
+			merged = p.Over(merged)
+		}
+		return given.Over(variables.Over(merged))
+	}
 	var fromGemini Settings
-	if loaded.Settings = own(); loaded.Gemini {
-		if fromGemini, err = loaded.loadGemini(loaded.Settings, typed, host); err != nil {
+	if own := over(Settings{}); own.Gemini {
+		if fromGemini, err = loaded.loadGemini(own, typed, host); err != nil {
 			return nil, err
 		}
 	}
-	if distrusted {
-		loaded.UntrustedRules = append(loaded.UntrustedRules, untrusted.Rules...)
-		if project.Settings, loaded.Ignored = narrowing(untrusted, loaded.Over(fromGemini)); widensProfile(untrusted.Rules) {
-			loaded.Ignored = append(loaded.Ignored, "the wider profiles in rules")
-		}
-		if err := project.check(written); err != nil {
+	for _, p := range projects {
+		if err := loaded.admitUntrusted(p, over(fromGemini)); err != nil {
 			return nil, err
 		}
-		loaded.Settings = own()
+		loaded.FileEnv = append(loaded.FileEnv, p.Env...)
 	}
-	if loaded.Gemini {
-		loaded.keepSandbox(loaded.Settings)
-		loaded.Settings = given.over(variables.over(project.over(user.over(fromGemini))))
-	}
-	loaded.Workspace = workspace
+	loaded.keepSandbox(over(Settings{}))
+	loaded.Settings, loaded.FileEnv = over(fromGemini), append(loaded.FileEnv, user.Env...)
+	loaded.Workspace, loaded.Off = workspace, nil
 	return loaded, nil
 }
 
-func fromFlags(flags Settings) source {
-	return source{Settings: flags, where: func(k Key, _ int) string { return "--" + k.Flag }}
-}
-
-// Check cleans flags alone, for a sandbox that already has its settings.
-func Check(flags Settings, workspace string, host state.Host) (Settings, error) {
-	if reflect.ValueOf(flags).IsZero() {
-		return flags, nil
-	}
-	given := fromFlags(flags)
-	err := given.check(placeAt(cmp.Or(host.Dir, workspace), workspace, host))
+// Check cleans flags alone. Their relative paths start at dir.
+func Check(flags Settings, dir, workspace string, host state.Host) (Settings, error) {
+	given := source{Settings: flags, where: func(k Key, _ int) string { return "--" + k.Flag }}
+	err := given.check(placeAt(dir, workspace, host))
 	return given.Settings, err
 }
 
@@ -117,26 +103,21 @@ func (l *Loaded) read(path string) (source, []byte, error) {
 	return parsed, content, err
 }
 
-// over merges s with what weaker sources ask for.
-func (s *source) over(weaker Settings) Settings {
-	for _, k := range s.off {
-		_ = k.Set(&weaker, "false")
-	}
-	return s.Over(weaker)
-}
-
-// set reads one value, and remembers a switch that is turned off.
-func (s *source) set(k Key, text string) error {
-	err := k.Set(&s.Settings, text)
-	if err == nil && k.Switch && !k.given(&s.Settings) {
-		s.off = append(s.off, k)
-	}
-	return err
-}
-
 func (s *source) check(at Place) error {
 	if len(s.Rules) > MaxItems {
 		return fmt.Errorf("command rules: %w", errTooMany)
+	}
+	for _, name := range s.Off {
+		if k, found := Find(name); !found || !k.Switch {
+			return badValue(name, "a switch that can be turned off", "name one by its config key, such as no_watch")
+		}
+	}
+	s.Rules = slices.Clone(s.Rules)
+	for i, rule := range s.Rules {
+		s.Rules[i].Prefix = prefixOf(rule.Prefix)
+	}
+	if _, err := shellrules.Canonical(s.Rules); err != nil {
+		return err
 	}
 	for _, k := range Keys() {
 		if !k.given(&s.Settings) {
@@ -156,7 +137,11 @@ func (s *source) check(at Place) error {
 // narrowing keeps the settings that allow no more than base, and names the rest.
 func narrowing(all, base Settings) (kept Settings, ignored []string) {
 	for _, k := range Keys() {
-		switch {
+		switch off := slices.Contains(all.Off, k.Name); {
+		case off && k.widens:
+			kept.Off = append(kept.Off, k.Name)
+		case off && k.given(&base):
+			ignored = append(ignored, k.Name)
 		case !k.given(&all):
 		case k.narrows != nil && k.narrows(&all, &base):
 			k.merge(&kept, &all)
@@ -178,7 +163,7 @@ func fromEnvironment(env environ.Env) (source, error) {
 			if strings.TrimSpace(item) == "" {
 				continue
 			}
-			if err := s.set(k, item); err != nil {
+			if err := k.Set(&s.Settings, item); err != nil {
 				return source{}, fmt.Errorf("%s: %w", k.Variable(), err)
 			}
 		}

@@ -22,6 +22,8 @@ import (
 // Place gives meaning to the relative paths of one source.
 type Place struct {
 	Base, Home, Workspace string
+	// Project is set for a project's config. It is the workspace, or a folder above it that may be one in other runs.
+	Project string
 	// Env has the PATH on which programs are found.
 	Env environ.Env
 }
@@ -61,9 +63,16 @@ func LeadsOut(path, workspace string) bool {
 		slices.ContainsFunc(resolver.Links, func(link string) bool { return paths.Within(link, workspace) })
 }
 
+func (p Place) leadsOut(path string) bool {
+	return LeadsOut(path, p.Workspace) || p.root() != p.Workspace && LeadsOut(path, p.root())
+}
+
+// root is the folder at which patterns start, and in which a command may have written.
+func (p Place) root() string { return cmp.Or(p.Project, p.Workspace) }
+
 func (p Place) granted(text string) (string, fs.FileInfo, error) {
 	path, info, err := p.stat(text)
-	if err == nil && LeadsOut(path, p.Workspace) {
+	if err == nil && p.leadsOut(path) {
 		err = hint.Wrap(fmt.Errorf("%q leads out of the workspace by a link, which a sandboxed command could have made", path),
 			"if that is meant, name where it leads: "+paths.ForShell(paths.Real(path), p.Home))
 	}
@@ -78,7 +87,7 @@ func (p Place) writable(text string) (string, error) {
 // future is writable for a path that may be absent.
 func (p Place) future(text string) (string, error) {
 	path := paths.Absolute(strings.TrimSpace(text), p.Base, p.Home)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !LeadsOut(path, p.Workspace) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !p.leadsOut(path) {
 		return path, nil
 	}
 	return p.writable(text)
@@ -98,7 +107,7 @@ func (p Place) program(text string) (string, error) {
 	candidates := []string{text}
 	if !strings.Contains(text, "/") {
 		candidates = nil
-		for _, folder := range p.Env.SearchOutside(p.Workspace) {
+		for _, folder := range p.Env.SearchOutside(p.root()) {
 			candidates = append(candidates, filepath.Join(folder, text))
 		}
 	}
@@ -136,7 +145,7 @@ func (p Place) pattern(text string) (string, error) {
 		glob = "**/" + glob
 	}
 	// Hiding a folder hides all that is in it.
-	glob = paths.Absolute(cmp.Or(strings.TrimSuffix(glob, "/**"), "/"), policy.EscapeGlob(p.Workspace), policy.EscapeGlob(p.Home))
+	glob = paths.Absolute(cmp.Or(strings.TrimSuffix(glob, "/**"), "/"), policy.EscapeGlob(p.root()), policy.EscapeGlob(p.Home))
 	return glob, nil
 }
 

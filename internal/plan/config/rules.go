@@ -84,12 +84,20 @@ func readWords(value *unstable.Node) ([]string, error) {
 		if items.Node().Kind != unstable.String {
 			return nil, errNoPrefix
 		}
-		words = append(words, strings.TrimSpace(string(items.Node().Data)))
+		words = append(words, string(items.Node().Data))
 	}
-	if len(words) == 1 {
-		return strings.Fields(words[0]), nil
+	return prefixOf(words), nil
+}
+
+// prefixOf takes "git push" in one piece for the two words.
+func prefixOf(written []string) (words []string) {
+	if len(written) == 1 {
+		return strings.Fields(written[0])
 	}
-	return words, nil
+	for _, word := range written {
+		words = append(words, strings.TrimSpace(word))
+	}
+	return words
 }
 
 var errNoPrefix = hint.Wrap(errors.New("a rule needs a prefix of one or more words"), `write it like prefix = ["git", "push"]`)

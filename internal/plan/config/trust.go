@@ -8,9 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
@@ -34,12 +34,18 @@ func digest(content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// isTrusted is false for a record that cannot be read.
-func isTrusted(host state.Host, workspace, file string, content []byte) bool {
+// trustedIn returns the digests of a folder's approved files. A record that cannot be read approves none.
+func trustedIn(host state.Host, folder string) map[string]string {
 	var record trustRecord
-	stored, err := os.ReadFile(trustPath(host, workspace))
-	return err == nil && json.Unmarshal(stored, &record) == nil &&
-		record.Version == trustVersion && record.Files[file] == digest(content)
+	stored, err := os.ReadFile(trustPath(host, folder))
+	if err != nil || json.Unmarshal(stored, &record) != nil || record.Version != trustVersion {
+		return nil
+	}
+	return record.Files
+}
+
+func isTrusted(host state.Host, folder, file string, content []byte) bool {
+	return trustedIn(host, folder)[file] == digest(content)
 }
 
 // Approved is a workspace's file as it was trusted.
@@ -50,39 +56,57 @@ type Approved struct {
 	Content []byte
 }
 
-// Trust approves the present content of a workspace's config and of its
-// sandbox settings for Gemini CLI, and returns them.
-func Trust(host state.Host, workspace string) ([]Approved, error) {
-	path := filepath.Join(workspace, WorkspaceFile)
-	parsed, content, err := new(Loaded).read(path)
-	if err = cmp.Or(err, parsed.check(placeAt(workspace, workspace, host))); err != nil {
-		return nil, err
-	}
-	files, err := geminiFilesToTrust(workspace)
+// Trust approves the present content of the configs that hold in a workspace
+// and of its sandbox settings for Gemini CLI, and returns them.
+func Trust(host state.Host, workspace string) (approved []Approved, err error) {
+	forGemini, err := geminiFilesToTrust(workspace)
 	if err != nil {
 		return nil, err
 	}
-	if content != nil {
-		files = slices.Insert(files, 0, Approved{WorkspaceFile, content})
+	var records []trustRecord
+	for _, folder := range projectFolders(workspace, host) {
+		parsed, content, err := new(Loaded).read(filepath.Join(folder, WorkspaceFile))
+		if err = cmp.Or(err, parsed.check(projectPlace(folder, workspace, host))); err != nil {
+			return nil, err
+		}
+		record := trustRecord{trustVersion, folder, map[string]string{}}
+		if folder != workspace {
+			// Gemini's files up there are not shown now, so they stay as trusted as they are.
+			maps.Copy(record.Files, trustedIn(host, folder))
+		}
+		if content != nil {
+			name, _ := filepath.Rel(workspace, filepath.Join(folder, WorkspaceFile))
+			approved, record.Files[WorkspaceFile] = append(approved, Approved{name, content}), digest(content)
+		}
+		if content != nil || folder == workspace {
+			records = append(records, record)
+		}
 	}
-	if len(files) == 0 {
-		return nil, hint.Wrap(fmt.Errorf("there is no %s to trust", path), "create it, or name another workspace with -C")
+	for _, file := range forGemini {
+		records[len(records)-1].Files[file.Name] = digest(file.Content)
 	}
-	record := trustRecord{trustVersion, workspace, map[string]string{}}
-	for _, file := range files {
-		record.Files[file.Name] = digest(file.Content)
+	if approved = append(approved, forGemini...); len(approved) == 0 {
+		return nil, hint.Wrap(fmt.Errorf("there is no %s to trust", filepath.Join(workspace, WorkspaceFile)),
+			"create it, or name another workspace with -C")
 	}
-	encoded, err := json.Marshal(record)
-	if err != nil {
-		return nil, err
+	for _, record := range records {
+		encoded, err := json.Marshal(record)
+		if err == nil {
+			err = state.WriteFile(trustPath(host, record.Workspace), encoded)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return files, state.WriteFile(trustPath(host, workspace), encoded)
+	return approved, nil
 }
 
-// Distrust withdraws the approval of a workspace's config.
+// Distrust withdraws the approval of the configs that hold in a workspace.
 func Distrust(host state.Host, workspace string) error {
-	if err := os.Remove(trustPath(host, workspace)); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	for _, folder := range projectFolders(workspace, host) {
+		if err := os.Remove(trustPath(host, folder)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	return nil
 }

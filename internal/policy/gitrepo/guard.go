@@ -145,7 +145,7 @@ func (g *Guard) trustedBy(top, gitDir string) []string {
 			roots = append(append(roots, real), links.Links...)
 		}
 	}
-	if slices.ContainsFunc(roots, func(root string) bool { return paths.Within(root, top) && isShut(root) }) && isOwn(gitDir) {
+	if slices.ContainsFunc(roots, func(root string) bool { return paths.Within(root, top) && isShut(root) }) && IsOwn(gitDir) {
 		// A command may have closed a folder so that what it names is not seen.
 		return []string{top}
 	}

@@ -2,4 +2,5 @@
 
 package gitrepo
 
-func isOwn(string) bool { return true }
+// IsOwn reports whether the user owns a path.
+func IsOwn(string) bool { return true }

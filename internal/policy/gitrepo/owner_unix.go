@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// isOwn is also true of what cannot be looked at.
-func isOwn(path string) bool {
+// IsOwn is also true of what cannot be looked at.
+func IsOwn(path string) bool {
 	var stat syscall.Stat_t
 	return syscall.Lstat(path, &stat) != nil || int(stat.Uid) == os.Geteuid()
 }

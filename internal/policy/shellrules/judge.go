@@ -30,7 +30,7 @@ type Judgement struct {
 // its commands. A command that no rule gives a profile gets fallback, which is
 // ReadOnly if empty. Only rules can make a line Unsandboxed.
 func Judge(line string, rules []Rule, fallback Profile) (Judgement, error) {
-	rules, err := canonical(rules)
+	rules, err := Canonical(rules)
 	if err != nil {
 		return Judgement{}, err
 	}

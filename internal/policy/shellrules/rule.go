@@ -3,6 +3,7 @@ package shellrules
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
@@ -62,10 +63,10 @@ func ParseDecision(name string) (Decision, error) {
 	return "", hint.Wrap(fmt.Errorf("unknown rule decision %q", name), "use allow, ask or deny")
 }
 
-// canonical copies rules in their standard spelling, so that a misspelt deny
+// Canonical copies rules in their standard spelling, so that a misspelt deny
 // is an error and not an allow.
-func canonical(rules []Rule) ([]Rule, error) {
-	out := make([]Rule, len(rules))
+func Canonical(rules []Rule) ([]Rule, error) {
+	out := slices.Clone(rules)
 	for i, r := range rules {
 		if len(r.Prefix) == 0 {
 			return nil, hint.Wrap(errors.New("a command rule has no prefix"), `give it one, such as prefix = ["git", "push"]`)
@@ -97,4 +98,9 @@ func stricter(a, b Decision) Decision {
 		return b
 	}
 	return a
+}
+
+// Equal reports whether two rules are written alike.
+func (r Rule) Equal(other Rule) bool {
+	return slices.Equal(r.Prefix, other.Prefix) && r.Profile == other.Profile && r.Decision == other.Decision
 }

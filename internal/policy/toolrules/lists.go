@@ -17,6 +17,10 @@ type Lists struct{ exclude, only []Item }
 func ParseLists(exclude, only []string) (l Lists, err error) {
 	parseAll := func(texts []string) (items []Item) {
 		for _, text := range texts {
+			if text == NoTool {
+				items = append(items, Item{Name: NoTool})
+				continue
+			}
 			item, itemErr := ParseItem(text)
 			items, err = append(items, item), errors.Join(err, itemErr)
 		}
@@ -24,6 +28,51 @@ func ParseLists(exclude, only []string) (l Lists, err error) {
 	}
 	l.exclude, l.only = parseAll(exclude), parseAll(only)
 	return l, err
+}
+
+// NoTool is what is left of two lists of the only tools that have none in common.
+const NoTool = "(none)"
+
+// Intersect returns the list of the only tools that allows what both a and b do. An empty list allows all.
+func Intersect(a, b []string) []string {
+	if len(a) == 0 || len(b) == 0 {
+		return slices.Concat(a, b)
+	}
+	both := slices.Concat(allowedBy(a, b), allowedBy(b, a))
+	if slices.Sort(both); len(both) == 0 {
+		return []string{NoTool}
+	}
+	return slices.Compact(both)
+}
+
+// Within reports whether list allows all that narrower does. Neither is empty.
+func Within(narrower, list []string) bool {
+	return narrower[0] == NoTool || len(allowedBy(narrower, list)) == len(narrower)
+}
+
+// allowedBy returns those of texts whose every call list allows.
+func allowedBy(texts, list []string) (allowed []string) {
+	prefixes := map[string][][]string{}
+	for _, text := range list {
+		if item, err := ParseItem(text); err == nil {
+			prefixes[canonical(item.Name)] = append(prefixes[canonical(item.Name)], item.Prefix)
+		}
+	}
+	for _, text := range texts {
+		item, err := ParseItem(text)
+		if err == nil && slices.ContainsFunc(prefixes[canonical(item.Name)], func(prefix []string) bool {
+			return len(prefix) <= len(item.Prefix) && slices.Equal(prefix, item.Prefix[:len(prefix)])
+		}) {
+			allowed = append(allowed, text)
+		}
+	}
+	return allowed
+}
+
+// Excludes reports whether a tool is excluded as a whole.
+func (l Lists) Excludes(name string) bool {
+	_, excluded := prefixesOf(l.exclude, name)
+	return excluded
 }
 
 // Empty reports whether every tool may be called.
@@ -41,9 +90,8 @@ func prefixesOf(items []Item, name string) (prefixes [][]string, all bool) {
 
 // Offers reports whether any call of a tool could pass.
 func (l Lists) Offers(name string) bool {
-	_, excluded := prefixesOf(l.exclude, name)
 	listed, _ := prefixesOf(l.only, name)
-	return !excluded && (len(l.only) == 0 || len(listed) > 0)
+	return !l.Excludes(name) && (len(l.only) == 0 || len(listed) > 0)
 }
 
 // Check returns why the lists refuse a call and how to allow it, or two empty strings.

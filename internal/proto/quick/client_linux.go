@@ -3,6 +3,7 @@ package quick
 import (
 	"os"
 	"syscall"
+	"unsafe"
 )
 
 // Run runs args in the sandbox whose folder is dir. If ran is false, nothing has happened.
@@ -15,6 +16,9 @@ func Run(dir string, args []string) (status int, ran bool) {
 		return 0, false
 	}
 	defer forwardSignals(line)()
+	if !answersSoon(line) {
+		_, _ = os.Stderr.WriteString("cordon: waiting for the sandbox's supervisor, which may be suspended\n")
+	}
 	if _, accepted := receive(line); !accepted {
 		return 0, false
 	}
@@ -43,6 +47,22 @@ func send(socket string, args []string) (line int, err error) {
 		err = syscall.Sendmsg(line, request, syscall.UnixRights(0, 1, 2), nil, syscall.MSG_NOSIGNAL)
 	}
 	return line, err
+}
+
+// answersSoon waits up to a second for the keeper's first word.
+func answersSoon(line int) bool {
+	const readable = 1
+	poll := struct {
+		fd              int32
+		events, results int16
+	}{fd: int32(line), events: readable}
+	left := syscall.Timespec{Sec: 1}
+	for {
+		ready, _, errno := syscall.Syscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&left)), 0, 0, 0)
+		if errno != syscall.EINTR {
+			return ready != 0
+		}
+	}
 }
 
 func receive(line int) (value int, received bool) {

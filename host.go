@@ -1,0 +1,62 @@
+//go:build unix
+
+package cordon
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm"
+	"github.com/cordon-sandbox/cordon/internal/backend/microvm/kernel"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/core/doctor"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+)
+
+type (
+	// Diagnosis is what Doctor found: the Tier that commands would run on, which is
+	// empty if none works, and how that and the other backends fared.
+	Diagnosis = doctor.Diagnosis
+	// Finding is one thing that Doctor checked.
+	Finding = backend.Finding
+)
+
+// Doctor checks this host by running a command on each tier of the default
+// backend, and by trying each of the others.
+func (c Caller) Doctor(ctx context.Context) (*Diagnosis, error) {
+	return onHost(c, func(host state.Host) (*Diagnosis, error) { return doctor.Check(ctx, host) })
+}
+
+// Doctor is [Caller.Doctor] for this process.
+func Doctor() (*Diagnosis, error) { return Caller{}.Doctor(context.Background()) }
+
+// KernelSource names the files to take a virtual machine's kernel from. The zero
+// value means an installed kernel, or else the distribution's package.
+type KernelSource = kernel.Source
+
+// PreparedVM describes the kernel that the microvm backend will boot.
+type PreparedVM = microvm.Prepared
+
+// ErrNoKernel means that the microvm backend needs PrepareVM first.
+var ErrNoKernel = kernel.ErrUnprepared
+
+// PrepareVM readies the microvm backend's kernel, and saves its boot. An earlier
+// kernel stays if that fails. progress, and console for the machine's own words, may be nil.
+func (c Caller) PrepareVM(ctx context.Context, source KernelSource, progress io.Writer, console *os.File) (PreparedVM, error) {
+	return onHost(c, func(host state.Host) (PreparedVM, error) {
+		settings := &config.Settings{Workspace: paths.Real(host.Dir)}
+		if dir := settings.Workspace; dir == "/" || dir == host.Home {
+			// These are no workspace, and have the user's own programs beneath them.
+			settings.Workspace = host.CacheDir()
+		}
+		return microvm.Install(settings, host, source, backend.Options{Context: ctx, Progress: progress, Log: console})
+	})
+}
+
+// PrepareVM is [Caller.PrepareVM] for this process.
+func PrepareVM(ctx context.Context, source KernelSource, progress io.Writer, console *os.File) (PreparedVM, error) {
+	return Caller{}.PrepareVM(ctx, source, progress, console)
+}

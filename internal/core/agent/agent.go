@@ -1,0 +1,123 @@
+//go:build unix
+
+// Package agent runs a whole agent as its kit says.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/core/agent/kit"
+	"github.com/cordon-sandbox/cordon/internal/core/exit"
+	"github.com/cordon-sandbox/cordon/internal/core/manage"
+	"github.com/cordon-sandbox/cordon/internal/core/resolve"
+	"github.com/cordon-sandbox/cordon/internal/core/run"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// Agent is a request for a whole agent, with its kit applied.
+type Agent struct {
+	*kit.Session
+	// Request is that of the agent's sandbox.
+	Request resolve.Request
+	// KeptForCheckpoints says that the sandbox is to be stopped when the agent ends.
+	KeptForCheckpoints bool
+
+	// own is the plan of the user's settings alone.
+	own *resolve.Plan
+}
+
+// New applies the kit that the first of the request's Args names. The rest are the agent's own.
+func New(r resolve.Request, client run.Client) (*Agent, error) {
+	k, err := kit.Load(r.Host, r.Args[0])
+	if err != nil {
+		return nil, err
+	}
+	args := r.Args[1:]
+	if k.Gemini {
+		r.Options.Gemini, r.Options.GeminiArgs = true, args
+	}
+	r.Args, r.KeepForCheckpoints = slices.Concat([]string{k.Program}, args), true
+	a := &Agent{Request: r}
+	if a.own, err = resolve.Resolve(r); err != nil {
+		return nil, err
+	}
+	if a.own.Unconfined() != "" {
+		// There is no broker then, so the agent runs as it would without Cordon.
+		a.Session = k.Unconfined()
+		return a, nil
+	}
+	settings := a.own.Settings()
+	a.Session, err = k.Open(kit.Situation{Host: r.Host, Settings: settings, Env: client.Env, Terminal: client.Terminal() != nil})
+	if err != nil {
+		return nil, err
+	}
+	o := &a.Request.Options
+	a.KeptForCheckpoints, o.Keep = settings.Keep && !o.Keep, settings.Keep
+	if o.Name == "" && (o.Keep || o.Stage) {
+		o.Name = k.Name + "-" + strings.ToLower(rand.Text()[:6])
+	}
+	a.Request.Adds, a.Request.Args = a.Adds, slices.Concat([]string{k.Program}, a.Args, args)
+	if !a.onHost() && a.installed() {
+		a.useInstalled()
+	}
+	return a, nil
+}
+
+// Start prepares the agent's private home, installs its program if the sandbox has none, and starts it.
+// A run is returned, for its report, with some errors too.
+func (a *Agent) Start(ctx context.Context, client run.Client) (*run.Run, error) {
+	client = client.Heard()
+	if a.NoLogin != nil {
+		return nil, a.NoLogin
+	}
+	if a.own.Unconfined() != "" {
+		return run.Start(ctx, a.Request, client)
+	}
+	if err := a.Prepare(); err != nil {
+		return nil, err
+	}
+	for _, warning := range a.Warnings {
+		client.Warn(warning)
+	}
+	canInstall := a.Kit.Package != "" && a.Request.Args[0] == a.Kit.Program
+	// Only the sandbox can say whether it has a program of the host's or of an image's.
+	if !canInstall || a.onHost() || a.image() != "" {
+		if started, err := a.attempt(ctx, client); exit.Code(err) != wire.StatusNotFound || !canInstall {
+			return started, err
+		}
+	}
+	if err := a.install(ctx, client); err != nil {
+		return nil, err
+	}
+	a.useInstalled()
+	return a.attempt(ctx, client)
+}
+
+// attempt leaves no sandbox behind whose program could not be run.
+func (a *Agent) attempt(ctx context.Context, client run.Client) (*run.Run, error) {
+	started, err := run.Start(ctx, a.Request, client)
+	if _, cannotRun := errors.AsType[*exit.ExecError](err); cannotRun && a.Request.Options.Keep {
+		err = errors.Join(err, a.onSandbox(func(s manage.Sandbox) error { return s.Remove(ctx, true) }))
+	}
+	return started, err
+}
+
+// Finish stops a sandbox that was kept only for its checkpoints.
+func (a *Agent) Finish(ctx context.Context) error {
+	if !a.KeptForCheckpoints {
+		return nil
+	}
+	return a.onSandbox(func(s manage.Sandbox) error { return s.Stop(context.WithoutCancel(ctx)) })
+}
+
+func (a *Agent) onSandbox(use func(manage.Sandbox) error) error {
+	s, err := manage.Locate(a.Request.Host, a.Request.Options.Name)
+	if err != nil {
+		return err
+	}
+	return use(s)
+}

@@ -1,0 +1,232 @@
+//go:build unix
+
+package keeper
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/core/live"
+	"github.com/cordon-sandbox/cordon/internal/core/manage"
+	"github.com/cordon-sandbox/cordon/internal/core/resolve"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+	"github.com/cordon-sandbox/cordon/internal/sys/idle"
+)
+
+type keeper struct {
+	manager  manage.Sandbox
+	plan     *resolve.Plan
+	recorder *live.Recorder
+	sandbox  *live.Sandbox
+	// desk is for the processes that commands have left behind.
+	desk *approval.Desk
+	// withheld holds the variables of --env that the record does not.
+	withheld []string
+	occupied io.Closer
+	listener *net.UnixListener
+	stop     context.CancelFunc
+	// opened is nil unless memory is restored, and is closed once the desk is open.
+	opened chan struct{}
+	// pausing is held for as long as the sandbox is paused.
+	pausing sync.RWMutex
+	trimmer idle.Trimmer
+	usage   idle.Usage
+
+	// mu guards the rest.
+	mu     sync.Mutex
+	record *kept.Record
+	// granted is what has been passed on to the sandbox.
+	granted resolve.Granted
+	// routes holds the running commands, and under 0 the keeper itself.
+	routes map[uint32]*route
+	// toldOfLoss is set once a client knows that withheld values are gone.
+	toldOfLoss bool
+}
+
+func (k *keeper) start(ctx context.Context, host state.Host, name string, order kept.Start) (err error) {
+	if k.manager, err = manage.Locate(host, name); err != nil {
+		return err
+	}
+	home := k.manager.Home
+	if k.record, err = home.Load(); err != nil {
+		return err
+	}
+	occupied, err := home.Occupy(ctx)
+	if err != nil {
+		return err
+	}
+	k.occupied, k.withheld = occupied, order.Withheld
+	if k.plan, err = resolve.Resolve(resolve.Request{Host: host, Dir: k.record.Settings.Workspace, Kept: k.record}); err != nil {
+		return err
+	}
+	if order.Memory != "" {
+		k.opened = make(chan struct{})
+		if k.plan, err = k.plan.Restoring(order.Memory); err != nil {
+			return err
+		}
+	}
+	if err := k.boot(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(k.recorder.Record(live.PolicyRecord(k.sandbox.Composed)), k.refresh(true)); err != nil {
+		return err
+	}
+	if k.opened != nil {
+		close(k.opened)
+	}
+	k.listener, err = home.Listen()
+	return err
+}
+
+func (k *keeper) boot(ctx context.Context) error {
+	plan, env := k.plan.ForKeeper(), k.plan.Host().Env
+	secrets, err := live.LoadSecrets(ctx, plan, env)
+	if err != nil {
+		return err
+	}
+	k.recorder = live.NewRecorder(plan, k.manager.Home.Name, slices.Concat(env, k.withheld)).Hiding(secrets.Values())
+	k.desk = &approval.Desk{Store: plan.Store(), Record: k.recorder.Record, Require: plan.Require()}
+	if k.desk.Answerer, k.desk.Timeout, err = plan.Answerer(resolve.Asker{}); err != nil {
+		return err
+	}
+	k.desk.Resume(ctx)
+	own := &route{desk: k.desk, hint: func(string) {}}
+	k.routes = map[uint32]*route{0: own}
+	options := live.Options{Recorder: k.recorder, Secrets: secrets, Env: env, Desk: k.desk, Hint: own.hint, Router: k}
+	return plan.FirstAvailable(func(tier backend.Backend) error {
+		sandbox, err := live.Boot(ctx, plan, tier, options)
+		if err != nil {
+			return err
+		}
+		if err := sandbox.Ready(); err != nil {
+			return errors.Join(err, sandbox.Close())
+		}
+		k.sandbox = sandbox
+		k.desk.Open(ctx, sandbox.Composed.Policy, sandbox.Composed.Repositories())
+		return nil
+	})
+}
+
+// close ends what start has begun. The sandbox counts as running until nothing of it is left.
+func (k *keeper) close() {
+	k.endSandbox()
+	if k.occupied != nil {
+		_ = k.occupied.Close()
+	}
+}
+
+func (k *keeper) endSandbox() {
+	if k.listener != nil {
+		_ = k.listener.Close()
+	}
+	if k.sandbox != nil {
+		_ = k.sandbox.Close()
+	}
+}
+
+func (k *keeper) serveUntilEnd(ctx context.Context) {
+	settings := k.plan.Settings()
+	go k.accept(k.listener, k.serve)
+	// A client with no terminal has nothing to lend but its streams, unless it has to ask.
+	if settings.Ask != config.AskTerminal && settings.AskWith == "" {
+		// Without it, clients take the long way.
+		if quickly, err := k.manager.Home.ListenQuick(); err == nil {
+			defer quickly.Close()
+			go k.accept(quickly, k.serveQuick)
+		}
+	}
+	for {
+		select {
+		case <-k.sandbox.Net.Context().Done():
+			return
+		case <-k.sandbox.Done():
+			return
+		case <-k.usage.After(settings.IdleTimeout):
+			if !k.usage.IdleFor(settings.IdleTimeout) {
+				continue
+			}
+			if k.manager.Retire(ctx, k.endSandbox) {
+				return
+			}
+			k.usage.Begin()()
+		}
+	}
+}
+
+func (k *keeper) accept(listener *net.UnixListener, serve func(*net.UnixConn)) {
+	for {
+		line, err := listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		go func() {
+			defer line.Close()
+			defer k.trimmer.Used()
+			defer k.usage.Begin()()
+			serve(line)
+		}()
+	}
+}
+
+func (k *keeper) serve(line *net.UnixConn) {
+	hello, err := wire.Receive[kept.Hello](line, wire.MaxToGuest)
+	if err != nil || !hello.Compatible() {
+		return
+	}
+	switch hello.Purpose {
+	case kept.Exec:
+		k.serveExec(line, hello)
+		return
+	case kept.Stop:
+		err = k.sandbox.Copies.BringBack(nil, nil, nil)
+		defer k.stop()
+	case kept.Await:
+		k.pausing.RLock()
+		defer k.pausing.RUnlock()
+	case kept.Reload:
+		err = k.refresh(true)
+	case kept.Save, kept.SaveAndStop:
+		if err = k.save(line, hello); err == nil {
+			return
+		}
+	case kept.Pause:
+		var resume func()
+		if resume, err = k.pause(); err == nil {
+			defer resume()
+			defer func() { _, _ = io.Copy(io.Discard, line) }()
+			err = k.sandbox.Copies.BringBack(nil, nil, nil)
+		}
+	}
+	var done kept.Done
+	if err != nil {
+		done.Failure = err.Error()
+	}
+	_ = wire.Send(line, done)
+}
+
+// pause stops every process of the sandbox until resume is called.
+func (k *keeper) pause() (resume func(), err error) {
+	k.pausing.Lock()
+	carryOn, err := k.sandbox.Pause()
+	if err != nil {
+		k.pausing.Unlock()
+		return nil, err
+	}
+	return func() {
+		carryOn()
+		k.pausing.Unlock()
+	}, nil
+}

@@ -1,0 +1,89 @@
+//go:build unix
+
+package keeper
+
+import (
+	"cmp"
+	"net"
+	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// route is one command's way out of the sandbox, with its own questions.
+type route struct {
+	desk *approval.Desk
+	hint func(message string)
+	// net is made when it is first needed, under the keeper's lock.
+	net supervisor.Network
+}
+
+// refresh brings the sandbox's grants up to date with the saved answers, and if asked with its record.
+func (k *keeper) refresh(withRecord bool) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if withRecord {
+		record, err := k.manager.Home.Load()
+		if err != nil {
+			return err
+		}
+		k.record = record
+	}
+	granted, err := k.plan.Grants(k.record)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(granted.Rules, k.granted.Rules) {
+		if err := k.sandbox.Grant(granted.Rules); err != nil {
+			return err
+		}
+	}
+	if !slices.Equal(granted.Hosts, k.granted.Hosts) {
+		for _, r := range k.routes {
+			r.net = nil
+		}
+	}
+	k.granted = granted
+	return nil
+}
+
+func (k *keeper) grantedRules() []policy.Rule {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.granted.Rules
+}
+
+// Orphans implements live.Router.
+func (k *keeper) Orphans(blocked wire.Blocked) wire.Reply {
+	k.awaitOpen()
+	return k.desk.Blocked(blocked)
+}
+
+// Connect implements supervisor.Network.
+func (k *keeper) Connect(request wire.Connect, attach func() (net.Conn, error)) wire.Failure {
+	return k.networkOf(request.Exec).Connect(request, attach)
+}
+
+// Listening implements supervisor.Network.
+func (k *keeper) Listening(exec uint32, port uint16) { k.networkOf(exec).Listening(exec, port) }
+
+func (k *keeper) networkOf(exec uint32) supervisor.Network {
+	k.awaitOpen()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	r := cmp.Or(k.routes[exec], k.routes[0])
+	if r.net == nil {
+		var more []hosts.Rule
+		for _, text := range k.granted.Hosts {
+			if rule, err := hosts.ParseRule(text); err == nil {
+				more = append(more, rule)
+			}
+		}
+		r.net = k.sandbox.Net.For(r.desk, r.hint, more)
+	}
+	return r.net
+}

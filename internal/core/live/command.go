@@ -1,0 +1,128 @@
+//go:build unix
+
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
+	"github.com/cordon-sandbox/cordon/internal/core/exit"
+	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// Command is one command in a live sandbox. Its steps are Prepare, Settle if it has run, and End.
+type Command struct {
+	// Desk takes what is blocked while it runs.
+	Desk *approval.Desk
+	// Env holds further variables, as --env would.
+	Env []string
+	// Granted returns the rules that the sandbox has been given since its start.
+	Granted func() []policy.Rule
+	// ReadOnly takes the workspace's writing away from this one command.
+	ReadOnly bool
+	Warn     func(message string)
+
+	sandbox      *Sandbox
+	questions    context.Context
+	endQuestions context.CancelFunc
+}
+
+// NewCommand returns a command whose questions go to desk.
+func (s *Sandbox) NewCommand(desk *approval.Desk, warn func(message string)) *Command {
+	c := &Command{Desk: desk, Warn: warn, sandbox: s, Granted: func() []policy.Rule { return nil }}
+	c.questions, c.endQuestions = context.WithCancel(s.Net.Context())
+	return c
+}
+
+// Prepare gives exec the sandbox's folder, environment and policy, and records it. Nothing runs unrecorded.
+func (c *Command) Prepare(exec *wire.Exec) error {
+	s, composed := c.sandbox, c.sandbox.Composed
+	settings, allowed := composed.Settings, composed.Policy.With(c.Granted()...)
+	if exec.ReadOnly = c.ReadOnly; exec.ReadOnly {
+		if !allowed.Watch {
+			return errors.New("a rule makes this line read-only, which this kept sandbox cannot enforce: its file rules were fixed at its start")
+		}
+		allowed = allowed.WithReadOnlyWorkspace()
+	}
+	records := []audit.Record{RunRecord(settings.Workspace, exec.Args)}
+	if exec.Last {
+		records = append(records, PolicyRecord(composed))
+	} else if err := s.Copies.SendIn(); err != nil {
+		return err
+	}
+	c.Desk.Record = s.options.Recorder.Hiding(secret.Values(slices.Concat(exec.Env, c.Env))).Record
+	c.Desk.Open(c.questions, allowed, composed.Repositories())
+	if !paths.Within(exec.Dir, settings.Workspace) {
+		exec.Dir = settings.Workspace
+	}
+	env, _ := composed.Environment(exec.Env, exec.Dir, c.Env...)
+	exec.Env = s.options.Secrets.dropFrom(env)
+	if settings.Gemini {
+		exec.Args, exec.Env = afterGeminiSetUp(settings.FromGemini, exec.Args), withSandboxName(exec.Env, s.options.Recorder.Name())
+	}
+	return c.Desk.Record(records...)
+}
+
+// EndQuestions withdraws the command's open questions, as soon as it is gone.
+func (c *Command) EndQuestions() { c.endQuestions() }
+
+// Settle brings the command's changes back, where the sandbox works on copies.
+func (c *Command) Settle() error {
+	_, grants := c.Desk.Outcome()
+	return c.sandbox.Copies.BringBack(c.Granted(), grants, c.Warn)
+}
+
+// SettleAfter is Settle for a command that came to an end with outcome. It returns the outcome of both.
+func (c *Command) SettleAfter(outcome error) error {
+	if _, exited := errors.AsType[*exit.Error](outcome); outcome != nil && !exited {
+		return outcome
+	}
+	return cmp.Or(c.Settle(), outcome)
+}
+
+// End closes the command's questions, and tells of the protected paths that could not be kept from changing.
+func (c *Command) End() {
+	const shown = 10
+	c.endQuestions()
+	c.Desk.Close()
+	changed := c.sandbox.lookout.Changed()
+	for i, path := range changed {
+		_ = c.Desk.Record(audit.Record{Kind: audit.KindDenial, Op: string(policy.Write), Target: path, Rule: "protected", Outcome: "not prevented"})
+		if i < shown {
+			c.Warn("the protected " + path + " was made or changed during the run; read it before the host runs or trusts it")
+		} else if i == shown {
+			c.Warn("and " + strconv.Itoa(len(changed)-shown) + " more protected paths; `cordon audit ls` lists them")
+		}
+	}
+}
+
+// Launch starts a command. Where its program cannot be run, the error is an [*exit.ExecError].
+func Launch(sandbox *supervisor.Sandbox, command supervisor.Command) (*supervisor.Process, error) {
+	process, err := sandbox.Start(command)
+	return process, withExitCode(err)
+}
+
+// Await waits for a process. Unless that succeeds, the error has its exit code.
+func Await(process *supervisor.Process) error {
+	result, err := process.Wait()
+	if result.Status != 0 {
+		return &exit.Error{Code: result.Status, Limit: result.Limit}
+	}
+	return withExitCode(err)
+}
+
+func withExitCode(err error) error {
+	if cannotRun, found := errors.AsType[*supervisor.ExecError](err); found {
+		return &exit.ExecError{Code: cannotRun.Status, Message: cannotRun.Message}
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+//go:build unix
+
+package live
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/secret"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/core/resolve"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
+)
+
+// Recorder writes to the audit log under one sandbox's name, and opens it when it first has to.
+type Recorder struct {
+	host state.Host
+	name string
+	// hidden lists the values that must not reach the log.
+	hidden []string
+	log    func() (*audit.Log, error)
+}
+
+// NewRecorder returns a recorder that leaves out whatever looks secret in env and in the plan's own variables.
+func NewRecorder(plan *resolve.Plan, name string, env []string) *Recorder {
+	return newRecorder(plan.Host(), name, secret.Values(slices.Concat(env, plan.Settings().Env)))
+}
+
+func newRecorder(host state.Host, name string, hidden []string) *Recorder {
+	return &Recorder{host, name, hidden, sync.OnceValues(func() (*audit.Log, error) { return audit.Open(host.AuditDir(), hidden) })}
+}
+
+// Hiding returns a recorder that leaves these values out too.
+func (r *Recorder) Hiding(values []string) *Recorder {
+	more := slices.DeleteFunc(slices.Clone(values), func(value string) bool {
+		return len(value) < secret.Shortest || slices.Contains(r.hidden, value)
+	})
+	if len(more) == 0 {
+		return r
+	}
+	return newRecorder(r.host, r.name, slices.Concat(r.hidden, more))
+}
+
+// Name is the sandbox's.
+func (r *Recorder) Name() string { return r.name }
+
+// Record appends to the log.
+func (r *Recorder) Record(records ...audit.Record) error {
+	log, err := r.log()
+	if err == nil {
+		for i := range records {
+			records[i].Sandbox = r.name
+		}
+		err = log.Append(records...)
+	}
+	if err != nil {
+		return hint.Wrap(fmt.Errorf("cannot write the audit log: %w", err), "make room, or point XDG_STATE_HOME at a folder that you can write")
+	}
+	return nil
+}
+
+// RunRecord is the record of a command's start.
+func RunRecord(workspace string, args []string) audit.Record {
+	return audit.Record{Kind: audit.KindRun, Workspace: workspace, Command: args}
+}
+
+// PolicyRecord is the record of what a sandbox allows.
+func PolicyRecord(plan *compose.Plan) audit.Record {
+	p := plan.Policy
+	summary := &audit.Policy{
+		Backend: plan.Backend.Name, Tier: plan.Backend.Tier, Profile: string(p.Profile), Net: string(p.Net),
+		Watch: p.Watch, Hide: p.Hide, Sockets: p.Sockets, Hosts: p.Hosts,
+	}
+	for _, rule := range p.Rules {
+		switch {
+		case rule.Private:
+		case rule.Writable:
+			summary.Write = append(summary.Write, rule.Path)
+		default:
+			summary.Read = append(summary.Read, rule.Path)
+		}
+	}
+	for _, variable := range plan.Settings.Env {
+		name, _, _ := strings.Cut(variable, "=")
+		summary.Env = append(summary.Env, name)
+	}
+	return audit.Record{Kind: audit.KindPolicy, Policy: summary}
+}

@@ -1,0 +1,98 @@
+//go:build unix
+
+// Package live is a sandbox that is up, and the life of each command in it.
+// A run of its own and a keeper's commands go through the same steps here.
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
+	"github.com/cordon-sandbox/cordon/internal/core/copies"
+	"github.com/cordon-sandbox/cordon/internal/core/resolve"
+	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/net/network"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// Options is what a boot needs besides its plan.
+type Options struct {
+	Recorder *Recorder
+	Secrets  Secrets
+	// Env is that of the programs which run outside for the sandbox.
+	Env environ.Env
+	// Desk and Hint serve the sandbox as a whole.
+	Desk *approval.Desk
+	Hint func(message string)
+	// Router, if set, takes the sandbox's calls, as one with many commands needs.
+	Router Router
+	// Passing has the changes to a stage go on to the workspace.
+	Passing bool
+	// Progress is shown an image's pull or build, and Debug the guest's diagnostics. Both may be nil.
+	Progress io.Writer
+	Debug    *os.File
+}
+
+// Router passes each call of a sandbox to the command that it is from.
+type Router interface {
+	supervisor.Network
+	// Orphans decides the paused calls of what ended commands left running.
+	Orphans(wire.Blocked) wire.Reply
+}
+
+// Sandbox is one that is up or being built, with its way out.
+type Sandbox struct {
+	*supervisor.Sandbox
+	Composed *compose.Plan
+	Net      *network.Network
+	Copies   *copies.Copies
+
+	options Options
+	// lookout is nil where protected names are enforced.
+	lookout *compose.Lookout
+}
+
+// Boot starts the plan's sandbox on one tier. It lasts until Close.
+func Boot(ctx context.Context, plan *resolve.Plan, tier backend.Backend, o Options) (*Sandbox, error) {
+	guest, composed, err := plan.Boot(tier, backend.Options{Context: ctx, Name: o.Recorder.Name(), Progress: o.Progress, Log: o.Debug})
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{Composed: composed, options: o}
+	s.Net, err = network.Open(ctx, composed, network.Options{
+		Desk: o.Desk, Values: o.Secrets, Hint: o.Hint, Gate: newToolCalls(plan).gate,
+		HostEnv: func() []string { return HostEnv(plan, o.Env) },
+	})
+	if err != nil {
+		return nil, errors.Join(err, supervisor.Abandon(guest))
+	}
+	services := supervisor.Services{Seed: composed.Caches.Seed, Network: s.Net}
+	if o.Router != nil {
+		services.Network, services.Orphans = o.Router, o.Router.Orphans
+	}
+	lookout := make(chan *compose.Lookout, 1)
+	go func() { lookout <- composed.NewLookout() }()
+	if s.Sandbox, err = supervisor.Open(guest, composed.Setup, services); err != nil {
+		s.Net.Close()
+		return nil, err
+	}
+	if s.Copies, err = copies.Send(guest, composed, s.Sandbox, plan.StageDir(), o.Passing || !composed.Settings.Stage); err != nil {
+		return nil, cmp.Or(s.Close(), err)
+	}
+	s.Net.Publish(s.Dial)
+	s.lookout = <-lookout
+	return s, nil
+}
+
+// Close ends every process of the sandbox, and its network.
+func (s *Sandbox) Close() error {
+	defer s.Net.Close()
+	return s.Sandbox.Close()
+}

@@ -1,0 +1,161 @@
+//go:build unix
+
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
+	"github.com/cordon-sandbox/cordon/internal/core/manage"
+	"github.com/cordon-sandbox/cordon/internal/core/resolve"
+	"github.com/cordon-sandbox/cordon/internal/net/toolgate"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
+	"github.com/cordon-sandbox/cordon/internal/policy/toolrules"
+)
+
+// toolCalls decides the tool calls that models send to one sandbox.
+type toolCalls struct {
+	plan     *resolve.Plan
+	settings *config.Loaded
+	lists    toolrules.Lists
+	// strict is set where a call that slipped by unread would break a promise.
+	strict bool
+	// numbering keeps the labels of checkpoints apart.
+	numbering sync.Mutex
+}
+
+func newToolCalls(plan *resolve.Plan) *toolCalls {
+	t := &toolCalls{plan: plan, settings: plan.Settings(), lists: plan.Tools()}
+	t.strict = t.hasRules() || !t.lists.Empty() || t.settings.Checkpoints
+	return t
+}
+
+// gate returns the gate of one connection, whose questions go to desk.
+func (t *toolCalls) gate(desk *approval.Desk, host, process string) *toolgate.Gate {
+	return &toolgate.Gate{
+		Tools: t.lists, Strict: t.strict,
+		Decide: func(ctx context.Context, call toolgate.Call) error { return t.decide(ctx, desk, process, call) },
+		Unread: func(why error) error {
+			outcome := "unread"
+			if t.strict {
+				outcome = "refused"
+				desk.Deny(approval.Denial{
+					Op: approval.OpTool, Target: "a reply from " + host, Process: process, Rule: why.Error(),
+					Fix: "only a sandbox with no command rules, tool lists or --checkpoints takes an unreadable reply",
+				})
+			}
+			return desk.Record(audit.Record{Kind: audit.KindTool, Target: host, Process: process, Outcome: outcome, Reason: why.Error()})
+		},
+	}
+}
+
+func (t *toolCalls) decide(ctx context.Context, desk *approval.Desk, process string, call toolgate.Call) error {
+	record := audit.Record{Kind: audit.KindTool, Op: call.Name, Target: call.Subject(), Process: process, Outcome: "allowed"}
+	why, fix := t.objection(ctx, desk, process, call)
+	if why == "" && t.settings.Checkpoints {
+		if label, err := t.checkpoint(ctx, call); err != nil {
+			why, fix = "no checkpoint could be taken: "+err.Error(), "mend that, or leave out --checkpoints"
+		} else {
+			record.Reason = "checkpoint " + label
+		}
+	}
+	if why != "" {
+		record.Outcome, record.Rule = "refused", why
+	}
+	if err := desk.Record(record); err != nil && why == "" {
+		why, fix = "it could not be written to the audit log", "make room, or point XDG_STATE_HOME at a folder that you can write"
+	}
+	if why == "" {
+		return nil
+	}
+	target, _ := call.Line()
+	if target == "" {
+		target = call.Name
+	}
+	desk.Deny(approval.Denial{Op: approval.OpTool, Target: target, Process: process, Rule: why, Fix: fix})
+	return errors.New(why)
+}
+
+// objection returns why a call may not run and how to allow it, or two empty strings.
+func (t *toolCalls) objection(ctx context.Context, desk *approval.Desk, process string, call toolgate.Call) (why, fix string) {
+	if !t.hasRules() && t.lists.Empty() {
+		return "", ""
+	}
+	steps, err := call.Steps()
+	if err != nil {
+		return err.Error(), rephrase
+	}
+	for _, step := range steps {
+		if why, fix = t.lists.Check(step.Tool, step.Line); why != "" {
+			if step.Tool != call.Name {
+				why = "its script calls " + step.Tool + ", and " + why
+			}
+			return why, fix
+		}
+	}
+	for _, step := range steps {
+		if why, fix = t.ruling(ctx, desk, process, step); why != "" {
+			return why, fix
+		}
+	}
+	return "", ""
+}
+
+const rephrase = "have the model write the command more simply"
+
+func (t *toolCalls) hasRules() bool {
+	return len(t.settings.Rules)+len(t.settings.UntrustedRules) > 0
+}
+
+// ruling is the objection of the command rules to one step.
+func (t *toolCalls) ruling(ctx context.Context, desk *approval.Desk, process string, step toolgate.Step) (why, fix string) {
+	if step.Line == "" || !t.hasRules() {
+		return "", ""
+	}
+	j, err := t.plan.Judge(step.Line, true)
+	switch {
+	case err != nil:
+		return err.Error(), rephrase
+	case j.Decision == shellrules.Deny:
+		return j.Reason, "change the rule in your config"
+	case j.Decision != shellrules.Ask:
+		return "", ""
+	case !desk.CanAsk():
+		return j.Reason + ", and there is nobody to ask", "answer yes on a terminal, or by --ask queue or --ask-with"
+	}
+	q := approval.Question{Op: approval.OpTool, Target: step.Line, Process: process, Reason: "the model calls " + step.Tool + "; " + j.Reason}
+	if !desk.ConfirmWhile(ctx, q, resolve.ToKeep(j)...) {
+		return j.Reason + ", and the user did not agree", "answer once or always"
+	}
+	return "", ""
+}
+
+// checkpoint takes one whose label starts with the next free number.
+func (t *toolCalls) checkpoint(ctx context.Context, call toolgate.Call) (label string, err error) {
+	t.numbering.Lock()
+	defer t.numbering.Unlock()
+	sandbox, err := manage.Locate(t.plan.Host(), t.settings.Name)
+	if err != nil {
+		return "", err
+	}
+	earlier, err := sandbox.Checkpoints(ctx)
+	if err != nil {
+		return "", err
+	}
+	last := uint64(0)
+	for _, c := range earlier {
+		digits, _, _ := strings.Cut(c.Label, "-")
+		if n, err := strconv.ParseUint(digits, 10, 24); err == nil {
+			last = max(last, n)
+		}
+	}
+	taken, err := sandbox.Checkpoint(ctx, fmt.Sprintf("%d-%s", last+1, call.Label()))
+	return taken.Label, err
+}

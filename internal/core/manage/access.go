@@ -1,0 +1,26 @@
+//go:build unix
+
+package manage
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Access says what a sandbox's own commands may do with a file.
+type Access struct{ Read, Write bool }
+
+// Access returns a judge of paths relative to the workspace.
+func (s Sandbox) Access(ctx context.Context) (func(path string) Access, error) {
+	composed, err := managedFor(ctx, s, (*held).policy)
+	if err != nil {
+		return nil, err
+	}
+	p, repositories := composed.Policy, composed.Repositories()
+	return func(path string) Access {
+		target := policy.Target{Path: filepath.Join(p.Workspace, path), Kind: policy.File}
+		return Access{p.MayRead(target).Allowed(), p.MayWrite(target, repositories).Allowed()}
+	}, nil
+}

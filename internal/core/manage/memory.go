@@ -1,0 +1,67 @@
+//go:build unix
+
+package manage
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/files/checkpoint"
+)
+
+// hasMemory reports whether the sandbox is running, on a backend that can save its processes.
+func (h *held) hasMemory() bool {
+	plan, err := h.plan()
+	return err == nil && plan.Backend().Describe().Capabilities.MemoryRewind && h.running
+}
+
+// takeWithMemory is Take for a sandbox that has memory.
+func (h *held) takeWithMemory(label string) (checkpoint.Checkpoint, error) {
+	set := h.checkpoints()
+	var line io.Closer = io.NopCloser(nil)
+	defer func() { _ = line.Close() }()
+	set.SaveMemory = func(file string) error {
+		paused, err := h.Home.RequestSave(h.ctx, kept.Save, file)
+		if err == nil {
+			line = paused
+		}
+		return err
+	}
+	return set.Take(label)
+}
+
+// stopAndRewind keeps the memory of the processes that it ends in the checkpoint that undoes it.
+func (h *held) stopAndRewind(label string) (target, undo checkpoint.Checkpoint, changes []checkpoint.RootChange, err error) {
+	set := h.checkpoints()
+	if !h.hasMemory() {
+		if err := h.stop(); err != nil {
+			return target, undo, nil, err
+		}
+		return set.Rewind(label)
+	}
+	set.SaveMemory = func(file string) error {
+		line, err := h.Home.RequestSave(h.ctx, kept.SaveAndStop, file)
+		if err != nil {
+			h.warn("undoing this rewind will bring back the files only: " + err.Error())
+			return errors.Join(h.stop(), os.Truncate(file, 0))
+		}
+		_ = line.Close()
+		return h.awaitStop(stopWithin)
+	}
+	return set.Rewind(label)
+}
+
+// resumeAt starts the sandbox with a checkpoint's processes, and reports whether it could.
+func (h *held) resumeAt(target checkpoint.Checkpoint) bool {
+	file, err := h.checkpoints().MemoryOf(target.Label)
+	if err == nil {
+		err = h.start(kept.Start{Memory: file})
+	}
+	if err != nil {
+		_ = h.awaitStop(stopWithin)
+		h.warn("only the files are back, and the processes are gone: " + err.Error())
+	}
+	return err == nil
+}

@@ -1,0 +1,129 @@
+//go:build unix
+
+package manage
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/cordon-sandbox/cordon/internal/backend/registry"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/files/stage"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+func (s Sandbox) stageOf(record *kept.Record) stage.Stage {
+	return stage.Stage{Dir: s.Home.Stage(), Workspace: record.Settings.Workspace, Progress: s.Progress}
+}
+
+func (h *held) stage() stage.Stage { return h.stageOf(h.record) }
+
+func (h *held) isStaged() bool {
+	return h.record.Settings.Stage || registry.WorksOnCopies(&h.record.Settings.Settings)
+}
+
+func (h *held) ensureStage() error {
+	if !h.isStaged() || h.stage().Exists() {
+		return nil
+	}
+	return h.stage().Create()
+}
+
+// protects judges the real workspace as the deputy would, with no grant counted:
+// a yes to a write in the copy is no yes to the host's running it.
+func (h *held) protects() (stage.Protects, error) {
+	if !h.isStaged() {
+		return nil, hint.Wrap(fmt.Errorf("the sandbox %q writes straight to its workspace", h.Home.Name), "only one that was made with --stage holds changes back")
+	}
+	composed, err := h.policy()
+	if err != nil {
+		return nil, err
+	}
+	p := *composed.Policy
+	p.Rules = []policy.Rule{{Path: p.Workspace, Writable: true}}
+	return ProtectsUnder(&p, composed), h.ensureStage()
+}
+
+// ProtectsUnder counts as protected whatever p does not let a command write.
+func ProtectsUnder(p *policy.Policy, plan *compose.Plan) stage.Protects {
+	repositories := plan.Repositories()
+	return func(path string, kind policy.Kind) bool {
+		return !p.MayWrite(policy.Target{Path: path, Kind: kind}, repositories).Allowed()
+	}
+}
+
+func (h *held) changes(paths []string) ([]stage.Change, error) {
+	protects, err := h.protects()
+	if err != nil {
+		return nil, err
+	}
+	changes, err := h.stage().Changes(paths, protects)
+	return append([]stage.Change{}, changes...), err
+}
+
+// Changes lists the staged changes at or beneath paths, which are relative to
+// the workspace. With none it lists them all.
+func (s Sandbox) Changes(ctx context.Context, paths ...string) (changes []stage.Change, err error) {
+	err = s.managed(ctx, func(h *held) (err error) {
+		list := func() (err error) {
+			changes, err = h.changes(paths)
+			return err
+		}
+		if h.record.Settings.Keep && registry.WorksOnCopies(&h.record.Settings.Settings) {
+			// A pause brings its changes back.
+			return h.paused(list)
+		}
+		return list()
+	})
+	return changes, err
+}
+
+// WriteDiff writes changes as a unified diff.
+func (s Sandbox) WriteDiff(w io.Writer, changes []stage.Change, colour bool) error {
+	record, err := s.Home.Load()
+	if err != nil {
+		return err
+	}
+	return s.stageOf(record).WriteDiff(w, changes, colour)
+}
+
+// Apply writes the staged changes at or beneath paths to the real workspace.
+// approve is asked about each protected path, and nil approves none.
+func (s Sandbox) Apply(ctx context.Context, approve func(stage.Change) bool, paths ...string) (applied stage.Result, err error) {
+	err = s.managed(ctx, func(h *held) error {
+		protects, err := h.protects()
+		if err != nil {
+			return err
+		}
+		apply := func() (err error) {
+			applied, err = h.stage().Apply(paths, protects, approve)
+			return err
+		}
+		if h.record.Settings.Keep {
+			return h.paused(apply)
+		}
+		return apply()
+	})
+	return applied, err
+}
+
+// Discard drops the staged changes. A kept sandbox is stopped, and starts again
+// from a fresh copy of the workspace. Any other is removed.
+func (s Sandbox) Discard(ctx context.Context) error {
+	return s.managed(ctx, func(h *held) error {
+		if !h.isStaged() {
+			_, err := h.protects()
+			return err
+		}
+		if err := h.stop(); err != nil {
+			return err
+		}
+		if h.record.Settings.Keep {
+			return h.stage().Discard()
+		}
+		return h.Home.Remove()
+	})
+}

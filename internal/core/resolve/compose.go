@@ -1,0 +1,167 @@
+//go:build unix
+
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
+	"github.com/cordon-sandbox/cordon/internal/plan/compose"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/proto/backend"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// Granted is what has been allowed besides the settings.
+type Granted struct {
+	Rules []policy.Rule
+	Hosts []string
+}
+
+// Grants reads the workspace's saved answers, and adds what `cordon allow` has put in record, which may be nil.
+func (p *Plan) Grants(record *kept.Record) (granted Granted, err error) {
+	answers, err := p.Store().List()
+	for _, saved := range answers {
+		switch policy.Op(saved.Op) {
+		case policy.Read, policy.Write:
+			granted.Rules = append(granted.Rules, saved.Rule("saved grant "+saved.ID))
+		case policy.Connect:
+			granted.Hosts = append(granted.Hosts, saved.Target)
+		}
+	}
+	if record != nil {
+		granted.Rules, granted.Hosts = append(granted.Rules, record.Rules...), append(granted.Hosts, record.Hosts...)
+	}
+	// A link that has since been put on a grant's way would move it elsewhere.
+	var links paths.Resolver
+	granted.Rules = slices.DeleteFunc(granted.Rules, func(r policy.Rule) bool { return links.Real(r.Path) != r.Path })
+	return granted, err
+}
+
+// Compose works out the policy on one tier, from the host's files as they are now.
+func (p *Plan) Compose(tier backend.Backend) (*compose.Plan, error) {
+	if p.record != nil {
+		if err := p.checkKept(); err != nil {
+			return nil, err
+		}
+	}
+	granted, err := p.Grants(p.record)
+	if err != nil {
+		return nil, err
+	}
+	description, mode := tier.Describe(), p.mode
+	// An engine takes its mounts at the start.
+	if !p.grantsLater || !description.Capabilities.HostFiles {
+		mode.Granted = slices.Concat(granted.Rules, mode.Granted)
+	}
+	if !p.grantsLater {
+		mode.GrantedHosts = granted.Hosts
+	}
+	return compose.New(p.Settings(), p.host, description, mode)
+}
+
+// ErrNested means that the caller is itself in a sandbox.
+var ErrNested = hint.Wrap(errors.New("this is already inside a Cordon sandbox, where a second one could enforce nothing of its own"),
+	"run the command directly: the outer policy holds for it")
+
+// CheckOutside returns ErrNested inside a sandbox.
+func CheckOutside(host state.Host) error {
+	if host.Env.Get(compose.SandboxVariable) != "" {
+		return ErrNested
+	}
+	return nil
+}
+
+// FirstAvailable calls use on each tier until this host can run one.
+func (p *Plan) FirstAvailable(use func(backend.Backend) error) error {
+	if err := CheckOutside(p.host); err != nil {
+		return err
+	}
+	var reasons error
+	for _, tier := range p.tiers {
+		err := use(tier)
+		if !errors.Is(err, backend.ErrUnavailable) {
+			return err
+		}
+		reasons = errors.Join(reasons, err)
+	}
+	return hint.Wrap(reasons, "run `cordon doctor` to see how to mend this host")
+}
+
+// Boot starts a guest on one tier, and composes its policy meanwhile.
+func (p *Plan) Boot(tier backend.Backend, options backend.Options) (backend.Guest, *compose.Plan, error) {
+	options.Net, options.ThrowAway = p.settings.EffectiveNet(), p.mode.ThrowAway
+	var guest backend.Guest
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		guest, err = tier.Start(options)
+		started <- err
+	}()
+	// The guest's start is the longer path, so it gets this thread first.
+	runtime.Gosched()
+	composed, err := p.Compose(tier)
+	if err == nil {
+		err = composed.Prepare()
+	}
+	if startErr := <-started; startErr != nil {
+		return nil, nil, startErr
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, supervisor.Abandon(guest))
+	}
+	return guest, composed, nil
+}
+
+// Composed is a plan on the tier that would run it.
+type Composed struct {
+	// Plan is nil where there would be no sandbox.
+	*compose.Plan
+	// Rules is the text that a backend hands its engine, if a person can read that.
+	Rules string
+	host  state.Host
+}
+
+const noSandboxRule = "no sandbox"
+
+// Try finds the tier that would run the plan, and composes that. It runs no command.
+func (p *Plan) Try(ctx context.Context) (*Composed, error) {
+	c := &Composed{host: p.host}
+	if p.unconfined != "" {
+		return c, nil
+	}
+	return c, p.FirstAvailable(func(tier backend.Backend) (err error) {
+		if err = probe(ctx, tier); err == nil {
+			c.Plan, err = p.Compose(tier)
+		}
+		if writer, writes := tier.(backend.RuleWriter); writes && err == nil {
+			c.Rules, err = writer.Rules(c.Setup)
+		}
+		return err
+	})
+}
+
+// probe builds an empty sandbox, and takes it down again.
+func probe(ctx context.Context, tier backend.Backend) error {
+	if !tier.Describe().QuickToTry {
+		return nil
+	}
+	guest, err := tier.Start(backend.Options{Context: ctx, Net: policy.NetOff})
+	if err != nil {
+		return err
+	}
+	empty := &policy.Policy{Net: policy.NetOff, Watch: true, Rules: []policy.Rule{{Path: "/"}}}
+	sandbox, err := supervisor.Open(guest, &wire.Setup{Policy: empty}, supervisor.Services{})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(sandbox.Ready(), sandbox.Close())
+}

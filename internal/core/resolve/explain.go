@@ -1,0 +1,94 @@
+//go:build unix
+
+package resolve
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/net/network"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
+)
+
+// Verdict is a policy's decision on one operation.
+type Verdict struct {
+	Op string `json:"op"`
+	// Target is an absolute path with its links followed, or host:port.
+	Target  string `json:"target"`
+	Allowed bool   `json:"allowed"`
+	Rule    string `json:"rule"`
+	// Fix is the flag that would allow it.
+	Fix string `json:"fix,omitempty"`
+}
+
+// Explain decides op, which is "read", "write" or "connect", on target: a
+// path, or for "connect" a host with an optional port or a Unix socket's path.
+func (p *Composed) Explain(op, target string) (Verdict, error) {
+	operation, err := policy.Choose("operation", op, []policy.Op{policy.Read, policy.Write, policy.Connect})
+	if err != nil {
+		return Verdict{}, err
+	}
+	if operation == policy.Connect && !isPath(target) {
+		return p.explainHost(target)
+	}
+	dir := p.host.Dir
+	if !filepath.IsAbs(target) && !strings.HasPrefix(target, "~") {
+		// Joining would settle .. before the links that come ahead of it.
+		target = dir + "/" + target
+	} else if strings.HasPrefix(target, "~") {
+		target = paths.Absolute(target, dir, p.host.Home)
+	}
+	t := policy.Target{Path: paths.Real(target)}
+	if p.Plan == nil {
+		return Verdict{Op: string(operation), Target: t.Path, Allowed: true, Rule: noSandboxRule}, nil
+	}
+	rules := p.Policy
+	host, _ := rules.OnHost(t.Path)
+	if info, err := os.Stat(host); err == nil && info.IsDir() {
+		t.Kind = policy.Folder
+	}
+	d := rules.Decide(operation, t, p.Repositories())
+	verdict := Verdict{Op: string(operation), Target: t.Path, Allowed: d.Allowed(), Rule: rules.Reason(d)}
+	if !verdict.Allowed {
+		verdict.Fix = approval.Fix(rules, operation, d, d.Root)
+	}
+	return verdict, nil
+}
+
+func isPath(target string) bool {
+	return strings.HasPrefix(target, "/") || strings.HasPrefix(target, ".") || strings.HasPrefix(target, "~")
+}
+
+func (p *Composed) explainHost(target string) (Verdict, error) {
+	const httpsPort = 443
+	endpoint, err := hosts.ParseEndpoint(target, httpsPort)
+	if err != nil {
+		return Verdict{}, err
+	}
+	if p.Plan == nil {
+		return Verdict{Op: string(policy.Connect), Target: endpoint.String(), Allowed: true, Rule: noSandboxRule}, nil
+	}
+	mode := p.Policy.Net
+	allowed, rule, denied := p.Network.Rules.Decide(endpoint)
+	if address, pinned := p.Network.Pins[endpoint.Host]; pinned && allowed {
+		if _, addressRule, barred := p.Network.Rules.Decide(hosts.Endpoint{Host: address.String(), Port: endpoint.Port}); barred {
+			allowed, rule, denied = false, addressRule, true
+		}
+	}
+	verdict := Verdict{Op: string(policy.Connect), Target: endpoint.String(), Allowed: allowed, Rule: rule}
+	switch {
+	case mode == policy.NetOpen:
+		verdict.Allowed, verdict.Rule = true, "network open"
+	case denied:
+		verdict.Fix = "remove the --deny-host that matches it"
+	case !allowed && mode == policy.NetOff:
+		verdict.Rule, verdict.Fix = "network off", network.Fix(mode, endpoint)
+	case !allowed:
+		verdict.Rule, verdict.Fix = "not on the allow-list", network.Fix(mode, endpoint)
+	}
+	return verdict, nil
+}

@@ -1,0 +1,296 @@
+//go:build unix
+
+// Package run carries a plan out for one command: in a sandbox of its own, in a kept one, or with none.
+package run
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/ask/audit"
+	"github.com/cordon-sandbox/cordon/internal/ask/guess"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
+	"github.com/cordon-sandbox/cordon/internal/core/exit"
+	"github.com/cordon-sandbox/cordon/internal/core/kept"
+	"github.com/cordon-sandbox/cordon/internal/core/live"
+	"github.com/cordon-sandbox/cordon/internal/core/resolve"
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/proto/wire"
+)
+
+// Client is what a caller lends to its command. The library's Cmd documents the fields.
+type Client struct {
+	Env            environ.Env
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Answerer, if it can be asked, takes the place of whomever the settings name.
+	Answerer     approval.Answerer
+	Foreground   bool
+	Warn, Hint   func(message string)
+	Progress     func(done, total int)
+	EngineOutput io.Writer
+	Debug        *os.File
+}
+
+// Heard returns a client whose Warn and Hint can be called.
+func (c Client) Heard() Client {
+	for _, tell := range []*func(string){&c.Warn, &c.Hint} {
+		if *tell == nil {
+			*tell = func(string) {}
+		}
+	}
+	return c
+}
+
+// Terminal returns the command's input if that is a terminal, and otherwise nil.
+func (c Client) Terminal() *os.File {
+	if stdin, _ := c.Stdin.(*os.File); stdin != nil && term.IsTerminal(int(stdin.Fd())) {
+		return stdin
+	}
+	return nil
+}
+
+// Asker is whom the client has at hand to answer questions.
+func (c Client) Asker() resolve.Asker {
+	return resolve.Asker{Own: c.Answerer, Terminal: c.Terminal(), Foreground: c.Foreground, Warn: c.Warn}
+}
+
+// Run is a command from start to end. It takes more than one attempt where a
+// denial cannot be paused, and a person has the command run again.
+type Run struct {
+	Client
+	ctx      context.Context
+	args     []string
+	plan     *resolve.Plan
+	settings *config.Loaded
+	recorder *live.Recorder
+	secrets  live.Secrets
+	desk     *approval.Desk
+	// output is kept only where a failure may have to be explained by it.
+	output *guess.Tail
+	// attached runs leave deciding and recording to a keeper, which sends the outcome.
+	attached bool
+	outcome  *kept.Outcome
+	// passing runs have a stage that their changes only pass through.
+	passing bool
+	// release gives up what the run holds of a named sandbox.
+	release func()
+	report  Report
+
+	mu      sync.Mutex
+	attempt *attempt
+}
+
+// attempt is one start of the command.
+type attempt struct {
+	signal func(syscall.Signal) error
+	wait   func() error
+}
+
+// New returns the run of plan. The end of ctx kills it.
+func New(ctx context.Context, plan *resolve.Plan, c Client) (r *Run, err error) {
+	c = c.Heard()
+	r = &Run{Client: c, args: plan.Args(), settings: plan.Settings(), release: func() {}}
+	r.ctx = waiting.Limited(waiting.Told(ctx, c.Warn), r.settings.Timeout)
+	r.recorder = live.NewRecorder(plan, cmp.Or(r.settings.Name, "run-"+strings.ToLower(rand.Text()[:10])), c.Env)
+	r.desk = &approval.Desk{Store: plan.Store(), Record: r.record, Require: plan.Require()}
+	if r.desk.Answerer, r.desk.Timeout, err = plan.Answerer(c.Asker()); err != nil {
+		return nil, err
+	}
+	r.desk.Resume(ctx)
+	r.plan = plan.Asking(r.desk.CanAsk())
+	return r, nil
+}
+
+// Start resolves a request and starts its command. If it fails nothing has run, and otherwise
+// Wait must be called. A run is returned, for its report, with some errors too.
+func Start(ctx context.Context, request resolve.Request, c Client) (*Run, error) {
+	r, err := resolved(ctx, request, c)
+	if err != nil {
+		return nil, err
+	}
+	if err = r.setCurrent(r.start()); err != nil {
+		r.end(err)
+	}
+	return r, err
+}
+
+// Keep makes and starts the kept sandbox that a request with no command names.
+func Keep(ctx context.Context, request resolve.Request, c Client) error {
+	r, err := resolved(ctx, request, c)
+	if err == nil {
+		_, err = r.start()
+	}
+	return err
+}
+
+func resolved(ctx context.Context, request resolve.Request, c Client) (*Run, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	plan, err := resolve.Resolve(request)
+	if err != nil {
+		return nil, err
+	}
+	return New(ctx, plan, c)
+}
+
+func (r *Run) record(records ...audit.Record) error { return r.recorder.Record(records...) }
+
+func (r *Run) current() *attempt {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.attempt
+}
+
+func (r *Run) setCurrent(a *attempt, err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.attempt = a
+	return err
+}
+
+func (r *Run) start() (*attempt, error) {
+	if err := resolve.CheckOutside(r.plan.Host()); err != nil {
+		return nil, err
+	}
+	if err := r.prepare(); err != nil {
+		return nil, err
+	}
+	if err := r.admit(); err != nil {
+		return nil, err
+	}
+	switch {
+	case r.plan.Unconfined() != "":
+		return r.startUnconfined(r.plan.Unconfined())
+	case r.plan.IsKept():
+		return r.startAttached()
+	case r.settings.Keep || r.settings.Stage:
+		return r.startNamed()
+	case r.plan.NeedsPassingStage():
+		return r.startPassing()
+	}
+	return r.startConfined()
+}
+
+// prepare does what comes before any new sandbox. A keeper fetches its own secrets.
+func (r *Run) prepare() (err error) {
+	if r.plan.IsKept() {
+		return nil
+	}
+	from, said := r.settings.FromGemini, r.plan.Warnings()
+	if from.Debug {
+		sources := strings.Join(append([]string{"the environment"}, from.Files...), ", ")
+		said = slices.Concat(said, from.Notes, []string{"DEBUG is set; Gemini's settings came from: " + sources})
+	}
+	for _, warning := range said {
+		r.Warn(warning)
+	}
+	if from.Venv {
+		if err := makeIn(r.settings.Workspace, config.GeminiVenv); err != nil {
+			return err
+		}
+	}
+	if !r.settings.Keep {
+		r.secrets, err = live.LoadSecrets(r.ctx, r.plan, r.Env)
+		r.recorder = r.recorder.Hiding(r.secrets.Values())
+	}
+	return err
+}
+
+func makeIn(workspace, folder string) error {
+	root, err := os.OpenRoot(workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return root.MkdirAll(folder, 0o755)
+}
+
+// ErrNotRunning means that there is no command to wait for or to signal.
+var ErrNotRunning = errors.New("the command is not running")
+
+// Signal sends a signal to the command. r may be nil.
+func (r *Run) Signal(signal syscall.Signal) error {
+	if r != nil {
+		if running := r.current(); running != nil {
+			return running.signal(signal)
+		}
+	}
+	return ErrNotRunning
+}
+
+// Wait waits for the command, and then until nothing of its own sandbox is left. r may be nil.
+func (r *Run) Wait() error {
+	if r == nil || r.current() == nil {
+		return ErrNotRunning
+	}
+	err := r.waitAndRetry()
+	r.end(err)
+	return err
+}
+
+// maxAttempts bounds a command that fails on something new each time.
+const maxAttempts = 10
+
+func (r *Run) waitAndRetry() error {
+	for attempts := 1; ; attempts++ {
+		err := r.current().wait()
+		failure, failed := errors.AsType[*exit.Error](err)
+		if !failed || r.output == nil || failure.Limit != "" || attempts == maxAttempts {
+			return err
+		}
+		r.desk.Resume(r.ctx)
+		retry := r.desk.Reconsider(approval.Failure{
+			Status: failure.Code, Output: r.output.String(), Dir: r.plan.Dir(), Name: filepath.Base(r.args[0]), Line: paths.QuoteAll(r.args),
+		})
+		r.output = nil
+		switch {
+		case retry.Grant != nil:
+			r.plan = r.plan.Granting(*retry.Grant)
+			err = r.setCurrent(r.startConfined())
+		case retry.Unconfined && !r.settings.Stage:
+			err = r.setCurrent(r.startUnconfined("a person's answer"))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// end records the outcome.
+func (r *Run) end(err error) {
+	_ = r.setCurrent(nil, nil)
+	r.release()
+	report := ReportOf(err)
+	report.Sandbox = r.recorder.Name()
+	report.Denials, report.Grants = r.desk.Outcome()
+	if r.outcome != nil {
+		report.Denials, report.Grants = append(report.Denials, r.outcome.Denials...), append(report.Grants, r.outcome.Grants...)
+	}
+	r.report = report
+	if r.attached || errors.Is(err, resolve.ErrNested) {
+		return
+	}
+	err = r.record(audit.Record{Kind: audit.KindExit, ExitCode: &report.ExitCode, Outcome: report.Limit})
+	if err != nil && report.ExitCode != wire.StatusFailed {
+		r.Warn(err.Error())
+	}
+}
+
+// Report returns the outcome, once Start has failed or Wait has returned.
+func (r *Run) Report() Report { return r.report }

@@ -1,0 +1,156 @@
+//go:build unix
+
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+)
+
+func newAgent() *cobra.Command {
+	command := &cobra.Command{
+		Use: "agent", Short: "Run a whole coding agent in a sandbox", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(newAgentRun(), newAgentList())
+	return command
+}
+
+func newAgentRun() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run [flags] KIT [ARG...]",
+		Short: "Run an agent, with its API key kept outside",
+		Long: `Run an agent in a new sandbox, as its kit says. Flags before the kit are
+Cordon's, and the rest are the agent's. See the kits with: cordon agent ls`,
+		Example: `  cordon agent run gemini
+  cordon agent run --allow-registry pip claude -p 'mend the tests'
+  cordon agent run --checkpoints codex
+  cordon agent run --dry-run gemini`,
+		ValidArgsFunction: completeKits,
+	}
+	flags := addRunFlags(command)
+	settings := &flags.options
+	command.Flags().StringVar(&settings.Name, "name", "", "call the sandbox `NAME`")
+	command.Flags().BoolVar(&settings.Keep, "keep", false, "leave the sandbox running, for cordon exec")
+	command.Flags().BoolVar(&settings.Stage, "stage", false, "work on a copy of the workspace, until cordon apply")
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return hint.Wrap(errors.New("there is no kit to run"), "name one from `cordon agent ls`, as in: cordon agent run gemini")
+		}
+		if len(args) > 1 && args[1] == "--" {
+			args = slices.Delete(args, 1, 2)
+		}
+		agent := cordon.Agent(command.Context(), args[0], args[1:]...)
+		agent.Options, agent.Stdin, agent.Progress = flags.options, os.Stdin, newProgress()
+		if flags.dryRun {
+			return showAgentPlan(agent, *flags.asJSON)
+		}
+		return runAgent(agent, *flags)
+	}
+	return command
+}
+
+func runAgent(agent *cordon.AgentCmd, flags runFlags) error {
+	if flags.debug {
+		if plan, err := agent.Plan(); err == nil {
+			printAgentPlan(os.Stderr, plan)
+		}
+		agent.Debug, flags.debug = os.Stderr, false
+	}
+	err := flags.runWith(&agent.Cmd, agent.Run)
+	if _, failed := errors.AsType[exitStatus](err); err != nil && !failed {
+		return err
+	}
+	o := agent.Options
+	switch name := o.Name; {
+	case flags.quiet:
+	case o.Checkpoints || o.Keep && !flags.options.Keep:
+		say(fmt.Sprintf("list the steps with `cordon checkpoints %s`, go back with `cordon rewind %[1]s LABEL`, and finish with `cordon rm %[1]s`", name))
+	case name != flags.options.Name:
+		say("the sandbox is named " + name)
+	}
+	if o.Stage && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+		return cmp.Or(offerStaged(o.Name), err)
+	}
+	return err
+}
+
+func showAgentPlan(agent *cordon.AgentCmd, asJSON bool) error {
+	plan, err := agent.Plan()
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(plan)
+	}
+	printAgentPlan(os.Stdout, plan)
+	return nil
+}
+
+func printAgentPlan(w io.Writer, plan *cordon.AgentPlan) {
+	rows := func(label string, values ...string) {
+		for _, value := range values {
+			fmt.Fprintf(w, "%-*s  %s\n", len("workspace"), label, display.Clean(value))
+		}
+	}
+	var words []string
+	for _, word := range plan.Command {
+		words = append(words, paths.Quote(word))
+	}
+	rows("kit", plan.Kit.Name+"  ("+plan.Kit.Source+")")
+	rows("command", strings.Join(words, " "))
+	rows("install", plan.Install)
+	rows("login", plan.Login)
+	rows("home", plan.Home+"  (seeded from "+cmp.Or(plan.SeededFrom, "nothing")+")")
+	rows("protected", plan.Protected...)
+	rows("set", plan.Env...)
+	printPlan(w, plan.Plan)
+}
+
+func newAgentList() *cobra.Command {
+	command := &cobra.Command{Use: "ls", Short: "List the kits", Args: cobra.NoArgs}
+	asJSON := addJSONFlag(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		kits, err := cordon.Kits()
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(kits)
+		}
+		t := display.NewTable(os.Stdout)
+		t.Row("KIT", "AGENT", "KEY", "SOURCE")
+		for _, kit := range kits {
+			if kit.Problem != "" {
+				say(kit.Problem)
+			}
+			t.Row(kit.Name, cmp.Or(kit.Description, kit.Program, "(cannot be used)"), cmp.Or(append(kit.Keys, "-")...), kit.Source)
+		}
+		return t.Flush()
+	}
+	return command
+}
+
+func completeKits(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	var names []string
+	kits, _ := cordon.Kits()
+	for _, kit := range kits {
+		names = append(names, kit.Name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,92 @@
+//go:build unix
+
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
+)
+
+func newCheckpoint() *cobra.Command {
+	command := &cobra.Command{
+		Use: "checkpoint NAME [LABEL]", Short: "Record a sandbox's workspace and temp folder",
+		Example: "  cordon checkpoint dev before-refactor", Args: cobra.RangeArgs(1, 2),
+	}
+	asJSON := addJSONFlag(command)
+	return onSandbox(command, func(s *cordon.Sandbox, label []string) error {
+		taken, err := s.Checkpoint(strings.Join(label, ""))
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(taken)
+		}
+		fmt.Println(taken.Label)
+		return nil
+	})
+}
+
+func newCheckpoints() *cobra.Command {
+	command := &cobra.Command{Use: "checkpoints NAME", Short: "List a sandbox's checkpoints", Example: "  cordon checkpoints dev", Args: cobra.ExactArgs(1)}
+	asJSON := addJSONFlag(command)
+	return onSandbox(command, func(s *cordon.Sandbox, _ []string) error {
+		all, err := s.Checkpoints()
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(all)
+		}
+		t := display.NewTable(os.Stdout)
+		for _, c := range all {
+			size := fmt.Sprintf("%.1f MB", float64(c.Bytes)/1e6)
+			if c.Memory > 0 {
+				size += fmt.Sprintf(", and %.0f MB of memory", float64(c.Memory)/1e6)
+			}
+			t.Row(c.Label, c.Created.Local().Format(time.DateTime), fmt.Sprintf("%d files", c.Files), size)
+		}
+		return t.Flush()
+	})
+}
+
+func newRewind() *cobra.Command {
+	command := &cobra.Command{
+		Use: "rewind NAME [LABEL]", Short: "Take a sandbox's workspace and temp folder back to a checkpoint",
+		Long: `Take a sandbox's workspace and temp folder back to a checkpoint, by default the newest.
+
+A checkpoint is taken first, so that this can be undone. The sandbox's processes are ended.
+On the microvm backend, those of the checkpoint then carry on.`,
+		Example: "  cordon rewind dev --dry-run\n  cordon rewind dev before-refactor", Args: cobra.RangeArgs(1, 2),
+	}
+	dryRun := command.Flags().Bool("dry-run", false, "show what would change, and change nothing")
+	asJSON := addJSONFlag(command)
+	return onSandbox(command, func(s *cordon.Sandbox, label []string) error {
+		rewind := s.Rewind
+		if *dryRun {
+			rewind = s.PreviewRewind
+		}
+		done, err := rewind(strings.Join(label, ""))
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(done)
+		}
+		t := display.NewTable(os.Stdout)
+		for _, change := range done.Changes {
+			t.Row(change.Action, change.Path)
+		}
+		if err := t.Flush(); err != nil || done.Undo == nil {
+			return err
+		}
+		say("back at " + done.Target.Label + "; to undo: cordon rewind " + command.Flags().Arg(0) + " " + done.Undo.Label)
+		return nil
+	})
+}

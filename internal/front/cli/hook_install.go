@@ -1,0 +1,107 @@
+//go:build unix
+
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/base/environ"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/front/hook"
+)
+
+func newHookInstall() *cobra.Command {
+	command := &cobra.Command{
+		Use: "install [flags] AGENT", Short: "Add the hook, with these policy flags, to your settings for gemini, claude or codex",
+		Example: "  cordon hook install claude\n  cordon hook install --allow-registry npm --idle-timeout 2h codex",
+	}
+	parse := addHookArgs(command)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		given, err := parse(args)
+		if given == nil {
+			return err
+		}
+		return given.install()
+	}
+	return command
+}
+
+func (h *hookArgs) install() error {
+	host, err := state.Current()
+	if err != nil {
+		return err
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	// A bad flag would otherwise block each of the agent's calls.
+	if err := (cordon.Caller{}).Check(h.options); err != nil {
+		return err
+	}
+	program, err := lastingPath(paths.Real(dir))
+	if err != nil {
+		return err
+	}
+	file := h.agent.SettingsFile(host.Home)
+	text, changed, err := hook.EditFile(file, hook.Installation{Agent: h.agent, Program: program, Args: h.words}.Add)
+	if err != nil {
+		return err
+	}
+	outcome := "The hook is already in"
+	if changed {
+		outcome = "Added the hook to"
+	}
+	fmt.Printf("%s %s.\n%s\n", outcome, paths.ForShell(file, host.Home), h.agent.Advice)
+	fmt.Println("The agent's own command rules now see only Cordon's wrapper: move any that deny to Cordon's config.")
+	for _, obstacle := range h.agent.Obstacles(text) {
+		say(h.agent.Name + " will not run the hook until you mend " + paths.ForShell(file, host.Home) + ": " + obstacle)
+	}
+	return nil
+}
+
+// lastingPath names this binary as PATH does, since a package manager's link
+// outlasts the version that it leads to.
+func lastingPath(workspace string) (string, error) {
+	self, err := os.Executable()
+	for _, folder := range environ.Env(os.Environ()).SearchOutside(workspace) {
+		if link := filepath.Join(folder, "cordon"); err == nil && paths.Real(link) == paths.Real(self) {
+			return link, nil
+		}
+	}
+	return self, err
+}
+
+func newHookUninstall() *cobra.Command {
+	return &cobra.Command{
+		Use: "uninstall AGENT", Short: "Take the hook out of your settings for gemini, claude or codex",
+		Example: "  cordon hook uninstall claude", Args: cobra.ExactArgs(1), ValidArgs: hook.Names(),
+		RunE: func(_ *cobra.Command, args []string) error {
+			agent, err := hook.Find(args[0])
+			if err != nil {
+				return err
+			}
+			host, err := state.Current()
+			if err != nil {
+				return err
+			}
+			file := agent.SettingsFile(host.Home)
+			_, changed, err := hook.EditFile(file, agent.Remove)
+			if err != nil {
+				return err
+			}
+			outcome := "There is no hook of Cordon's in"
+			if changed {
+				outcome = "Removed the hook from"
+			}
+			fmt.Printf("%s %s.\n", outcome, paths.ForShell(file, host.Home))
+			return nil
+		},
+	}
+}

@@ -1,0 +1,147 @@
+//go:build unix
+
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-sandbox/cordon"
+	"github.com/cordon-sandbox/cordon/internal/base/display"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
+)
+
+func openSandbox(name string) (*cordon.Sandbox, error) {
+	s, err := cordon.OpenSandbox(name)
+	if err == nil {
+		s.Warn, s.Progress = say, newProgress()
+	}
+	return s, err
+}
+
+// addWaitFlag adds --timeout, and returns the context in which that bounds each wait for another process.
+func addWaitFlag(command *cobra.Command) func() context.Context {
+	limit := addSettingFlags(command, func(s cordon.Setting) bool { return s.Key == "timeout" })
+	flag := command.Flags().Lookup("timeout")
+	flag.Usage, flag.Annotations = "give up, with status 124, after waiting `TIME` for another process", nil
+	return func() context.Context { return waiting.Limited(command.Context(), limit.options.Timeout) }
+}
+
+// onSandbox makes a command whose first argument names a sandbox.
+func onSandbox(command *cobra.Command, run func(s *cordon.Sandbox, rest []string) error) *cobra.Command {
+	ctx := addWaitFlag(command)
+	command.ValidArgsFunction = completeNames
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		s, err := openSandbox(args[0])
+		if err != nil {
+			return err
+		}
+		return run(s.WithContext(ctx()), args[1:])
+	}
+	return command
+}
+
+func completeNames(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	var names []string
+	all, _ := cordon.Sandboxes()
+	for _, info := range all {
+		names = append(names, info.Name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func newExec() *cobra.Command {
+	command := &cobra.Command{
+		Use: "exec [flags] NAME -- COMMAND [ARG...]", Short: "Run a command in a kept sandbox, starting it again if need be",
+		Example: "  cordon run --keep --name dev -p 3000 -- sh -c 'npm run dev &'\n  cordon exec dev -- curl localhost:3000",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	flags := &runFlags{policyFlags: addSettingFlags(command, func(s cordon.Setting) bool { return s.PerCommand })}
+	flags.addOutcomeFlags(command)
+	command.ValidArgsFunction = completeNames
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		s, err := openSandbox(args[0])
+		if err != nil {
+			return err
+		}
+		if len(args) == 1 {
+			return hint.Wrap(errors.New("there is no command to run"), "name one, as in: cordon exec NAME -- make test")
+		}
+		return flags.run(s.Command(command.Context(), args[1], args[2:]...))
+	}
+	return command
+}
+
+func newList() *cobra.Command {
+	command := &cobra.Command{Use: "ls", Short: "List the named sandboxes", Example: "  cordon ls --json", Args: cobra.NoArgs}
+	asJSON := addJSONFlag(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		all, err := cordon.Sandboxes()
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(all)
+		}
+		t := display.NewTable(os.Stdout)
+		for _, info := range all {
+			if info.Staged {
+				info.Profile += ", staged"
+			}
+			t.Row(info.Name, info.State, info.Profile, info.Workspace)
+		}
+		return t.Flush()
+	}
+	return command
+}
+
+func newAllow() *cobra.Command {
+	command := &cobra.Command{
+		Use: "allow NAME [--read PATH] [--write PATH] [--allow-host HOST]", Short: "Widen a kept sandbox, also for what is running in it",
+		Example: "  cordon allow dev --write ~/datasets --allow-host example.com", Args: cobra.ExactArgs(1),
+	}
+	flags := addSettingFlags(command, func(s cordon.Setting) bool { return slices.Contains([]string{"read", "write", "allow_hosts"}, s.Key) })
+	command.MarkFlagsOneRequired("read", "write", "allow-host")
+	return onSandbox(command, func(s *cordon.Sandbox, _ []string) error {
+		given := flags.options
+		return s.Allow(cordon.Widening{Read: given.Read, Write: given.Write, AllowHosts: given.AllowHosts})
+	})
+}
+
+func newStop() *cobra.Command {
+	return onSandbox(&cobra.Command{
+		Use: "stop NAME", Short: "End a kept sandbox's processes, and keep its files", Example: "  cordon stop dev", Args: cobra.ExactArgs(1),
+	}, func(s *cordon.Sandbox, _ []string) error { return s.Stop() })
+}
+
+func newRemove() *cobra.Command {
+	command := &cobra.Command{
+		Use: "rm NAME...", Short: "Remove sandboxes, with their private files and checkpoints", Example: "  cordon rm dev",
+		Args: cobra.MinimumNArgs(1), ValidArgsFunction: completeNames,
+	}
+	force := command.Flags().BoolP("force", "f", false, "drop staged changes too")
+	ctx := addWaitFlag(command)
+	remove := func(name string) error {
+		s, err := cordon.Caller{}.NamedSandbox(name)
+		if err != nil {
+			return err
+		}
+		s.Warn = say
+		return s.WithContext(ctx()).Remove(*force)
+	}
+	command.RunE = func(_ *cobra.Command, names []string) (err error) {
+		for _, name := range names {
+			err = errors.Join(err, remove(name))
+		}
+		return err
+	}
+	return command
+}
