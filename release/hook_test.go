@@ -49,7 +49,8 @@ func TestAnInstalledHookCarriesOn(t *testing.T) {
 
 func TestGeminisApprovalModeHolds(t *testing.T) {
 	eachWorld(t, "trusted", func(_ *testing.T, w world) {
-		const line = `echo "$FROM_GEMINI,$FROM_BASHRC"; touch new || echo refused; touch "$OTHER/included/new" || echo refused`
+		const line = `echo "$FROM_GEMINI,$FROM_BASHRC"; ` +
+			`touch new || echo refused; touch "$OTHER/included/new" || echo refused`
 		w.hooked("cordon hook gemini", "BeforeTool", "run_shell_command", "planning", line).
 			Want("trusted,sourced\nrefused\nrefused")
 	})

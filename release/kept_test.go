@@ -38,7 +38,9 @@ func (w world) restart(sandbox string) (then, now policy) {
 	w.t.Helper()
 	w.in(sandbox, "true").WantExit(0)
 	listing := w.Cordon("audit", "ls", "--json", "--kind", "policy", "--sandbox", sandbox).WantExit(0).Stdout
-	starts := slices.DeleteFunc(testbed.Decode[[]struct{ Policy policy }](w.t, listing), func(r struct{ Policy policy }) bool {
+	type record struct{ Policy policy }
+	// What `cordon allow` adds has no backend.
+	starts := slices.DeleteFunc(testbed.Decode[[]record](w.t, listing), func(r record) bool {
 		return r.Policy.Backend == ""
 	})
 	if len(starts) < 2 {
@@ -86,9 +88,9 @@ func TestAKeptSandboxKeepsItsNetworkRules(t *testing.T) {
 	eachFull(t, func(t *testing.T, w world) {
 		s := serve(t, sitePort)
 		serve(t, hostPort)
-		for _, script := range []string{get("good.wild.test", "/"), get("later.test", "/"), "curl -fsS localhost:" + hostPort} {
-			w.in("full", script).Want("hello")
-		}
+		w.in("full", get("good.wild.test", "/")).Want("hello")
+		w.in("full", get("later.test", "/")).Want("hello")
+		w.in("full", "curl -fsS localhost:"+hostPort).Want("hello")
 		w.wantRefused("full", get("bad.wild.test", "/"), get("unlisted.test", "/"), get("localhost", "/"),
 			get("api.test", "/v1/admin"), get("api.test", "/v2/page"), get("api.test", "/v1/page -X DELETE"))
 
@@ -127,8 +129,9 @@ func TestAKeptSandboxKeepsItsToolRules(t *testing.T) {
 			{"run_shell_command", "git untrusted", "Cordon refused", "the untrusted workspace's rule denies it"},
 			{"run_shell_command", "git gemini", "Cordon refused", "Gemini's untrusted rule denies it"},
 		} {
-			send := fmt.Sprintf(`/v1beta/models/m:generateContent -d '{"name":%q,"args":{"command":%q}}'`, call.tool, call.line)
-			if r := w.in("full", get("api.test", send)).WantExit(0); !strings.Contains(r.Stdout, call.want) {
+			body := fmt.Sprintf(`{"name":%q,"args":{"command":%q}}`, call.tool, call.line)
+			send := get("api.test", "/v1beta/models/m:generateContent -d '"+body+"'")
+			if r := w.in("full", send).WantExit(0); !strings.Contains(r.Stdout, call.want) {
 				t.Errorf("want %q, since %s\n%s", call.want, call.why, r)
 			}
 		}
@@ -142,8 +145,8 @@ func TestAKeptSandboxKeepsItsToolRules(t *testing.T) {
 func TestAKeptSandboxKeepsItsLimits(t *testing.T) {
 	eachFull(t, func(t *testing.T, w world) {
 		// Use of the CPU cannot be told without a stopwatch, so this checks the means.
-		const cpus = `probe cpus; group=$(grep -E '^0::|[:,]cpu[:,]' /proc/self/cgroup | cut -d: -f3)
-			for g in $group; do cat /sys/fs/cgroup/cpu$g/cpu.cfs_quota_us /sys/fs/cgroup$g/cpu.max; done 2>/dev/null; true`
+		const cpus = `probe cpus; cd /sys/fs/cgroup; group=$(grep -E '^0::|[:,]cpu[:,]' /proc/self/cgroup | cut -d: -f3)
+			for g in $group; do cat cpu$g/cpu.cfs_quota_us .$g/cpu.max; done 2>/dev/null; true`
 		if r := w.in("full", cpus); !strings.HasPrefix(r.Stdout, "1\n") && !strings.Contains(r.Stdout, "\n100000") {
 			t.Errorf("want one CPU, by affinity or by a cgroup\n%s", r)
 		}

@@ -43,18 +43,24 @@ func (p Programs) fill() error {
 	if err := os.Mkdir(p.Dir(), 0o755); err != nil {
 		return err
 	}
-	var packages []string
-	if given == "" {
-		packages = append(packages, module+"/cmd/cordon")
-	} else if err := p.copyIn(given, "cordon"); err != nil {
-		return fmt.Errorf("CORDON_TEST_BINARY: %w", err)
-	}
-	if given == "" || p.copyIn(filepath.Join(filepath.Dir(given), "probe"), "probe") != nil {
-		build := exec.Command("go", append([]string{"build", "-o", p.Dir() + "/", module + "/internal/testbed/probe"}, packages...)...)
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("building the programs under test: %w\n%s", err, out)
+	const probe = module + "/internal/testbed/probe"
+	var err error
+	switch {
+	case given != "" && raceWanted():
+		err = errors.New("CORDON_TEST_RACE builds a binary of its own, so unset CORDON_TEST_BINARY")
+	case raceWanted():
+		err = errors.Join(p.buildWithRaceDetector(), p.compile("CGO_ENABLED=0", probe))
+	case given == "":
+		err = p.compile("CGO_ENABLED=0", probe, module+"/cmd/cordon")
+	default:
+		if err = p.copyIn(given, "cordon"); err != nil {
+			err = fmt.Errorf("CORDON_TEST_BINARY: %w", err)
+		} else if p.copyIn(filepath.Join(filepath.Dir(given), "probe"), "probe") != nil {
+			err = p.compile("CGO_ENABLED=0", probe)
 		}
+	}
+	if err != nil {
+		return err
 	}
 	// The caller's umask may have shut other users out.
 	return errors.Join(
@@ -62,6 +68,15 @@ func (p Programs) fill() error {
 		os.Chmod(p.Cordon(), 0o755),
 		os.Chmod(filepath.Join(p.Dir(), "probe"), 0o755),
 	)
+}
+
+func (p Programs) compile(variable string, args ...string) error {
+	build := exec.Command("go", append([]string{"build", "-o", p.Dir() + "/"}, args...)...)
+	build.Env = append(os.Environ(), variable)
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building the programs under test: %w\n%s", err, out)
+	}
+	return nil
 }
 
 // copyIn makes a copy, since the original may be out of an ordinary user's reach.

@@ -70,7 +70,7 @@ func (target Target) At(t testing.TB, root string) *Fixture {
 		"PATH=" + searchPath(), "LANG=C.UTF-8", "TERM=xterm", "GIT_CONFIG_NOSYSTEM=1",
 		"GITHUB_TOKEN=" + Secret,
 	}, toolManagerEnv()...)
-	f.env = slices.Concat(f.env, target.Backend.Env, target.engineEnv(t))
+	f.env = slices.Concat(f.env, programs.raceEnv(), target.Backend.Env, target.engineEnv(t))
 
 	f.Mkdir(f.Workspace)
 	f.Mkdir(f.Other)

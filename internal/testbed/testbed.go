@@ -10,6 +10,7 @@
 package testbed
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -33,7 +34,7 @@ func WithPrograms(run func() int) int {
 	}
 	status := run()
 	deleteContainers()
-	if err := programs.Remove(); err != nil {
+	if err := errors.Join(programs.checkRaces(), programs.Remove()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}

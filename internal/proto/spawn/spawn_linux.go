@@ -76,11 +76,13 @@ func (k Kind) start() (Process, error) {
 	defer runtime.UnlockOSThread()
 	defer setTimerSlack(0)
 	setTimerSlack(time.Millisecond)
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{GuestName}, &syscall.ProcAttr{
+	guest := &syscall.ProcAttr{
 		// A second processor would only slow its start. It adds more by itself.
 		Env: []string{"GOMAXPROCS=1", "GODEBUG=containermaxprocs=0,updatemaxprocs=0"}, Dir: "/", Sys: k.attributes(),
 		Files: []uintptr{uintptr(null), uintptr(null), log, uintptr(stream[1]), uintptr(files[1])},
-	})
+	}
+	reportRaces(guest)
+	pid, err := syscall.ForkExec("/proc/self/exe", []string{GuestName}, guest)
 	if err != nil {
 		_, _ = syscall.Close(stream[0]), syscall.Close(files[0])
 	}

@@ -1,0 +1,7 @@
+//go:build !race
+
+package spawn
+
+import "syscall"
+
+func reportRaces(*syscall.ProcAttr) {}
