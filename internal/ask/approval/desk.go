@@ -182,13 +182,21 @@ func (d *Desk) put(wanted context.Context, q Question, keep []Saved) Answer {
 	if answer == Always && len(keep) == 0 {
 		answer = Once
 	}
+	// The record comes first, or a yes that had none would hold in every later run.
+	answer = d.recorded(record, answer, err)
 	if answer == Always {
-		if err = d.Store.Add(keep...); err != nil {
-			answer = Once
+		if err := d.Store.Add(keep...); err != nil {
+			return d.recorded(record, Once, err)
 		}
 	}
-	if record.Answer = string(answer); err != nil {
-		record.Reason = err.Error()
+	return answer
+}
+
+// recorded returns answer once the audit log has it, and otherwise Deny.
+func (d *Desk) recorded(record audit.Record, answer Answer, why error) Answer {
+	record.Answer = string(answer)
+	if why != nil {
+		record.Reason = why.Error()
 	}
 	if d.Record(record) != nil {
 		return Deny
