@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/files/tree"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
@@ -30,6 +31,8 @@ func isShown(e tree.Entry) bool { return !strings.Contains(e.Path, "hidden") }
 func newHost(t testing.TB, serve func(wire.Transfer, io.ReadWriter)) (h *Host, top string) {
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
+	// A guest may send a folder that even its owner cannot enter.
+	t.Cleanup(func() { check(t, state.RemoveTree(top)) })
 	check(t, os.Mkdir(top+"/host", 0o755))
 	return &Host{
 		Roots: []Root{{From: top + "/host", To: top + "/guest", Folder: true, Shows: isShown, Takes: isShown}}, Spool: top + "/spool",
