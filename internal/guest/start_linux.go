@@ -34,6 +34,12 @@ func (g *guest) confined(exec *wire.Exec, handed []int, start func() error) (err
 		})
 		return <-done
 	}
+	// A sandbox's only command starts in a view that has just been built.
+	if g.view != nil && (g.setup.Kept || !exec.Last) {
+		if err := g.view.Refresh(); err != nil {
+			return err
+		}
+	}
 	wall := g.deputy.Policy()
 	var ruleset *landlock.Ruleset
 	if g.setup.Wall == wire.Landlock {

@@ -148,7 +148,6 @@ func (c *call) detach() {
 // unlocked runs slow work within an action, while other calls go on.
 func (c *call) unlocked(work func()) {
 	c.detach()
-	c.forgetFolder()
 	c.mu.Unlock()
 	defer c.mu.Lock()
 	work()

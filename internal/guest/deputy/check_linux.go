@@ -79,9 +79,8 @@ func (c *call) changed(err error, entries ...*entry) error {
 		if err != nil {
 			break
 		}
-		if c.trackSharedMemory(e); e.is(unix.S_IFDIR) {
-			c.forgetFolder()
-		} else if e.is(unix.S_IFLNK) {
+		c.trackSharedMemory(e)
+		if e.is(unix.S_IFLNK) {
 			c.repos.Forget()
 		}
 		if c.hasMounts() {

@@ -41,7 +41,6 @@ type Deputy struct {
 	watches    map[uint32]*watch
 	repos      gitrepo.Guard
 	own        ownThings
-	lastFolder lastFolder
 	lastCaller lastCaller
 	lastTable  lastTable
 	// revealed has every grant that was ever mounted, for whichever command.

@@ -102,7 +102,6 @@ func (c *call) throughGateway(socket int, to netip.AddrPort) (err error) {
 		outcome <- err
 	}()
 	// Most connections are made sooner than another thread could take over.
-	c.forgetFolder()
 	c.mu.Unlock()
 	select {
 	case err = <-outcome:

@@ -80,6 +80,25 @@ var errUnnamed = errors.New("the file has no path")
 
 // lookUp finds what a location means to the caller.
 func (c *call) lookUp(l location, follow bool) (*entry, error) {
+	const attempts = 8
+	for range attempts {
+		before := c.replacements()
+		// If the view changed on the way, the path may have led to another file than the caller sees.
+		if e, err := c.lookUpOnce(l, follow); c.replacements() == before {
+			return e, err
+		}
+	}
+	return nil, unix.ESTALE
+}
+
+func (c *call) replacements() uint64 {
+	if c.view == nil {
+		return 0
+	}
+	return c.view.Replacements()
+}
+
+func (c *call) lookUpOnce(l location, follow bool) (*entry, error) {
 	full, err := c.absolute(l)
 	if err != nil {
 		return nil, err
@@ -152,7 +171,22 @@ func (c *call) absolute(l location) (string, error) {
 	if errors.Is(err, unix.ENOENT) {
 		return "", unix.EBADF
 	}
+	if err == nil && c.isLeftBehind(procName(l.dir), base) {
+		return "", errUnnamed
+	}
 	return base + "/" + l.path, err
+}
+
+// isLeftBehind reports whether the caller's link leads to a folder that the
+// view has replaced, and so not to what is at path now.
+func (c *call) isLeftBehind(link, path string) bool {
+	var held, named unix.Stat_t
+	if c.replacements() == 0 || c.nested.Load() ||
+		unix.Fstatat(c.proc, c.procPath(link), &held, 0) != nil || !linux.Is(&held, unix.S_IFDIR) {
+		return false
+	}
+	err := unix.Fstatat(c.view.Root(), "."+path, &named, 0)
+	return errors.Is(err, unix.ENOENT) || err == nil && linux.IDOf(&held) != linux.IDOf(&named)
 }
 
 func procName(fd int) string {
@@ -202,12 +236,11 @@ func (c *call) open(path string) (*entry, error) {
 	if name == "" {
 		name = "."
 	}
-	var dir int
-	var err error
-	if root == c.hostRoot && !private {
-		dir, err = c.hostFolder(folder)
-	} else {
-		dir, err = c.keep(linux.FolderHandle(root, folder))
+	dir, err := c.keep(linux.FolderHandle(root, folder))
+	if c.view != nil && root == c.hostRoot {
+		if err := c.view.Follow(path); err != nil {
+			return nil, err
+		}
 	}
 	if err != nil {
 		if private {

@@ -103,27 +103,56 @@ func (v *View) layFor(rule policy.Rule) error {
 // substitute mounts the folders of options in the deputy's own namespace, so
 // that nothing else has to know of them.
 func (v *View) substitute(options Options) error {
-	for _, s := range []struct {
-		source string
-		root   int
-		path   string
-	}{{options.Temp, v.skeleton, "/tmp"}, {options.Stage, v.hostRoot, v.policy.Workspace}} {
-		if s.source == "" {
-			continue
+	if options.Temp != "" {
+		if err := v.makeFolder("/tmp", 0o1777); err != nil {
+			return err
 		}
-		if s.root == v.skeleton {
-			if err := v.makeFolder(s.path, 0o1777); err != nil {
-				return err
-			}
+		if err := showAs(options.Temp, v.skeleton, "/tmp"); err != nil {
+			return err
 		}
-		tree, err := clone(unix.AT_FDCWD, s.source, unix.MOUNT_ATTR_NODEV)
-		if err == nil {
-			err = unix.MoveMount(tree, "", s.root, "."+s.path, unix.MOVE_MOUNT_F_EMPTY_PATH)
-			linux.Close(tree)
-		}
-		if err != nil {
-			return fmt.Errorf("showing %s as %s: %w", s.source, s.path, err)
-		}
+	}
+	if v.stage == "" {
+		return nil
+	}
+	return v.mountStage()
+}
+
+func (v *View) mountStage() error {
+	if err := showAs(v.stage, v.hostRoot, v.workspace); err != nil {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.staged = identify(v.stage)
+	return nil
+}
+
+// keepStage mounts the stage again if the host has put another folder in the
+// workspace's place, where the deputy would otherwise write.
+func (v *View) keepStage() error {
+	if v.stage == "" {
+		return nil
+	}
+	if now := identify(v.workspace); now == v.staged || !now.isFolder {
+		return nil
+	}
+	// The deputy may have opened the user's own folder just now.
+	defer v.replacements.Add(1)
+	if old, known := v.placed[v.workspace]; known {
+		// The stage is the same, but what showed it may have gone with the old folder.
+		v.notePlaced(v.workspace, placement{source: old.source, under: old.under})
+	}
+	return v.mountStage()
+}
+
+func showAs(source string, root int, path string) error {
+	tree, err := clone(unix.AT_FDCWD, source, unix.MOUNT_ATTR_NODEV)
+	if err == nil {
+		err = unix.MoveMount(tree, "", root, "."+path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+		linux.Close(tree)
+	}
+	if err != nil {
+		return fmt.Errorf("showing %s as %s: %w", source, path, err)
 	}
 	return nil
 }

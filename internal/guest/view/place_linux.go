@@ -64,6 +64,9 @@ func (v *View) placeFromHost(path string, n *node, under cover) error {
 	// The host's /tmp and /dev show only where a rule of their own says so.
 	above := v.tree.find(read.Rule.Path)
 	visible := exists && read.Allowed() && (above == nil || above.role != scratch && above.role != deviceFolder)
+	if v.isChosen(path, n, read.Rule) {
+		defer v.notePlaced(path, placement{source, identityOf(&stat), under})
+	}
 
 	switch {
 	case exists && linux.Is(&stat, unix.S_IFLNK):
@@ -155,7 +158,12 @@ func (v *View) rebuild(path string, n *node, under cover, stat *unix.Stat_t) err
 		return err
 	}
 	source, _ := v.policy.OnHost(path)
-	folder := &rebuiltFolder{source: source, changed: stat.Ctim, entries: map[string]linux.FileID{}}
+	folder := &rebuiltFolder{source: source, changed: settled(stat), entries: map[string]identity{}}
+	if !under.isSkeleton() {
+		// This mount falls off with the host's folder, and a new one there would show its secrets.
+		defer v.notePlaced(path, placement{source, identityOf(stat), under})
+		folder.held, _ = os.OpenFile(source, unix.O_PATH, 0)
+	}
 	v.setRebuilt(path, folder)
 	names := linux.Names(source)
 	// A folder that cannot be listed still leads to what the policy names.
@@ -167,7 +175,7 @@ func (v *View) rebuild(path string, n *node, under cover, stat *unix.Stat_t) err
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		folder.entries[name] = folder.identify(name)
+		v.setEntry(folder, name, folder.identify(name))
 		if err := v.place(paths.Child(path, name), n.children[name], skeletonReadOnly); err != nil {
 			return err
 		}

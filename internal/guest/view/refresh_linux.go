@@ -22,19 +22,21 @@ const refreshEvery = 100 * time.Millisecond
 type rebuiltFolder struct {
 	source  string
 	changed unix.Timespec
-	entries map[string]linux.FileID
+	// held, if set, keeps a new folder of that name from getting the same inode.
+	held *os.File
+	// entries is changed under the view's lock.
+	entries map[string]identity
 }
 
-func (f *rebuiltFolder) identify(name string) linux.FileID {
-	var stat unix.Stat_t
-	if unix.Lstat(paths.Child(f.source, name), &stat) != nil {
-		return linux.FileID{}
+func (f *rebuiltFolder) identify(name string) identity { return identify(paths.Child(f.source, name)) }
+
+// settled returns a folder's time of change, or zero if that is so fresh that
+// another change could follow unseen, since times are coarse.
+func settled(stat *unix.Stat_t) unix.Timespec {
+	if time.Since(time.Unix(stat.Ctim.Unix())) > refreshEvery {
+		return stat.Ctim
 	}
-	if linux.Is(&stat, unix.S_IFLNK) {
-		// No mount holds on to a link, so a new one may get the same inode.
-		return linux.FileID{Device: uint64(stat.Mtim.Nano()), Inode: stat.Ino}
-	}
-	return linux.IDOf(&stat)
+	return unix.Timespec{}
 }
 
 func (v *View) setRebuilt(path string, folder *rebuiltFolder) {
@@ -50,21 +52,31 @@ func (v *View) serve() {
 		case job := <-v.jobs:
 			job()
 		case <-tick.C:
-			v.refreshAll()
+			// The next command or write meets the same error, and is refused.
+			_ = v.refreshAll()
 		}
 	}
 }
 
-func (v *View) refreshAll() {
+// Refresh shows all that the host has done so far.
+func (v *View) Refresh() error { return v.do(v.refreshAll) }
+
+func (v *View) refreshAll() error {
+	if err := v.keepStage(); err != nil {
+		return err
+	}
+	v.refreshRebuilt()
+	v.refreshPlaced()
+	return nil
+}
+
+func (v *View) refreshRebuilt() {
 	for path, folder := range maps.Clone(v.rebuilt) {
 		var stat unix.Stat_t
 		if v.rebuilt[path] != folder || unix.Lstat(folder.source, &stat) != nil || stat.Ctim == folder.changed {
 			continue
 		}
-		// Times are coarse, so a change this fresh may be followed by an unseen one.
-		if time.Since(time.Unix(stat.Ctim.Unix())) > refreshEvery {
-			folder.changed = stat.Ctim
-		}
+		folder.changed = settled(&stat)
 		for _, name := range slices.AppendSeq(linux.Names(folder.source), maps.Keys(folder.entries)) {
 			// An entry that cannot be mirrored stays out, which is the safe side.
 			_ = v.refreshEntry(path, folder, name)
@@ -96,21 +108,33 @@ func (v *View) refreshEntry(folderPath string, folder *rebuiltFolder, name strin
 	if now == folder.entries[name] {
 		return nil
 	}
-	if folder.entries[name] = now; now == (linux.FileID{}) {
+	err := v.replace(paths.Child(folderPath, name), folder.entries[name], skeletonReadOnly)
+	// Only now, or the deputy would go ahead of the view.
+	v.setEntry(folder, name, now)
+	return err
+}
+
+func (v *View) setEntry(folder *rebuiltFolder, name string, file identity) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if file == (identity{}) {
 		delete(folder.entries, name)
+	} else {
+		folder.entries[name] = file
 	}
-	path := paths.Child(folderPath, name)
-	if err := v.remove(path); err != nil {
-		return err
-	}
-	return v.place(path, v.tree.find(path), skeletonReadOnly)
 }
 
 // remove takes path out of the skeleton. The kernel detaches what another
 // namespace has mounted on it.
 func (v *View) remove(path string) error {
 	v.mu.Lock()
-	maps.DeleteFunc(v.rebuilt, func(folder string, _ *rebuiltFolder) bool { return paths.Within(folder, path) })
+	for at, folder := range v.rebuilt {
+		if paths.Within(at, path) {
+			_ = folder.held.Close() // It may be nil.
+			delete(v.rebuilt, at)
+		}
+	}
+	maps.DeleteFunc(v.placed, func(placed string, _ placement) bool { return paths.Beneath(placed, path) })
 	v.mu.Unlock()
 	skeleton, err := os.OpenRoot(linux.FDPath(v.skeleton))
 	if err != nil {
@@ -143,7 +167,7 @@ func (v *View) Reveal(rule policy.Rule) error {
 func (v *View) expect(path string) error {
 	source, _ := paths.Split(path)
 	if v.rebuilt[source] == nil {
-		folder := &rebuiltFolder{source: source, entries: map[string]linux.FileID{}}
+		folder := &rebuiltFolder{source: source, entries: map[string]identity{}}
 		for _, name := range linux.Names(source) {
 			folder.entries[name] = folder.identify(name)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -33,8 +34,15 @@ type View struct {
 	layers      []string
 	layersTried int
 
+	// stage is the folder that stands in for workspace, if any.
+	stage, workspace string
+	replacements     atomic.Uint64
+
+	// mu lets the deputy read the rest while the view's thread changes it.
 	mu      sync.RWMutex
 	rebuilt map[string]*rebuiltFolder
+	placed  map[string]placement
+	staged  identity
 }
 
 // Options are the ways to put something else in place of the host's files.
@@ -51,8 +59,9 @@ type Options struct {
 // mount and user namespaces of its own. Its /proc becomes that of the sandbox.
 func Build(p *policy.Policy, options Options) (*View, error) {
 	v := &View{
-		throwAway: options.ThrowAway, policy: p.With(), tree: newTree(p),
-		jobs: make(chan func()), root: -1, rebuilt: map[string]*rebuiltFolder{},
+		policy: p, tree: newTree(p), jobs: make(chan func()), root: -1,
+		throwAway: options.ThrowAway, stage: options.Stage, workspace: p.Workspace,
+		rebuilt: map[string]*rebuiltFolder{}, placed: map[string]placement{},
 	}
 	linux.OnOwnThread(v.serve)
 	return v, v.do(func() error {
