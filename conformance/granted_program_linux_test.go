@@ -7,7 +7,7 @@ import (
 )
 
 func TestTheTopProcessExecsAProgramGrantedLive(t *testing.T) {
-	testbed.On(t, []string{"namespaces", "landlock"}, func(t *testing.T, target testbed.Target) {
+	testbed.On(t, bothTiers, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Host(`cp /bin/sh "$OTHER/sh"`)
 		r := f.Run(`exec "$OTHER/sh" -c 'echo ran; exit 7'`, "--profile", "strict-open", f.Answerer("echo once"))

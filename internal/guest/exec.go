@@ -19,8 +19,6 @@ type job struct {
 	exited <-chan int
 	// leader is the line to the launcher that leads its terminal, if it has one.
 	leader *os.File
-	// processCeiling is its RLIMIT_NPROC, or 0.
-	processCeiling int
 }
 
 // events sends Events from several goroutines.
@@ -46,6 +44,9 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 		exec.Env = withImageEnvironment(exec.Env)
 	}
 	g.leadToDoors(exec.Env)
+	launchers := int32(g.planLaunch(exec).launchers())
+	g.launchers.Add(launchers)
+	defer g.launchers.Add(-launchers)
 	streams, err := g.connect(exec)
 	var j *job
 	if err == nil {
@@ -76,7 +77,7 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	if exec.WatchModes {
 		go streams.watchModes(done, func() { out.send(wire.Event{WantsKeys: true}) })
 	}
-	verdict := g.watchLimits(j)
+	verdict := g.watchLimits()
 	last := j.wait(out)
 	last.Limit = verdict()
 	if exec.Last {

@@ -60,6 +60,8 @@ type guest struct {
 	starting sync.Mutex
 	// newest is the command that started last.
 	newest atomic.Uint32
+	// launchers counts those that the running commands were started by.
+	launchers atomic.Int32
 
 	// built is closed when the set-up has succeeded or failed.
 	built chan struct{}
@@ -151,7 +153,7 @@ func (g *guest) takeDown() {
 	g.children.close()
 	g.killAll()
 	if g.mediator != nil {
-		g.mediator.Close()
+		g.mediator.RemoveSharedMemory()
 	}
 	_ = RemoveFolders(g.setup)
 }

@@ -38,6 +38,17 @@ const planFormat = "%t %d %d %d"
 func (p launchPlan) limits() bool { return p.cgroups > 0 || p.processCeiling > 0 }
 func (p launchPlan) needed() bool { return p.lead || p.limits() }
 
+// launchers counts the one that leads a session, and the one that becomes the command.
+func (p launchPlan) launchers() (count int) {
+	if p.lead {
+		count++
+	}
+	if p.limits() {
+		count++
+	}
+	return count
+}
+
 func (p launchPlan) args(program string, args []string) []string {
 	plan := fmt.Sprintf(planFormat, p.lead, p.terminal, p.cgroups, p.processCeiling)
 	return slices.Concat([]string{launcherName, plan, program}, args)

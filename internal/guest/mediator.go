@@ -15,7 +15,7 @@ type mediator interface {
 	Hold(work func())
 	NoteStdio(fd int)
 	Serves(netip.AddrPort) bool
-	Close()
+	RemoveSharedMemory()
 }
 
 // noDeputy stands where the engine is the only wall, and nothing inside pauses a call.
@@ -26,4 +26,4 @@ func (noDeputy) EndGrants(uint32)           {}
 func (noDeputy) Hold(work func())           { work() }
 func (noDeputy) NoteStdio(int)              {}
 func (noDeputy) Serves(netip.AddrPort) bool { return true }
-func (noDeputy) Close()                     {}
+func (noDeputy) RemoveSharedMemory()        {}

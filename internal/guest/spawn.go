@@ -15,13 +15,15 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
+func (g *guest) planLaunch(exec *wire.Exec) launchPlan {
+	return launchPlan{lead: exec.HasTerminal(), cgroups: len(g.cgroups), processCeiling: g.processCeiling()}
+}
+
 // spawn starts a command, through the launcher if it needs one.
 func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 	g.starting.Lock()
 	defer g.starting.Unlock()
-	j := &job{processCeiling: g.processCeiling(exec)}
-	files := stdio[:]
-	plan := launchPlan{lead: exec.HasTerminal(), cgroups: len(g.cgroups), processCeiling: j.processCeiling}
+	j, plan, files := &job{}, g.planLaunch(exec), stdio[:]
 	if plan.needed() {
 		self, err := g.openSelf()
 		if err != nil {

@@ -31,9 +31,9 @@ func (*guest) buildWall(setup *wire.Setup) error {
 
 func (*guest) confined(_ *wire.Exec, _ []int, start func() error) error { return start() }
 
-func (*guest) standBy()                       {}
-func (*guest) processCeiling(*wire.Exec) int  { return 0 }
-func (*guest) watchLimits(*job) func() string { return func() string { return "" } }
+func (*guest) standBy()                   {}
+func (*guest) processCeiling() int        { return 0 }
+func (*guest) watchLimits() func() string { return func() string { return "" } }
 
 // passInbound connects to a server inside, for a client of a published port.
 func (*guest) passInbound(inbound wire.Inbound, channel *wire.Channel) {

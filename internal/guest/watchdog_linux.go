@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -17,54 +18,76 @@ import (
 // watchdog enforces the limits that no cgroup does, by looking often.
 type watchdog struct {
 	*guest
-	job *job
 	hit atomic.Pointer[string]
 }
 
 const watchdogEvery = 10 * time.Millisecond
 
 // watchLimits watches the whole sandbox, until a newer command's watchdog takes over.
-func (g *guest) watchLimits(j *job) (verdict func() string) {
-	dog := &watchdog{guest: g, job: j}
+func (g *guest) watchLimits() (verdict func() string) {
+	dog := &watchdog{guest: g}
 	if limits := g.setup.Watchdog; limits.Memory == 0 && limits.Pids == 0 {
 		return dog.verdict
 	}
 	g.watchdog.Store(dog)
 	go func() {
 		for ; g.watchdog.Load() == dog; time.Sleep(watchdogEvery) {
-			if dog.look(0) {
+			limit := dog.look(0)
+			if limit != "" {
 				g.killAll()
+			}
+			if limit == wire.LimitMemory {
+				// Left there, those files would end every later command.
+				g.mediator.RemoveSharedMemory()
 			}
 		}
 	}()
 	return dog.verdict
 }
 
-// look records a limit that is hit, counting gone tasks that have just ended,
-// and reports whether it takes a kill to enforce it.
-func (d *watchdog) look(gone int) (kill bool) {
+// look records and returns a limit that is exceeded, counting gone tasks that have just ended.
+func (d *watchdog) look(gone int) (limit string) {
 	limits := d.setup.Watchdog
 	pids := d.members().List()
 	tasks, resident := gone, int64(0)
 	for _, pid := range pids {
-		if status := linux.ProcFile(pid, "status"); pid != d.job.pid || d.job.leader == nil {
-			tasks += int(linux.Field(status, "Threads", 10))
-			resident += residentMemory(status)
-		}
+		status := linux.ProcFile(pid, "status")
+		tasks += threads(status)
+		resident += residentMemory(status)
 	}
-	var limit string
+	var inFiles int64
+	if limits.Memory > 0 && d.deputy != nil {
+		inFiles = d.deputy.SharedMemorySize()
+	}
 	switch {
-	case limits.Memory > 0 && resident > limits.Memory && proportionalMemory(pids) > limits.Memory:
-		limit, kill = wire.LimitMemory, true
-	case d.job.processCeiling > 0 && tasks+d.overhead(d.job.leader != nil)+1 >= d.job.processCeiling:
+	case limits.Memory > 0 && resident+inFiles > limits.Memory && proportionalMemory(pids, inFiles) > limits.Memory:
+		limit = wire.LimitMemory
+	case limits.Pids > 0 && tasks > limits.Pids && gone+d.commandTasks(pids) > limits.Pids:
 		limit = wire.LimitPids
-	case limits.Pids > 0 && tasks > limits.Pids:
-		limit, kill = wire.LimitPids, true
 	default:
-		return false
+		return ""
 	}
 	d.hit.Store(&limit)
-	return kill
+	return limit
+}
+
+func threads(status []byte) int { return int(linux.Field(status, "Threads", 10)) }
+
+// commandTasks counts the tasks of pids, without those of Cordon's launchers.
+func (g *guest) commandTasks(pids []int) (tasks int) {
+	own := 0
+	for _, pid := range pids {
+		// The name comes first, since a launcher may become its command in between.
+		isLauncher := bytes.HasPrefix(linux.ProcFile(pid, "cmdline"), []byte(launcherName+"\x00"))
+		count := threads(linux.ProcFile(pid, "status"))
+		tasks += count
+		if isLauncher {
+			own += count
+		}
+	}
+	// Any process can take that name, so it excuses no more than the real ones can have.
+	const launcherThreads = 12
+	return tasks - min(own, int(g.launchers.Load())*launcherThreads)
 }
 
 // residentMemory leaves out the pages of files, where the kernel tells them apart. gVisor does not.
@@ -74,15 +97,18 @@ func residentMemory(status []byte) int64 {
 }
 
 // proportionalMemory counts shared pages once. It is too slow for every look.
-func proportionalMemory(pids []int) (total int64) {
+// inFiles is the size of the sandbox's files in /dev/shm, which may be mapped too.
+func proportionalMemory(pids []int, inFiles int64) int64 {
+	var private, shared int64
 	for _, pid := range pids {
 		rollup := linux.ProcFile(pid, "smaps_rollup")
 		if len(rollup) == 0 {
-			total += residentMemory(linux.ProcFile(pid, "status"))
+			private += residentMemory(linux.ProcFile(pid, "status"))
 		}
-		total += int64(linux.Field(rollup, "Pss_Anon", 10)+linux.Field(rollup, "Pss_Shmem", 10)+linux.Field(rollup, "SwapPss", 10)) << 10
+		private += int64(linux.Field(rollup, "Pss_Anon", 10)+linux.Field(rollup, "SwapPss", 10)) << 10
+		shared += int64(linux.Field(rollup, "Pss_Shmem", 10)) << 10
 	}
-	return total
+	return private + max(shared, inFiles)
 }
 
 // verdict names the limit that the command hit, or is empty.
@@ -96,26 +122,20 @@ func (d *watchdog) verdict() string {
 	return ""
 }
 
-// launcherThreads is about what the Go runtime starts for a launcher.
-const launcherThreads = 6
-
-// overhead counts Cordon's own tasks in the sandbox.
-func (g *guest) overhead(hasLeader bool) int {
-	tasks := int(linux.Field(linux.ProcFile(os.Getpid(), "status"), "Threads", 10))
-	if hasLeader {
-		tasks += launcherThreads
-	}
-	return tasks
-}
-
-// processCeiling is the RLIMIT_NPROC that enforces --pids, where one can: it
-// counts within a user namespace since Linux 5.14, and never binds root.
-func (g *guest) processCeiling(exec *wire.Exec) int {
+// processCeiling is the RLIMIT_NPROC that holds a fork bomb between two looks,
+// where one can: it counts within a user namespace since Linux 5.14, and never
+// binds root. It cannot be the limit itself, since it counts the guest's threads
+// too, of which each paused call takes one.
+func (g *guest) processCeiling() int {
 	if g.setup.Watchdog.Pids == 0 || g.view == nil || os.Geteuid() == 0 || !linux.KernelAtLeast(5, 14) {
 		return 0
 	}
-	// The deputy's and the reaper's threads are yet to start.
-	return g.setup.Watchdog.Pids + g.overhead(exec.HasTerminal()) + 2
+	const guestThreads = 64
+	var inherited unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NPROC, &inherited) != nil {
+		return 0
+	}
+	return int(min(2*uint64(g.setup.Watchdog.Pids)+guestThreads, inherited.Cur, math.MaxInt32))
 }
 
 // pinToCores keeps this thread's children to as many cores as cpus needs.

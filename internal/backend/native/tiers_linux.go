@@ -28,7 +28,7 @@ func Tiers(forced string) ([]backend.Backend, error) {
 
 func (t tier) Describe() backend.Description {
 	full := t.wall == wire.Mounts
-	d := backend.Description{Name: Name, Tier: string(t.wall), LimitMeans: limitMeans, QuickToTry: true, Capabilities: backend.Capabilities{
+	d := backend.Description{Name: Name, Tier: string(t.wall), LimitMeans: t.limitMeans, QuickToTry: true, Capabilities: backend.Capabilities{
 		ProcessIsolation: full, PrivateTmp: full, PrivateNetwork: full, TransparentNetwork: full, HideInWorkspace: full,
 		RemapMounts: full, NestedSandboxes: full, Watch: true, OptionalWatch: full, ThrowAway: full, Stage: full,
 		HostFiles: true, SharedFiles: true, HostSockets: true, DirectNetwork: true,
@@ -64,7 +64,15 @@ func split(limits policy.Limits) (byCgroup, byGuest policy.Limits) {
 	}
 }
 
-func limitMeans(limits policy.Limits) []string {
+// filesInMemory says how the watchdog treats files that take memory without being mapped.
+func (t tier) filesInMemory() string {
+	if t.wall == wire.Mounts {
+		return "files in a private /tmp and /dev/shm can take as much again, and memfds count only while mapped"
+	}
+	return "files in /dev/shm count, but deleted ones, memfds and those on another tmpfs only while mapped"
+}
+
+func (t tier) limitMeans(limits policy.Limits) []string {
 	_, byGuest := split(limits)
 	var means []string
 	add := func(set, inGuest bool, what, fallback string) {
@@ -76,9 +84,9 @@ func limitMeans(limits policy.Limits) []string {
 		}
 	}
 	add(limits.Memory > 0, byGuest.Memory > 0, fmt.Sprintf("--memory %d bytes", limits.Memory),
-		"a watchdog adds up resident memory every 10 ms, and kills the sandbox above the limit")
+		"a watchdog adds up resident memory every 10 ms, and kills the sandbox above the limit; "+t.filesInMemory())
 	add(limits.Pids > 0, byGuest.Pids > 0, fmt.Sprintf("--pids %d", limits.Pids),
-		"RLIMIT_NPROC for an ordinary user in namespaces, otherwise a watchdog that counts every 10 ms and kills")
+		"a watchdog counts processes and threads every 10 ms, and kills the sandbox above the limit")
 	add(limits.CPUs > 0, byGuest.CPUs > 0, fmt.Sprintf("--cpus %g", limits.CPUs),
 		fmt.Sprintf("CPU affinity, which rounds up to %g whole cores", math.Ceil(limits.CPUs)))
 	return means

@@ -1,6 +1,8 @@
 package deputy
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -70,8 +72,27 @@ func (c *call) trackSharedMemory(e *entry) {
 	}
 }
 
-// Close removes what commands left in the host's shared memory.
-func (d *Deputy) Close() {
+// SharedMemorySize adds up the files that commands have made in the host's shared memory.
+func (d *Deputy) SharedMemorySize() (bytes int64) {
+	if d.hasMounts() {
+		return 0
+	}
+	d.mu.Lock()
+	names := slices.Collect(maps.Keys(d.own.sharedMemory))
+	d.mu.Unlock()
+	counted := map[linux.FileID]bool{}
+	for _, name := range names {
+		var stat unix.Stat_t
+		if unix.Lstat(paths.Child(sharedMemory, name), &stat) == nil && !counted[linux.IDOf(&stat)] {
+			counted[linux.IDOf(&stat)] = true
+			bytes += stat.Blocks * 512
+		}
+	}
+	return bytes
+}
+
+// RemoveSharedMemory removes what commands left in the host's shared memory.
+func (d *Deputy) RemoveSharedMemory() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for name := range d.own.sharedMemory {
@@ -79,6 +100,7 @@ func (d *Deputy) Close() {
 			_ = unix.Rmdir(path)
 		}
 	}
+	clear(d.own.sharedMemory)
 }
 
 // openDevice serves pseudo-terminals under Landlock, where /dev/pts also holds
