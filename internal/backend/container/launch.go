@@ -33,7 +33,9 @@ func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Runni
 		return engine.Running{}, err
 	}
 	if c.wall == wire.Engine {
-		layout.SealSubmounts()
+		if err := layout.SealSubmounts(); err != nil {
+			return engine.Running{}, err
+		}
 	}
 	name := engine.UniqueName()
 	args, err := c.runArguments(name, options.Name, setup.Policy, layout)

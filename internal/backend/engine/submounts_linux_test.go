@@ -18,8 +18,8 @@ func TestSealSubmounts(t *testing.T) {
 		"granted":   {[]Mount{outer, {"/dev/pts", "/x/pts", true, true}}, false},
 	} {
 		l := &Layout{Mounts: c.mounts}
-		if l.SealSubmounts(); slices.Contains(l.Mounts, sealed) != c.want {
-			t.Errorf("%s: the mounts are %v", name, l.Mounts)
+		if err := l.SealSubmounts(); err != nil || slices.Contains(l.Mounts, sealed) != c.want {
+			t.Errorf("%s: the mounts are %v, and the error %v", name, l.Mounts, err)
 		}
 	}
 }

@@ -5,9 +5,8 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
-
-	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
 // chmodAt follows no link. Before Linux 6.6 only /proc offers that for a path that cannot be read.
@@ -48,9 +47,9 @@ func syncFileSystem(fd int) error {
 }
 
 func mountPoints() (points []string, err error) {
-	table, err := os.ReadFile("/proc/self/mountinfo")
-	for _, mount := range linux.ParseMounts(table) {
-		points = append(points, mount.Point)
+	mounts, err := mountinfo.GetMounts(nil)
+	for _, mount := range mounts {
+		points = append(points, mount.Mountpoint)
 	}
 	return points, err
 }

@@ -1,9 +1,12 @@
 package deputy
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"slices"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
@@ -76,14 +79,19 @@ func (c *call) sandboxName(handle int, path string) (string, error) {
 		return "", errUnnamed
 	}
 	candidates := []string{path}
-	theirs, found := findMount(linux.ParseMounts(linux.ProcFile(int(c.Thread), "mountinfo")), place.Mnt_id)
-	if !found || !paths.Within(path, theirs.Point) {
+	mounts, err := mountsOf(int(c.Thread))
+	at := slices.IndexFunc(mounts, func(m *mountinfo.Info) bool { return uint64(m.ID) == place.Mnt_id })
+	if err != nil || at < 0 || !paths.Within(path, mounts[at].Mountpoint) {
 		return "", errUnnamed
 	}
-	inFilesystem := paths.Rebase(path, theirs.Point, theirs.Root)
-	for _, ours := range linux.ParseMounts(linux.ProcFile(os.Getpid(), "mountinfo")) {
-		if ours.Device == theirs.Device && paths.Within(inFilesystem, ours.Root) {
-			candidates = append(candidates, paths.Rebase(inFilesystem, ours.Root, ours.Point))
+	theirs := mounts[at]
+	inFilesystem := paths.Rebase(path, theirs.Mountpoint, theirs.Root)
+	if mounts, err = mountsOf(os.Getpid()); err != nil {
+		return "", errUnnamed
+	}
+	for _, ours := range mounts {
+		if deviceOf(ours) == deviceOf(theirs) && paths.Within(inFilesystem, ours.Root) {
+			candidates = append(candidates, paths.Rebase(inFilesystem, ours.Root, ours.Mountpoint))
 			if paths.Within(inFilesystem, view.SkeletonFolder) {
 				candidates = append(candidates, paths.Rebase(inFilesystem, view.SkeletonFolder, "/"))
 			}
@@ -94,17 +102,14 @@ func (c *call) sandboxName(handle int, path string) (string, error) {
 			return candidate, nil
 		}
 	}
-	if len(candidates) == 1 && theirs.Kind == "tmpfs" {
+	if len(candidates) == 1 && theirs.FSType == "tmpfs" {
 		return "", errForeign
 	}
 	return "", errUnnamed
 }
 
-func findMount(mounts []linux.Mount, id uint64) (linux.Mount, bool) {
-	for _, m := range mounts {
-		if m.ID == id {
-			return m, true
-		}
-	}
-	return linux.Mount{}, false
+func mountsOf(pid int) ([]*mountinfo.Info, error) {
+	return mountinfo.GetMountsFromReader(bytes.NewReader(linux.ProcFile(pid, "mountinfo")), nil)
 }
+
+func deviceOf(m *mountinfo.Info) uint64 { return unix.Mkdev(uint32(m.Major), uint32(m.Minor)) }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/policy"
@@ -88,8 +89,8 @@ func (c *call) foreignSocketHandle(l location) (int, error) {
 	if unix.Fstat(handle, &stat) != nil || unix.Fstatfs(handle, &filesystem) != nil || filesystem.Type != unix.TMPFS_MAGIC {
 		return -1, unix.EACCES
 	}
-	device := strconv.Itoa(int(unix.Major(stat.Dev))) + ":" + strconv.Itoa(int(unix.Minor(stat.Dev)))
-	if slices.ContainsFunc(linux.ParseMounts(linux.ProcFile(os.Getpid(), "mountinfo")), func(m linux.Mount) bool { return m.Device == device }) {
+	ours, err := mountsOf(os.Getpid())
+	if err != nil || slices.ContainsFunc(ours, func(m *mountinfo.Info) bool { return deviceOf(m) == stat.Dev }) {
 		return -1, unix.EACCES
 	}
 	return handle, nil

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/moby/sys/mountinfo"
 )
 
 func must(t *testing.T, err error) {
@@ -80,7 +82,7 @@ func TestSweepAndClose(t *testing.T) {
 	}
 	const noProcess = maxPids + 1
 	elsewhere := named(noProcess, "other-namespace")
-	held, err := lock(elsewhere)
+	held, err := claim(elsewhere)
 	must(t, err)
 	defer func() { must(t, held.Close()) }()
 	survives := map[string]bool{path: true, elsewhere: true, named(os.Getpid(), "new"): true, named(noProcess, "dead"): false}
@@ -135,7 +137,9 @@ func TestLocate(t *testing.T) {
 		{"2:cpu,cpuacct:/box/user\n1:cpuset:/\n", mount("/box", "", "cgroup none rw,cpu,cpuacct"), all, []site{{top + "/user", false, all[2:]}}},
 		{"2:cpu:/boxer\n", mount("/box", "", "cgroup none rw,cpu"), all, nil},
 	} {
-		if got := locate(c.membership, c.mountinfo, c.wanted); !reflect.DeepEqual(got, c.want) {
+		mounts, err := mountinfo.GetMountsFromReader(strings.NewReader(c.mountinfo), nil)
+		must(t, err)
+		if got := locate(c.membership, mounts, c.wanted); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%q in %q: got %v, want %v", c.membership, c.mountinfo, got, c.want)
 		}
 	}
@@ -150,9 +154,10 @@ func TestUnifiedSettings(t *testing.T) {
 }
 
 func FuzzMounted(f *testing.F) {
-	f.Add(`1 1 0:1 /a /c\040g rw - cgroup2 none rw`, "/a/b")
-	f.Fuzz(func(t *testing.T, mountinfo, path string) {
-		if top, dir, ok := mounted(mountinfo, "", path); ok && filepath.IsAbs(top) && !strings.HasPrefix(dir, top) {
+	f.Add("/a", "/c g", "/a/b")
+	f.Fuzz(func(t *testing.T, root, point, path string) {
+		mounts := []*mountinfo.Info{{Root: root, Mountpoint: point, FSType: "cgroup2"}}
+		if top, dir, ok := mounted(mounts, "", path); ok && filepath.IsAbs(top) && !strings.HasPrefix(dir, top) {
 			t.Errorf("%q is outside %q", dir, top)
 		}
 	})

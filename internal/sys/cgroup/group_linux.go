@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
 )
 
 const (
@@ -70,7 +72,7 @@ func (g *Group) add(s site, leaf string, l Limits) error {
 	if err := os.Mkdir(path, 0o755); err != nil {
 		return err
 	}
-	dir, err := lock(path)
+	dir, err := claim(path)
 	if err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
@@ -147,19 +149,20 @@ func sweep(parent string) {
 		if !ours || err != nil || !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
 			continue
 		}
-		if dir, err := lock(filepath.Join(parent, entry.Name())); err == nil {
+		if dir, err := claim(filepath.Join(parent, entry.Name())); err == nil {
 			_ = unix.Rmdir(dir.Name()) // the kernel refuses unless it is empty
 			_ = dir.Close()
 		}
 	}
 }
 
-func lock(path string) (*os.File, error) {
+// claim opens a group's folder and locks it, unless its run is alive.
+func claim(path string) (*os.File, error) {
 	dir, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	if err := lock.Try(dir, lock.Exclusive); err != nil {
 		return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), dir.Close())
 	}
 	return dir, nil

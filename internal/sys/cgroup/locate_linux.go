@@ -4,9 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
@@ -65,11 +65,13 @@ func sitesFor(l Limits) []site {
 	if len(wanted) == 0 {
 		return nil
 	}
-	return locate(readFile("/proc/self/cgroup"), readFile("/proc/self/mountinfo"), wanted)
+	// With no table there is no site, and the caller enforces the limits another way.
+	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup", "cgroup2"))
+	return locate(readFile("/proc/self/cgroup"), mounts, wanted)
 }
 
 // locate finds one site in each hierarchy that has a wanted controller.
-func locate(membership, mountinfo string, wanted []controller) []site {
+func locate(membership string, mounts []*mountinfo.Info, wanted []controller) []site {
 	var sites []site
 	for line := range strings.Lines(membership) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
@@ -78,11 +80,11 @@ func locate(membership, mountinfo string, wanted []controller) []site {
 		}
 		var s site
 		if names, path := fields[1], fields[2]; names == "" {
-			if top, own, ok := mounted(mountinfo, "", path); ok {
+			if top, own, ok := mounted(mounts, "", path); ok {
 				s = delegatedSite(top, own, wanted)
 			}
 		} else if offered := among(wanted, strings.Split(names, ",")); len(offered) > 0 {
-			if _, own, ok := mounted(mountinfo, offered[0], path); ok && writable(own) {
+			if _, own, ok := mounted(mounts, offered[0], path); ok && writable(own) {
 				s = site{dir: own, controllers: offered}
 			}
 		}
@@ -116,35 +118,22 @@ func delegatedSite(top, own string, wanted []controller) site {
 
 // mounted returns the mount point of the hierarchy that has c, or of the unified
 // one if c is "", and the folder there for the cgroup path.
-func mounted(mountinfo string, c controller, path string) (top, dir string, ok bool) {
+func mounted(mounts []*mountinfo.Info, c controller, path string) (top, dir string, ok bool) {
 	if strings.HasPrefix(path, "/..") {
 		return "", "", false // outside our cgroup namespace
 	}
 	// A later mount may cover an earlier one.
-	for _, line := range slices.Backward(strings.Split(mountinfo, "\n")) {
-		before, after, _ := strings.Cut(line, " - ")
-		mount, filesystem := strings.Fields(before), strings.Fields(after)
-		if len(mount) < 5 || len(filesystem) < 3 {
+	for _, mount := range slices.Backward(mounts) {
+		hasController := mount.FSType == "cgroup" && slices.Contains(strings.Split(mount.VFSOptions, ","), string(c))
+		if matches := hasController || c == "" && mount.FSType == "cgroup2"; !matches {
 			continue
 		}
-		hasController := filesystem[0] == "cgroup" && slices.Contains(strings.Split(filesystem[2], ","), string(c))
-		if matches := hasController || c == "" && filesystem[0] == "cgroup2"; !matches {
-			continue
-		}
-		top = filepath.Clean(unescape(mount[4]))
-		if inside, err := filepath.Rel(unescape(mount[3]), path); err == nil && filepath.IsLocal(inside) {
+		top = filepath.Clean(mount.Mountpoint)
+		if inside, err := filepath.Rel(mount.Root, path); err == nil && filepath.IsLocal(inside) {
 			return top, filepath.Join(top, inside), true
 		}
 	}
 	return "", "", false
-}
-
-// unescape undoes mountinfo's octal escapes, such as \040 for a space.
-func unescape(field string) string {
-	if text, err := strconv.Unquote(`"` + strings.ReplaceAll(field, `"`, `\"`) + `"`); err == nil {
-		return text
-	}
-	return field
 }
 
 func among(wanted []controller, names []string) []controller {
