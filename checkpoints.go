@@ -45,3 +45,8 @@ func (s *Sandbox) WriteDiffSince(w io.Writer, label string, show func(path strin
 func (s *Sandbox) Rewind(label string) (done Rewinding, err error) {
 	return s.manage().Rewind(s.ctx, label)
 }
+
+// SetCheckpointQuota changes how many bytes the sandbox's checkpoints may take. None is dropped until the next is taken.
+func (s *Sandbox) SetCheckpointQuota(bytes int64) error {
+	return s.manage().SetCheckpointQuota(s.ctx, bytes)
+}

@@ -167,6 +167,9 @@ func (s *Sandbox) Access() (judge func(path string) Access, err error) {
 // Stop ends the sandbox's processes. Its files, grants and checkpoints stay.
 func (s *Sandbox) Stop() error { return s.manage().Stop(s.ctx) }
 
+// ClearTemp stops the sandbox and empties its temp folder. It works on a disk that this has filled.
+func (s *Sandbox) ClearTemp() error { return s.manage().ClearTemp(s.ctx) }
+
 // Remove stops the sandbox and deletes its private files and checkpoints. Without
 // force it refuses to lose staged changes.
 func (s *Sandbox) Remove(force bool) error { return s.manage().Remove(s.ctx, force) }

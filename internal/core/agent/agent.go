@@ -101,7 +101,7 @@ func (a *Agent) Start(ctx context.Context, client run.Client) (*run.Run, error) 
 func (a *Agent) attempt(ctx context.Context, client run.Client) (*run.Run, error) {
 	started, err := run.Start(ctx, a.Request, client)
 	if _, cannotRun := errors.AsType[*exit.ExecError](err); cannotRun && a.Request.Options.Keep {
-		err = errors.Join(err, a.onSandbox(func(s manage.Sandbox) error { return s.Remove(ctx, true) }))
+		err = errors.Join(err, a.onSandbox(func(s manage.Sandbox) error { return s.Remove(ctx, false) }))
 	}
 	return started, err
 }

@@ -4,6 +4,7 @@
 package copies
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -24,8 +25,13 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
 )
 
+// ErrNotBack means that the sandbox still has the only copy of some changes.
+var ErrNotBack = errors.New("the sandbox's changes did not come back")
+
 // Copies are those of one sandbox. Nil stands for a sandbox that needs none.
 type Copies struct {
+	// ctx ends waits for the stage.
+	ctx   context.Context
 	plan  *compose.Plan
 	stage stage.Stage
 	// passing says that changes go on to the workspace, and the user's come in.
@@ -41,7 +47,10 @@ type Copies struct {
 
 // Send gives a guest its files, if it has to be given them. They pass through
 // the stage in stageDir, and if passing go on from there to the workspace.
-func Send(guest backend.Guest, plan *compose.Plan, sandbox *supervisor.Sandbox, stageDir string, passing bool) (*Copies, error) {
+func Send(
+	ctx context.Context, guest backend.Guest, plan *compose.Plan, sandbox *supervisor.Sandbox,
+	stageDir string, passing bool,
+) (*Copies, error) {
 	pod, remote := guest.(*kube.Guest)
 	if !remote {
 		return nil, nil
@@ -49,11 +58,11 @@ func Send(guest backend.Guest, plan *compose.Plan, sandbox *supervisor.Sandbox, 
 	if err := sandbox.Ready(); err != nil {
 		return nil, err
 	}
-	c := &Copies{plan: plan, passing: passing, told: map[string]bool{}}
+	c := &Copies{ctx: ctx, plan: plan, passing: passing, told: map[string]bool{}}
 	c.stage = stage.Stage{Dir: stageDir, Workspace: plan.Settings.Workspace}
 	c.mirror = mirror.Host{Roots: pod.Roots, Dial: sandbox.Transfer, Spool: filepath.Join(c.stage.Dir, "spool"), Commit: c.commit}
 	if c.passing && plan.Setup.Kept {
-		if err := c.stage.Refresh(); err != nil {
+		if err := c.stage.Refresh(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +83,7 @@ func (c *Copies) SendIn() error {
 	} else if err != nil {
 		return err
 	}
-	if err := c.stage.Refresh(); err != nil {
+	if err := c.stage.Refresh(c.ctx); err != nil {
 		return err
 	}
 	return c.mirror.Push()
@@ -83,7 +92,7 @@ func (c *Copies) SendIn() error {
 func (c *Copies) pull() error {
 	left, err := c.mirror.Pull()
 	if c.left = append(c.left, left...); err != nil {
-		return hint.Wrap(fmt.Errorf("the sandbox's changes did not come back: %w", err),
+		return hint.Wrap(fmt.Errorf("%w: %w", ErrNotBack, err),
 			"the workspace is untouched; keep large output outside it, as in /var/tmp, and run the command again")
 	}
 	return nil
@@ -96,7 +105,7 @@ func (c *Copies) commit(steps []tree.Step) error {
 			delete(c.told, change.Path)
 		}
 	}
-	return c.stage.Commit(steps)
+	return c.stage.Commit(c.ctx, steps)
 }
 
 // BringBack takes the sandbox's changes. rules and grants say what has been
@@ -121,7 +130,7 @@ func (c *Copies) BringBack(rules []policy.Rule, grants []approval.Grant, warn fu
 			allowed = allowed.With(policy.Rule{Path: grant.Target, Writable: true, Source: policy.Approval})
 		}
 	}
-	applied, err := c.stage.Apply(nil, manage.ProtectsUnder(allowed, c.plan), nil)
+	applied, err := c.stage.Apply(c.ctx, nil, manage.ProtectsUnder(allowed, c.plan), nil)
 	name := filepath.Base(filepath.Dir(c.stage.Dir))
 	later := "cordon diff|apply|discard " + name
 	if err != nil {

@@ -9,9 +9,11 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/approval"
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/core/kept"
 	"github.com/cordon-sandbox/cordon/internal/core/live"
@@ -39,6 +41,8 @@ type keeper struct {
 	opened chan struct{}
 	// pausing is held for as long as the sandbox is paused.
 	pausing sync.RWMutex
+	// settled is set once the changes have come back for the last time.
+	settled atomic.Bool
 	trimmer idle.Trimmer
 	usage   idle.Usage
 
@@ -148,6 +152,7 @@ func (k *keeper) serveUntilEnd(ctx context.Context) {
 	for {
 		select {
 		case <-k.sandbox.Net.Context().Done():
+			k.settleAtSignal()
 			return
 		case <-k.sandbox.Done():
 			return
@@ -155,7 +160,7 @@ func (k *keeper) serveUntilEnd(ctx context.Context) {
 			if !k.usage.IdleFor(settings.IdleTimeout) {
 				continue
 			}
-			if k.manager.Retire(ctx, k.endSandbox) {
+			if k.manager.Retire(ctx, k.endIdle) {
 				return
 			}
 			k.usage.Begin()()
@@ -191,7 +196,11 @@ func (k *keeper) serve(line *net.UnixConn) {
 		k.serveExec(line, hello)
 		return
 	case kept.Stop:
-		err = k.sandbox.Copies.BringBack(nil, nil, nil)
+		var ready bool
+		if ready, err = k.readyToEnd(!hello.KeepChanges); !ready {
+			_ = wire.Send(line, kept.Done{Failure: hint.Cause(err).Error(), Refused: true})
+			return
+		}
 		defer k.stop()
 	case kept.Await:
 		k.pausing.RLock()

@@ -15,6 +15,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/core/exit"
 	"github.com/cordon-sandbox/cordon/internal/core/kept"
 	"github.com/cordon-sandbox/cordon/internal/core/live"
+	"github.com/cordon-sandbox/cordon/internal/core/manage"
 	"github.com/cordon-sandbox/cordon/internal/core/resolve"
 	"github.com/cordon-sandbox/cordon/internal/core/run"
 	"github.com/cordon-sandbox/cordon/internal/core/supervisor"
@@ -61,7 +62,7 @@ func (k *keeper) serveQuick(line *net.UnixConn) {
 		say(warning)
 	}
 	if _, exited := errors.AsType[*exit.Error](err); err != nil && !exited {
-		say(err.Error())
+		say(manage.ExplainFullDisk(k.manager.Host, err).Error())
 	}
 	report := run.ReportOf(err)
 	if report.Denials = outcome.Denials; report.ExitCode != wire.StatusFailed {

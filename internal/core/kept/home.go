@@ -14,6 +14,8 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/files/checkpoint"
+	"github.com/cordon-sandbox/cordon/internal/files/stage"
 )
 
 // Home is the folder of one named sandbox, in Cordon's state.
@@ -59,17 +61,39 @@ func (h Home) Checkpoints() string { return filepath.Join(h.Dir, "checkpoints") 
 
 func (h Home) record() string { return filepath.Join(h.Dir, "sandbox.cbor") }
 
-// Exists reports whether the sandbox has been made.
+// StagedCopy is the folder that a staged sandbox writes to.
+func (h Home) StagedCopy() string { return stage.Stage{Dir: h.Stage()}.Tree() }
+
+// Exists reports whether the sandbox has been made. One that has lost its record still holds its work.
 func (h Home) Exists() bool {
 	_, err := os.Lstat(h.record())
-	return err == nil
+	return err == nil || h.work() != ""
 }
 
-// Remove deletes the sandbox. Without its record, what is left is no sandbox.
+// work says what the folder holds that could not be made again, if anything.
+func (h Home) work() string {
+	switch {
+	case stage.Stage{Dir: h.Stage()}.Exists():
+		return "its staged files are kept in " + h.StagedCopy()
+	case checkpoint.Set{Dir: h.Checkpoints()}.Exists():
+		return "its checkpoints are kept in " + h.Checkpoints()
+	}
+	return ""
+}
+
+// Remove deletes the sandbox. Its folder first gets a name that no sandbox can have, so that what a
+// crash leaves is not taken for work. On a disk too full for that, the record goes first.
 func (h Home) Remove() error {
+	defer h.sweepLocks()
+	going := filepath.Join(filepath.Dir(h.Dir), "."+h.Name+"+removed")
+	if err := state.RemoveTree(going); err != nil {
+		return err
+	}
+	if os.Rename(h.Dir, going) == nil {
+		return state.RemoveTree(going)
+	}
 	if err := os.Remove(h.record()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	defer h.sweepLocks()
 	return state.RemoveTree(h.Dir)
 }

@@ -61,6 +61,8 @@ type Hello struct {
 	Purpose Purpose
 	// File exists, and is empty.
 	File string
+	// KeepChanges has a Stop refused if it would lose changes.
+	KeepChanges bool
 	// The rest describes the client of an Exec.
 	Answerer   string
 	Person     bool
@@ -83,7 +85,9 @@ func (h Hello) Compatible() bool { return h.Version == lineVersion || h.Purpose 
 
 // Done ends a keeper's start, or a request to it.
 type Done struct {
-	Failure  string
+	Failure string
+	// Refused says that the sandbox goes on, despite a Stop.
+	Refused  bool
 	Warnings []string
 }
 
@@ -92,8 +96,16 @@ func (d Done) Err() error {
 	if d.Failure == "" {
 		return nil
 	}
+	if d.Refused {
+		return Refusal(d.Failure)
+	}
 	return Failure(d.Failure)
 }
+
+// Refusal is why a keeper has not stopped.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
 
 // Failure is what a keeper says has gone wrong.
 type Failure string
@@ -172,6 +184,11 @@ func (h Home) Call(hello Hello) (line net.Conn, err error) {
 // Request calls the keeper and waits for its Done. The line stays open.
 func (h Home) Request(ctx context.Context, purpose Purpose) (net.Conn, error) {
 	return h.request(ctx, Hello{Purpose: purpose}, h.supervisor()+" to answer", 30*time.Second)
+}
+
+// RequestStop is Request for Stop.
+func (h Home) RequestStop(ctx context.Context, keepChanges bool) (net.Conn, error) {
+	return h.request(ctx, Hello{Purpose: Stop, KeepChanges: keepChanges}, h.supervisor()+" to answer", 30*time.Second)
 }
 
 // RequestSave is Request for Save and SaveAndStop.

@@ -36,6 +36,10 @@ var ErrNotFound = errors.New("there is no sandbox")
 func (h Home) Load() (*Record, error) {
 	content, err := os.ReadFile(h.record())
 	if errors.Is(err, fs.ErrNotExist) {
+		if work := h.work(); work != "" {
+			return nil, hint.Wrap(fmt.Errorf("the sandbox %q has lost its record %s; %s", h.Name, h.record(), work),
+				"put the record back, or copy out what you need and then: cordon rm --force "+h.Name)
+		}
 		return nil, hint.Wrap(fmt.Errorf("%w named %q", ErrNotFound, h.Name),
 			"list them with `cordon ls`, or make one with `cordon run --keep --name "+h.Name+"`")
 	} else if err != nil {

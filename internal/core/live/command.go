@@ -94,6 +94,7 @@ func (c *Command) End() {
 	const shown = 10
 	c.endQuestions()
 	c.Desk.Close()
+	c.sandbox.calls.tell(c.Warn)
 	changed := c.sandbox.lookout.Changed()
 	for i, path := range changed {
 		_ = c.Desk.Record(audit.Record{Kind: audit.KindDenial, Op: string(policy.Write), Target: path, Rule: "protected", Outcome: "not prevented"})

@@ -55,6 +55,7 @@ type Sandbox struct {
 	Copies   *copies.Copies
 
 	options Options
+	calls   *toolCalls
 	// lookout is nil where protected names are enforced.
 	lookout *compose.Lookout
 }
@@ -65,9 +66,9 @@ func Boot(ctx context.Context, plan *resolve.Plan, tier backend.Backend, o Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Composed: composed, options: o}
+	s := &Sandbox{Composed: composed, options: o, calls: newToolCalls(plan)}
 	s.Net, err = network.Open(ctx, composed, network.Options{
-		Desk: o.Desk, Values: o.Secrets, Hint: o.Hint, Gate: newToolCalls(plan).gate,
+		Desk: o.Desk, Values: o.Secrets, Hint: o.Hint, Gate: s.calls.gate,
 		HostEnv: func() []string { return HostEnv(plan, o.Env) },
 	})
 	if err != nil {
@@ -83,7 +84,8 @@ func Boot(ctx context.Context, plan *resolve.Plan, tier backend.Backend, o Optio
 		s.Net.Close()
 		return nil, err
 	}
-	if s.Copies, err = copies.Send(guest, composed, s.Sandbox, plan.StageDir(), o.Passing || !composed.Settings.Stage); err != nil {
+	passing := o.Passing || !composed.Settings.Stage
+	if s.Copies, err = copies.Send(ctx, guest, composed, s.Sandbox, plan.StageDir(), passing); err != nil {
 		return nil, cmp.Or(s.Close(), err)
 	}
 	s.Net.Publish(s.Dial)

@@ -5,9 +5,6 @@ package live
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/cordon-sandbox/cordon/internal/ask/approval"
@@ -27,8 +24,10 @@ type toolCalls struct {
 	lists    toolrules.Lists
 	// strict is set where a call that slipped by unread would break a promise.
 	strict bool
-	// numbering keeps the labels of checkpoints apart.
-	numbering sync.Mutex
+
+	mu sync.Mutex
+	// untold waits for the end of a command, since an agent has the terminal until then.
+	untold []string
 }
 
 func newToolCalls(plan *resolve.Plan) *toolCalls {
@@ -137,25 +136,28 @@ func (t *toolCalls) ruling(ctx context.Context, desk *approval.Desk, process str
 	return "", ""
 }
 
-// checkpoint takes one whose label starts with the next free number.
+// checkpoint takes a numbered one.
 func (t *toolCalls) checkpoint(ctx context.Context, call toolgate.Call) (label string, err error) {
-	t.numbering.Lock()
-	defer t.numbering.Unlock()
 	sandbox, err := manage.Locate(t.plan.Host(), t.settings.Name)
 	if err != nil {
 		return "", err
 	}
-	earlier, err := sandbox.Checkpoints(ctx)
-	if err != nil {
-		return "", err
+	sandbox.Warn = func(message string) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.untold = append(t.untold, message)
 	}
-	last := uint64(0)
-	for _, c := range earlier {
-		digits, _, _ := strings.Cut(c.Label, "-")
-		if n, err := strconv.ParseUint(digits, 10, 24); err == nil {
-			last = max(last, n)
-		}
-	}
-	taken, err := sandbox.Checkpoint(ctx, fmt.Sprintf("%d-%s", last+1, call.Label()))
+	taken, err := sandbox.CheckpointBefore(ctx, call.Label())
 	return taken.Label, err
+}
+
+// tell passes on what taking checkpoints has had to say.
+func (t *toolCalls) tell(warn func(message string)) {
+	t.mu.Lock()
+	untold := t.untold
+	t.untold = nil
+	t.mu.Unlock()
+	for _, message := range untold {
+		warn(message)
+	}
 }

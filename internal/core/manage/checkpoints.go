@@ -4,10 +4,11 @@ package manage
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 
+	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/core/kept"
 	"github.com/cordon-sandbox/cordon/internal/files/checkpoint"
 	"github.com/cordon-sandbox/cordon/internal/files/stage"
@@ -35,30 +36,64 @@ type RewoundPath struct {
 const workspaceRoot, tempRoot = "workspace", "tmp"
 
 func (h *held) checkpoints() checkpoint.Set {
-	workspace := h.record.Settings.Workspace
+	set := checkpoint.Set{
+		Dir:   h.Home.Checkpoints(),
+		Roots: map[string]string{workspaceRoot: h.record.Settings.Workspace, tempRoot: h.Home.Temp()},
+		Quota: h.record.Settings.CheckpointQuota, Progress: h.Progress, Warn: h.Warn,
+	}
 	if h.record.Settings.Stage {
-		workspace = h.stage().Tree()
+		set.Roots[workspaceRoot], set.Base = h.stage().Tree(), h.stage().BaseFolders()
 	}
-	return checkpoint.Set{
-		Dir: h.Home.Checkpoints(), Roots: map[string]string{workspaceRoot: workspace, tempRoot: h.Home.Temp()},
-		Quota: h.record.Settings.CheckpointQuota, Progress: h.Progress,
-	}
+	return set
+}
+
+// withCheckpoints is managedFor for work that reads the roots. A discard leaves no staged copy.
+func withCheckpoints[T any](ctx context.Context, s Sandbox, work func(*held) (T, error)) (T, error) {
+	return managedFor(ctx, s, func(h *held) (none T, err error) {
+		if h.record.Settings.Stage {
+			if err := h.ensureStage(); err != nil {
+				return none, err
+			}
+		}
+		return work(h)
+	})
 }
 
 // Checkpoint records the workspace and the temp folder, while the sandbox is
 // paused, and a virtual machine's memory with them. An empty label takes the next number.
-func (s Sandbox) Checkpoint(ctx context.Context, label string) (taken checkpoint.Checkpoint, err error) {
-	err = s.managed(ctx, func(h *held) (err error) {
+func (s Sandbox) Checkpoint(ctx context.Context, label string) (checkpoint.Checkpoint, error) {
+	return s.take(ctx, func(set checkpoint.Set) (checkpoint.Checkpoint, error) { return set.Take(label) })
+}
+
+// CheckpointBefore takes a numbered checkpoint, whose label ends in what.
+func (s Sandbox) CheckpointBefore(ctx context.Context, what string) (checkpoint.Checkpoint, error) {
+	return s.take(ctx, func(set checkpoint.Set) (checkpoint.Checkpoint, error) { return set.TakeNumbered(what) })
+}
+
+type taker func(checkpoint.Set) (checkpoint.Checkpoint, error)
+
+func (s Sandbox) take(ctx context.Context, take taker) (checkpoint.Checkpoint, error) {
+	return withCheckpoints(ctx, s, func(h *held) (taken checkpoint.Checkpoint, err error) {
 		if h.hasMemory() {
-			taken, err = h.takeWithMemory(label)
-			return err
+			return h.takeWithMemory(take)
 		}
-		return h.paused(func() (err error) {
-			taken, err = h.checkpoints().Take(label)
+		err = h.paused(func() (err error) {
+			taken, err = take(h.checkpoints())
 			return err
 		})
+		return taken, err
 	})
-	return taken, err
+}
+
+// SetCheckpointQuota changes how many bytes the sandbox's checkpoints may take, from the next one on.
+func (s Sandbox) SetCheckpointQuota(ctx context.Context, bytes int64) error {
+	if bytes <= 0 {
+		return hint.Wrap(fmt.Errorf("%d bytes is no quota for checkpoints", bytes), "give a size above zero")
+	}
+	return s.managed(ctx, func(h *held) error {
+		h.record.Settings.CheckpointQuota = bytes
+		return h.Home.Save(h.record)
+	})
 }
 
 // Checkpoints lists the sandbox's checkpoints, oldest first.
@@ -71,13 +106,11 @@ func (s Sandbox) Checkpoints(ctx context.Context) (all []checkpoint.Checkpoint, 
 }
 
 // PreviewRewind returns what Rewind would do, and changes nothing.
-func (s Sandbox) PreviewRewind(ctx context.Context, label string) (preview Rewinding, err error) {
-	err = s.managed(ctx, func(h *held) error {
+func (s Sandbox) PreviewRewind(ctx context.Context, label string) (Rewinding, error) {
+	return withCheckpoints(ctx, s, func(h *held) (Rewinding, error) {
 		target, changes, err := h.checkpoints().Preview(label)
-		preview = Rewinding{Target: target, Changes: describeRewind(changes)}
-		return err
+		return Rewinding{Target: target, Changes: describeRewind(changes)}, err
 	})
-	return preview, err
 }
 
 // WriteDiffSince writes how the workspace has changed since a checkpoint, or with
@@ -107,28 +140,22 @@ func (s Sandbox) WriteDiffSince(ctx context.Context, w io.Writer, label string, 
 // an empty label to the newest. It takes one first, so that it can be undone.
 // The sandbox's processes are ended, and it starts again with none, or with
 // those of a checkpoint that has memory.
-func (s Sandbox) Rewind(ctx context.Context, label string) (done Rewinding, err error) {
-	err = s.managed(ctx, func(h *held) error {
-		// A mistyped label should not cost the running processes.
-		all, err := h.checkpoints().List()
-		if known := slices.ContainsFunc(all, func(c checkpoint.Checkpoint) bool { return c.Label == label || label == "" && !c.Automatic }); !known {
-			_, _, err = h.checkpoints().Preview(label)
-		}
-		if err != nil {
-			return err
-		}
+func (s Sandbox) Rewind(ctx context.Context, label string) (Rewinding, error) {
+	return withCheckpoints(ctx, s, func(h *held) (Rewinding, error) {
 		wasRunning := h.running
 		target, undo, changes, err := h.stopAndRewind(label)
-		done = Rewinding{Target: target, Undo: &undo, Changes: describeRewind(changes)}
+		if err == nil && h.record.Settings.Stage {
+			h.warn(h.stage().BaseWarning())
+		}
+		done := Rewinding{Target: target, Undo: &undo, Changes: describeRewind(changes)}
 		done.Resumed = target.Memory > 0 && h.resumeAt(target)
 		if wasRunning && !h.running {
 			if startErr := h.start(kept.Start{}); startErr != nil {
 				h.warn("the sandbox stays stopped: " + startErr.Error())
 			}
 		}
-		return err
+		return done, err
 	})
-	return done, err
 }
 
 func describeRewind(changes []checkpoint.RootChange) []RewoundPath {

@@ -140,12 +140,18 @@ func (h *held) start(order kept.Start, variables ...string) error {
 // Stop ends the sandbox's processes. Its files, grants and checkpoints stay.
 func (s Sandbox) Stop(ctx context.Context) error { return s.managed(ctx, (*held).stop) }
 
-func (h *held) stop() error {
+// stop fails, and ends nothing, if a pod's changes cannot be brought back.
+func (h *held) stop() error { return h.end(true) }
+
+func (h *held) end(keepChanges bool) error {
 	wait := h.patience()
-	if line, err := h.Home.Request(h.ctx, kept.Stop); err == nil {
+	if line, err := h.Home.RequestStop(h.ctx, keepChanges); err == nil {
 		wait, _ = stopWithin, line.Close()
 	} else if errors.Is(err, kept.ErrNoAnswer) {
 		return err
+	} else if refusal, refused := errors.AsType[kept.Refusal](err); refused {
+		return hint.Wrap(fmt.Errorf("the sandbox %q is still running, since %w", h.Home.Name, refusal),
+			"mend that and try again, or give the changes up with: cordon discard "+h.Home.Name)
 	} else if _, heard := errors.AsType[kept.Failure](err); heard {
 		wait = stopWithin
 		h.warn(err.Error())

@@ -18,7 +18,7 @@ func (h *held) hasMemory() bool {
 }
 
 // takeWithMemory is Take for a sandbox that has memory.
-func (h *held) takeWithMemory(label string) (checkpoint.Checkpoint, error) {
+func (h *held) takeWithMemory(take taker) (checkpoint.Checkpoint, error) {
 	set := h.checkpoints()
 	var line io.Closer = io.NopCloser(nil)
 	defer func() { _ = line.Close() }()
@@ -29,18 +29,28 @@ func (h *held) takeWithMemory(label string) (checkpoint.Checkpoint, error) {
 		}
 		return err
 	}
-	return set.Take(label)
+	return take(set)
 }
 
-// stopAndRewind keeps the memory of the processes that it ends in the checkpoint that undoes it.
+// stopAndRewind only pauses the sandbox for as long as the rewind may be refused.
+// It keeps the memory of the processes that it ends in the checkpoint that undoes it.
 func (h *held) stopAndRewind(label string) (target, undo checkpoint.Checkpoint, changes []checkpoint.RootChange, err error) {
 	set := h.checkpoints()
-	if !h.hasMemory() {
-		if err := h.stop(); err != nil {
-			return target, undo, nil, err
-		}
+	if !h.running {
 		return set.Rewind(label)
 	}
+	// A sandbox that cannot be paused may still be stopped.
+	resume := func() error { return nil }
+	if line, err := h.request(kept.Pause); err == nil {
+		resume = line.Close
+	}
+	defer func() { _ = resume() }()
+	if !h.hasMemory() {
+		set.Stop = h.stop
+		return set.Rewind(label)
+	}
+	// Saving the memory pauses it anew, and then stops it.
+	set.Stop = resume
 	set.SaveMemory = func(file string) error {
 		line, err := h.Home.RequestSave(h.ctx, kept.SaveAndStop, file)
 		if err != nil {

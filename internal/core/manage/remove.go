@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 )
@@ -22,18 +23,38 @@ func (s Sandbox) Remove(ctx context.Context, force bool) error {
 		return h.remove()
 	}
 	return s.managed(ctx, func(h *held) error {
-		if h.isStaged() && !force {
-			if changes, err := h.changes(nil); err != nil || len(changes) > 0 {
-				return hint.Wrap(errors.Join(fmt.Errorf("the sandbox %q has staged changes", s.Home.Name), err),
-					"apply or discard them first, or remove it with --force")
+		if force {
+			return h.remove()
+		}
+		if err := h.refuseIfChanged(); err != nil {
+			return err
+		}
+		if h.running {
+			// Until it has stopped it may write more, and a pod's last changes come back only then.
+			if err := h.stop(); err != nil {
+				return err
+			}
+			if err := h.refuseIfChanged(); err != nil {
+				return err
 			}
 		}
-		return h.remove()
+		return h.Home.Remove()
 	})
 }
 
+func (h *held) refuseIfChanged() error {
+	if !h.isStaged() || !h.stage().Exists() {
+		return nil
+	}
+	if changes, err := h.changes(nil); err != nil || len(changes) > 0 {
+		return hint.Wrap(errors.Join(fmt.Errorf("the sandbox %q has staged changes", h.Home.Name), err),
+			"apply or discard them first, or remove it with --force")
+	}
+	return nil
+}
+
 func (h *held) remove() error {
-	if err := h.stop(); err != nil {
+	if err := h.end(false); err != nil {
 		return err
 	}
 	return h.Home.Remove()
@@ -46,7 +67,7 @@ func (s Sandbox) RemoveIfSpent(ctx context.Context) (left bool, err error) {
 			if h.record.Settings.Keep || !h.record.Settings.Stage || h.running {
 				return nil
 			}
-			if changed, err := h.stage().Changed(); changed || err != nil {
+			if changed, err := h.stage().Changed(h.ctx); changed || err != nil {
 				return err
 			}
 			return h.Home.Remove()
@@ -56,23 +77,27 @@ func (s Sandbox) RemoveIfSpent(ctx context.Context) (left bool, err error) {
 }
 
 // Retire is for a keeper that has been idle for long enough. Unless the sandbox is in someone's
-// hands it calls end, and then removes the sandbox if that holds no staged changes.
-func (s Sandbox) Retire(ctx context.Context, end func()) (retired bool) {
+// hands it calls end, which may refuse. It then removes the sandbox, if that holds neither staged
+// changes nor the only copy of a workspace.
+func (s Sandbox) Retire(ctx context.Context, end func() (ended bool)) (retired bool) {
 	release, unheld := s.Home.Unheld()
 	if !unheld {
 		return false
 	}
 	defer release()
-	end()
+	if !end() {
+		return false
+	}
 	record, err := s.Home.Load()
 	if err != nil {
 		return true
 	}
-	if h := (&held{Sandbox: s, ctx: ctx, record: record}); h.isStaged() {
-		if changes, err := h.changes(nil); err != nil || len(changes) > 0 {
-			return true
-		}
+	h := &held{Sandbox: s, ctx: ctx, record: record}
+	if _, err := os.Stat(record.Settings.Workspace); err != nil && h.checkpoints().Exists() {
+		return true
 	}
-	_ = s.Home.Remove()
+	if h.refuseIfChanged() == nil {
+		_ = s.Home.Remove()
+	}
 	return true
 }

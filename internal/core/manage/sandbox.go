@@ -114,7 +114,8 @@ func (s Sandbox) hold(ctx context.Context) (*held, error) {
 
 // managed runs work as the sandbox's only manager, once anything that an
 // earlier one left half done has been finished or undone.
-func (s Sandbox) managed(ctx context.Context, work func(*held) error) error {
+func (s Sandbox) managed(ctx context.Context, work func(*held) error) (err error) {
+	defer func() { err = ExplainFullDisk(s.Host, err) }()
 	h, err := s.hold(ctx)
 	if err != nil {
 		return err
@@ -142,13 +143,13 @@ func managedFor[T any](ctx context.Context, s Sandbox, work func(*held) (T, erro
 }
 
 func (h *held) recover() error {
-	for _, recoverOne := range []func() (string, error){h.checkpoints().Recover, h.stage().Recover} {
-		message, err := recoverOne()
-		if h.warn(message); err != nil {
-			return err
-		}
+	message, err := h.checkpoints().Recover()
+	if h.warn(message); err != nil {
+		return err
 	}
-	return nil
+	message, err = h.stage().Recover(h.ctx)
+	h.warn(message)
+	return err
 }
 
 // plan is what the sandbox was made with.

@@ -29,7 +29,7 @@ func (h *held) ensureStage() error {
 	if !h.isStaged() || h.stage().Exists() {
 		return nil
 	}
-	return h.stage().Create()
+	return h.stage().Create(h.ctx)
 }
 
 // protects judges the real workspace as the deputy would, with no grant counted:
@@ -44,6 +44,7 @@ func (h *held) protects() (stage.Protects, error) {
 	}
 	p := *composed.Policy
 	p.Rules = []policy.Rule{{Path: p.Workspace, Writable: true}}
+	h.warn(h.stage().BaseWarning())
 	return ProtectsUnder(&p, composed), h.ensureStage()
 }
 
@@ -60,7 +61,7 @@ func (h *held) changes(paths []string) ([]stage.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes, err := h.stage().Changes(paths, protects)
+	changes, err := h.stage().Changes(h.ctx, paths, protects)
 	return append([]stage.Change{}, changes...), err
 }
 
@@ -99,7 +100,7 @@ func (s Sandbox) Apply(ctx context.Context, approve func(stage.Change) bool, pat
 			return err
 		}
 		apply := func() (err error) {
-			applied, err = h.stage().Apply(paths, protects, approve)
+			applied, err = h.stage().Apply(h.ctx, paths, protects, approve)
 			return err
 		}
 		if h.record.Settings.Keep {
@@ -118,11 +119,11 @@ func (s Sandbox) Discard(ctx context.Context) error {
 			_, err := h.protects()
 			return err
 		}
-		if err := h.stop(); err != nil {
+		if err := h.end(false); err != nil {
 			return err
 		}
 		if h.record.Settings.Keep {
-			return h.stage().Discard()
+			return h.stage().Discard(h.ctx)
 		}
 		return h.Home.Remove()
 	})

@@ -90,7 +90,8 @@ func (p *Plan) checkKept() error {
 		}
 	}
 	if info, err := os.Stat(s.Workspace); err != nil || !info.IsDir() || paths.Real(s.Workspace) != s.Workspace {
-		return hint.Wrap(fmt.Errorf("the sandbox's workspace %q is gone", s.Workspace), "put it back, or remove the sandbox")
+		return hint.Wrap(fmt.Errorf("the sandbox's workspace %q is gone", s.Workspace),
+			"put it back; if the sandbox has a checkpoint, `cordon rewind "+s.Name+"` does that")
 	}
 	return nil
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/core/exit"
 	"github.com/cordon-sandbox/cordon/internal/core/kept"
 	"github.com/cordon-sandbox/cordon/internal/core/live"
+	"github.com/cordon-sandbox/cordon/internal/core/manage"
 	"github.com/cordon-sandbox/cordon/internal/core/resolve"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/proto/wire"
@@ -124,6 +125,7 @@ func Start(ctx context.Context, request resolve.Request, c Client) (*Run, error)
 		return nil, err
 	}
 	if err = r.setCurrent(r.start()); err != nil {
+		err = manage.ExplainFullDisk(request.Host, err)
 		r.end(err)
 	}
 	return r, err
@@ -135,7 +137,7 @@ func Keep(ctx context.Context, request resolve.Request, c Client) error {
 	if err == nil {
 		_, err = r.start()
 	}
-	return err
+	return manage.ExplainFullDisk(request.Host, err)
 }
 
 func resolved(ctx context.Context, request resolve.Request, c Client) (*Run, error) {
@@ -240,6 +242,7 @@ func (r *Run) Wait() error {
 		return ErrNotRunning
 	}
 	err := r.waitAndRetry()
+	err = manage.ExplainFullDisk(r.plan.Host(), err)
 	r.end(err)
 	return err
 }

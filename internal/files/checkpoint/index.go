@@ -47,6 +47,12 @@ func (r record) named() bool { return !r.Numbered && strings.Trim(r.Label, "0123
 
 func (s Set) indexFile() string { return filepath.Join(s.Dir, "index.json") }
 
+// Exists reports whether a checkpoint has been taken.
+func (s Set) Exists() bool {
+	_, err := os.Lstat(s.indexFile())
+	return err == nil
+}
+
 func (s Set) loadIndex() (*index, error) {
 	data, err := os.ReadFile(s.indexFile())
 	if errors.Is(err, fs.ErrNotExist) {

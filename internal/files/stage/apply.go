@@ -3,6 +3,7 @@
 package stage
 
 import (
+	"context"
 	"maps"
 	"os"
 	"path"
@@ -25,12 +26,14 @@ type Result struct {
 // folders above them and the rest of any .git that they are in. It asks approve
 // about each protected one; a nil approve says no. Of the stage's methods,
 // approve may call only WriteDiff.
-func (s Stage) Apply(paths []string, protects Protects, approve func(Change) bool) (Result, error) {
-	lock, err := s.begin()
+func (s Stage) Apply(
+	ctx context.Context, paths []string, protects Protects, approve func(Change) bool,
+) (Result, error) {
+	held, err := s.begin(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	defer lock.Close()
+	defer held.Close()
 	p, err := s.plan(protects)
 	if err != nil {
 		return Result{}, err

@@ -3,6 +3,7 @@
 package stage
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -37,12 +38,12 @@ type Protects func(hostPath string, kind policy.Kind) bool
 
 // Changes lists the changes at and beneath paths, which are relative to the
 // workspace. No paths means all.
-func (s Stage) Changes(paths []string, protects Protects) ([]Change, error) {
-	lock, err := s.begin()
+func (s Stage) Changes(ctx context.Context, paths []string, protects Protects) ([]Change, error) {
+	held, err := s.begin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer lock.Close()
+	defer held.Close()
 	p, err := s.plan(protects)
 	if err != nil {
 		return nil, err

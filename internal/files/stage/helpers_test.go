@@ -3,6 +3,7 @@
 package stage
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -39,7 +40,7 @@ func newStage(t rapid.TB, parent string) Stage {
 func staged(t *testing.T, script string) Stage {
 	s := newStage(t, t.TempDir())
 	shell(t, s.Workspace, script)
-	must(t, s.Create())
+	must(t, s.Create(context.Background()))
 	return s
 }
 
@@ -104,14 +105,14 @@ func wantPaths(t rapid.TB, changes []Change, want string) {
 
 func changesOf(t rapid.TB, s Stage, protects Protects) []Change {
 	t.Helper()
-	changes, err := s.Changes(nil, protects)
+	changes, err := s.Changes(context.Background(), nil, protects)
 	must(t, err)
 	return changes
 }
 
 func apply(t rapid.TB, s Stage, paths ...string) Result {
 	t.Helper()
-	result, err := s.Apply(paths, unprotected, nil)
+	result, err := s.Apply(context.Background(), paths, unprotected, nil)
 	must(t, err)
 	return result
 }

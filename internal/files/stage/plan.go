@@ -3,6 +3,7 @@
 package stage
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -34,13 +35,13 @@ type plan struct {
 }
 
 // begin locks a stage that exists, with no apply left half done.
-func (s Stage) begin() (*os.File, error) {
-	lock, err := s.lock()
+func (s Stage) begin(ctx context.Context) (*os.File, error) {
+	held, err := s.lock(ctx)
 	if err == nil {
 		if _, err = tree.Recover(s.path(journalDir)); err == nil && s.Exists() {
-			return lock, nil
+			return held, nil
 		}
-		lock.Close()
+		held.Close()
 		if err != nil {
 			return nil, err
 		}

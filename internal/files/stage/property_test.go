@@ -4,6 +4,7 @@ package stage
 
 import (
 	"bytes"
+	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -88,7 +89,7 @@ func TestApplyCarriesRandomEdits(t *testing.T) {
 	check(t, 60, func(t *rapid.T) {
 		s := newStage(t, dir)
 		edit(t, s.Workspace, 2, 8)
-		must(t, s.Create())
+		must(t, s.Create(context.Background()))
 		base := snap(t, s.Workspace)
 		for range 3 {
 			edit(t, s.Tree(), 1, 5)
@@ -150,7 +151,7 @@ func TestKilledApplyRecovers(t *testing.T) {
 	check(t, 40, func(t *rapid.T) {
 		s := newStage(t, dir)
 		edit(t, s.Workspace, 4, 10)
-		must(t, s.Create())
+		must(t, s.Create(context.Background()))
 		edit(t, s.Tree(), 4, 10)
 		marker := filepath.Join(s.Tree(), "marker")
 		must(t, os.WriteFile(marker, []byte("first"), 0o644))
@@ -162,7 +163,7 @@ func TestKilledApplyRecovers(t *testing.T) {
 		if out, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.Exited() {
 			t.Fatalf("%v\n%s", err, out)
 		}
-		message, err := s.Recover()
+		message, err := s.Recover(context.Background())
 		must(t, err)
 		if message != "" {
 			killed++
@@ -203,7 +204,7 @@ func victim(t *testing.T, order string) {
 		go die()
 	}
 	// The questions come after the scans and before the first write.
-	_, err = s.Apply(nil, nil, func(Change) bool { writing.Store(true); return true })
+	_, err = s.Apply(context.Background(), nil, nil, func(Change) bool { writing.Store(true); return true })
 	must(t, err)
 }
 
@@ -222,7 +223,7 @@ func TestGitAppliesRandomTextDiffs(t *testing.T) {
 			files[i] = rapid.SliceOfN(line, i*8, 100).Draw(t, "lines")
 		}
 		write(s.Workspace)
-		must(t, s.Create())
+		must(t, s.Create(context.Background()))
 		for i := range files {
 			for range 4 {
 				at := rapid.IntRange(0, len(files[i])).Draw(t, "at")

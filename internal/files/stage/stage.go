@@ -10,15 +10,15 @@ package stage
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/files/tree"
@@ -67,7 +67,7 @@ func (s Stage) has(name string) bool {
 }
 
 // Create copies the workspace. It leaves a stage that exists as it is.
-func (s Stage) Create() error {
+func (s Stage) Create(ctx context.Context) error {
 	if paths.Within(paths.Real(s.Dir), paths.Real(s.Workspace)) {
 		return hint.Wrap(fmt.Errorf("cannot stage %s: it holds Cordon's own state", s.Workspace),
 			"run from the project's folder, or point XDG_STATE_HOME outside it")
@@ -75,11 +75,11 @@ func (s Stage) Create() error {
 	if err := state.MakeDir(s.Dir); err != nil {
 		return err
 	}
-	lock, err := s.lock()
+	held, err := s.lock(ctx)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer held.Close()
 	if s.Exists() {
 		return nil
 	}
@@ -124,26 +124,26 @@ func (s Stage) save(manifest *tree.Manifest, name string) error {
 
 // Recover finishes or undoes an apply that was cut short, and says which. The
 // message is empty if there was none. The other methods do the same in silence.
-func (s Stage) Recover() (message string, err error) {
-	lock, err := s.lock()
+func (s Stage) Recover(ctx context.Context) (message string, err error) {
+	held, err := s.lock(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err != nil {
 		return "", err
 	}
-	defer lock.Close()
+	defer held.Close()
 	return tree.Recover(s.path(journalDir))
 }
 
 // Discard removes the copy and all that is known about it.
-func (s Stage) Discard() error {
-	lock, err := s.lock()
+func (s Stage) Discard(ctx context.Context) error {
+	held, err := s.lock(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer held.Close()
 	// Only the journal can repair a workspace that is half written.
 	if _, err := tree.Recover(s.path(journalDir)); err != nil {
 		return err
@@ -161,17 +161,14 @@ func (s Stage) Discard() error {
 }
 
 // lock waits for other users of the stage. Closing the file lets them in again.
-func (s Stage) lock() (*os.File, error) {
+func (s Stage) lock(ctx context.Context) (*os.File, error) {
 	folder, err := os.Open(s.Dir)
 	if err != nil {
 		return nil, err
 	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
-	}
+	err = lock.Wait(ctx, folder, lock.Exclusive, "another process to finish with the staged copy of "+s.Workspace)
 	if err != nil {
-		folder.Close()
-		return nil, fmt.Errorf("cannot lock %s: %w", s.Dir, err)
+		return nil, errors.Join(err, folder.Close())
 	}
 	return folder, nil
 }

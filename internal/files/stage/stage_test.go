@@ -3,6 +3,7 @@
 package stage
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -16,15 +17,15 @@ import (
 func TestLifecycle(t *testing.T) {
 	s := newStage(t, t.TempDir())
 	shell(t, s.Workspace, "echo a >a; mkdir -p ../stage/tree/interrupted; touch ../stage/unfinished")
-	if _, err := s.Changes(nil, unprotected); err == nil || s.Exists() {
+	if _, err := s.Changes(context.Background(), nil, unprotected); err == nil || s.Exists() {
 		t.Fatal("an interrupted copy exists")
 	}
-	must(t, s.Create())
+	must(t, s.Create(context.Background()))
 	want := snap(t, s.Workspace)
 	wantTree(t, s.Tree(), want)
 	shell(t, s.Tree(), "mkdir -p d/e; ln -s ../../../../workspace d/e/out; chmod 0 d/e; chmod 500 d")
-	must(t, s.Discard())
-	must(t, s.Discard())
+	must(t, s.Discard(context.Background()))
+	must(t, s.Discard(context.Background()))
 	if _, err := os.Lstat(s.Dir); err == nil || s.Exists() {
 		t.Fatal("something was left")
 	}
@@ -36,7 +37,7 @@ func TestBadPathsHaveHints(t *testing.T) {
 	shell(t, s.Tree(), "echo b >ab")
 	for _, path := range []string{"", "..", "x/../../ab", "/ab", "a"} {
 		var hinted *hint.Error
-		if _, err := s.Apply([]string{"ab", path}, unprotected, nil); !errors.As(err, &hinted) {
+		if _, err := s.Apply(context.Background(), []string{"ab", path}, unprotected, nil); !errors.As(err, &hinted) {
 			t.Errorf("%q: %v", path, err)
 		}
 	}
@@ -107,7 +108,7 @@ func TestProtectedNeedsAYes(t *testing.T) {
 	var asked []Change
 	answer := func(yes bool) Result {
 		asked = nil
-		result, err := s.Apply(nil, gitRules, func(c Change) bool { asked = append(asked, c); return yes })
+		result, err := s.Apply(context.Background(), nil, gitRules, func(c Change) bool { asked = append(asked, c); return yes })
 		must(t, err)
 		return result
 	}
@@ -134,7 +135,7 @@ func TestNewBareRepositoryIsProtected(t *testing.T) {
 	} {
 		s := staged(t, c.host)
 		shell(t, s.Tree(), c.copied)
-		result, err := s.Apply(nil, gitRules, nil)
+		result, err := s.Apply(context.Background(), nil, gitRules, nil)
 		must(t, err)
 		wantPaths(t, result.Withheld, c.withheld)
 	}
@@ -144,7 +145,7 @@ func TestEditAfterTheQuestionIsNotApplied(t *testing.T) {
 	s := staged(t, "echo 1 >f")
 	want := snap(t, s.Workspace)
 	shell(t, s.Tree(), "echo 2 >f")
-	if _, err := s.Apply(nil, nil, func(Change) bool { shell(t, s.Tree(), "echo 3 >f"); return true }); err == nil {
+	if _, err := s.Apply(context.Background(), nil, nil, func(Change) bool { shell(t, s.Tree(), "echo 3 >f"); return true }); err == nil {
 		t.Error("no error")
 	}
 	wantTree(t, s.Workspace, want)

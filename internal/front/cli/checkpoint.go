@@ -14,13 +14,29 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/base/display"
 )
 
+// addQuotaFlag adds --checkpoint-quota, and returns what gives it to a sandbox.
+func addQuotaFlag(command *cobra.Command) func(*cordon.Sandbox) error {
+	given := addSettingFlags(command, func(s cordon.Setting) bool { return s.Key == "checkpoint_quota" })
+	flag := command.Flags().Lookup("checkpoint-quota")
+	flag.Usage, flag.Annotations = "let the sandbox's checkpoints take `SIZE` from now on", nil
+	return func(s *cordon.Sandbox) error {
+		if given.options.CheckpointQuota == 0 {
+			return nil
+		}
+		return s.SetCheckpointQuota(given.options.CheckpointQuota)
+	}
+}
+
 func newCheckpoint() *cobra.Command {
 	command := &cobra.Command{
 		Use: "checkpoint NAME [LABEL]", Short: "Record a sandbox's workspace and temp folder",
 		Example: "  cordon checkpoint dev before-refactor", Args: cobra.RangeArgs(1, 2),
 	}
-	asJSON := addJSONFlag(command)
+	asJSON, setQuota := addJSONFlag(command), addQuotaFlag(command)
 	return onSandbox(command, func(s *cordon.Sandbox, label []string) error {
+		if err := setQuota(s); err != nil {
+			return err
+		}
 		taken, err := s.Checkpoint(strings.Join(label, ""))
 		if err != nil {
 			return err
@@ -66,11 +82,13 @@ On the microvm backend, those of the checkpoint then carry on.`,
 		Example: "  cordon rewind dev --dry-run\n  cordon rewind dev before-refactor", Args: cobra.RangeArgs(1, 2),
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "show what would change, and change nothing")
-	asJSON := addJSONFlag(command)
+	asJSON, setQuota := addJSONFlag(command), addQuotaFlag(command)
 	return onSandbox(command, func(s *cordon.Sandbox, label []string) error {
 		rewind := s.Rewind
 		if *dryRun {
 			rewind = s.PreviewRewind
+		} else if err := setQuota(s); err != nil {
+			return err
 		}
 		done, err := rewind(strings.Join(label, ""))
 		if err != nil {

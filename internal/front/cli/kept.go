@@ -117,9 +117,17 @@ func newAllow() *cobra.Command {
 }
 
 func newStop() *cobra.Command {
-	return onSandbox(&cobra.Command{
-		Use: "stop NAME", Short: "End a kept sandbox's processes, and keep its files", Example: "  cordon stop dev", Args: cobra.ExactArgs(1),
-	}, func(s *cordon.Sandbox, _ []string) error { return s.Stop() })
+	command := &cobra.Command{
+		Use: "stop NAME", Short: "End a kept sandbox's processes, and keep its files",
+		Example: "  cordon stop dev", Args: cobra.ExactArgs(1),
+	}
+	clearTemp := command.Flags().Bool("clear-temp", false, "empty its temp folder too")
+	return onSandbox(command, func(s *cordon.Sandbox, _ []string) error {
+		if *clearTemp {
+			return s.ClearTemp()
+		}
+		return s.Stop()
+	})
 }
 
 func newRemove() *cobra.Command {

@@ -1,0 +1,175 @@
+//go:build unix
+
+package conformance
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+func TestRewindOfAStageTakesItsBaseAlong(t *testing.T) {
+	eachStagedBox(t, func(t *testing.T, b box) {
+		b.keep("echo sandbox | tee edited > added", "--stage")
+		b.do("checkpoint box early").WantExit(0)
+		b.do("discard box").WantExit(0)
+		b.Host("echo mine | tee edited > unrelated")
+		b.exec("true").WantExit(0)
+		undo := b.rewind("early")
+		b.wantStaged("added added", "modified edited")
+		b.do("apply box").WantExit(1, "conflict: edited")
+		b.Bare("cat edited unrelated added").Want("mine\nmine\nsandbox")
+
+		// With no copy, the checkpoint that undoes a rewind must not stand for "delete everything".
+		b.do("discard box").WantExit(0)
+		b.rewind(b.rewind(undo))
+		b.wantStaged()
+	})
+}
+
+func TestRewindOfAStageFromBeforeBasesWereSaved(t *testing.T) {
+	eachStagedBox(t, func(t *testing.T, b box) {
+		b.keep("echo sandbox | tee edited > added", "--stage")
+		b.do("checkpoint box early").WantExit(0)
+		index := boxFolder + "/checkpoints/index.json"
+		b.Write(index, strings.ReplaceAll(b.Read(index), `"base","indexes",`, ""))
+		b.do("discard box").WantExit(0)
+		b.Host("echo mine | tee edited > unrelated")
+		b.exec("true").WantExit(0)
+		b.rewind("early")
+		b.do("apply box").WantExit(1, "conflict: edited")
+		b.Bare("cat edited unrelated added").Want("mine\nmine\nsandbox")
+	})
+}
+
+func TestStagedWorkOutlivesItsBase(t *testing.T) {
+	eachStagedBox(t, func(t *testing.T, b box) {
+		b.Run("echo sandbox | tee edited > added", stageFlags...).WantExit(0)
+		b.Host(`rm "` + boxFolder + `/stage/base/manifest"; echo mine > unrelated`)
+		wantPrinted(t, b.do("diff box").WantExit(0, b.Path(boxFolder+"/stage/tree")), "+sandbox")
+		b.do("rm box").WantExit(125, "staged changes")
+		b.Run("cat edited", stageFlags...).Want("sandbox")
+		b.do("apply box").WantExit(1, "conflict: edited")
+		b.Bare("cat edited unrelated added").Want("old\nmine\nsandbox")
+	})
+}
+
+func TestStagedWorkOutlivesItsRecord(t *testing.T) {
+	eachStagedBox(t, func(t *testing.T, b box) {
+		b.Run("echo sandbox > added", stageFlags...).WantExit(0)
+		b.Host(`rm "` + boxFolder + `/sandbox.cbor"`)
+		copied := b.Path(boxFolder + "/stage/tree")
+		for _, reuse := range []string{"--stage", "--keep"} {
+			r := b.Run("true", "--name", "box", reuse)
+			b.WantFile(copied+"/added", "sandbox\n")
+			r.WantExit(125, copied, "rm --force box")
+		}
+		b.do("diff box").WantExit(125, copied)
+		b.do("rm box").WantExit(125, copied)
+		wantPrinted(t, b.do("ls"), "damaged")
+		b.WantFile(copied+"/added", "sandbox\n")
+		b.do("rm --force box").WantExit(0)
+		b.wantState("absent")
+	})
+}
+
+func TestRewindKeepsHoles(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("true", "--checkpoint-quota", "1M")
+		b.do("checkpoint box early").WantExit(0)
+		b.exec("echo first > x; dd of=x bs=1 count=0 seek=11811160064; echo last >> x").WantExit(0)
+		undo := b.rewind("early")
+		if b.Exists("x") {
+			t.Fatal("the file is still there")
+		}
+		b.rewind(undo)
+		b.Bare("head -n 1 x; tail -c 5 x").Want("first\nlast")
+		info, err := os.Stat(b.Path("x"))
+		testbed.Check(t, err)
+		if blocks := info.Sys().(*syscall.Stat_t).Blocks; info.Size() != 11<<30+5 || blocks > 2048 {
+			t.Errorf("the file has %d bytes in %d blocks", info.Size(), blocks)
+		}
+	})
+}
+
+func TestARefusedRewindEndsNothingAndTheQuotaCanBeRaised(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		port := freePort(t)
+		b.keep(devServer(port), "--checkpoint-quota", "1M")
+		b.do("checkpoint box early").WantExit(0)
+		b.exec("seq 300000 > large").WantExit(0)
+		refusal := b.do("rewind box").WantExit(125, "quota")
+		b.exec(fetchFrom(port)).Want(served)
+		refusal.WantExit(125, "--checkpoint-quota")
+		b.do("rewind box --dry-run --checkpoint-quota 8M").WantExit(0)
+		b.do("checkpoint box").WantExit(125, "1 MiB")
+		b.do("rewind box --checkpoint-quota 8M").WantExit(0)
+		b.exec("test ! -e large; seq 400000 > larger").WantExit(0)
+		b.do("checkpoint box").WantExit(0).WantQuiet()
+	})
+}
+
+func TestNumberedCheckpointsAreDroppedFirst(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("echo 12345678 > f", "--checkpoint-quota", "3M")
+		b.do("checkpoint box good").WantExit(0)
+		var last testbed.Result
+		for _, letter := range flags("a b c") {
+			b.Write("f", strings.Repeat(letter, 1_200_000))
+			last = b.do("checkpoint box").WantExit(0)
+		}
+		if labels := b.labels(); !slices.Equal(labels, flags("good 3 4")) {
+			t.Fatalf("the checkpoints are %q", labels)
+		}
+		last.WantExit(0, "dropped", ": 2\n")
+		b.rewind("good")
+		b.WantFile("f", "12345678\n")
+	})
+}
+
+func TestRewindBringsBackADeletedWorkspace(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.Host("mkdir -m 750 w; echo mine > w/f; cd w; cordon run --keep --name box -- true; cordon checkpoint box")
+		// Whether the command may remove the folder itself depends on the backend.
+		b.Host(`cd w; cordon exec box -- sh -c 'rm -rf "$PWD"' || true; cd ..; rm -rf w`)
+		wantPrinted(t, b.do("rewind box --dry-run"), "restore")
+		b.do("rewind box").WantExit(0)
+		b.Bare("cat w/f; ls -ld w | cut -c -10").Want("mine\ndrwxr-x---")
+		b.exec("cat f").Want("mine")
+
+		b.Host("cordon stop box; rm -r w")
+		b.exec("true").WantExit(125, "cordon rewind box")
+		b.do("checkpoint box").WantExit(125, "is gone")
+	})
+}
+
+func TestRewindLeavesOtherWorktreesAlone(t *testing.T) {
+	testbed.Need(t, testbed.Git)
+	for name, pack := range map[string]string{"loose": "true", "packed": "git gc --quiet"} {
+		t.Run(name, func(t *testing.T) {
+			eachBox(t, func(t *testing.T, b box) {
+				b.Host(repository + "git branch deleted; " + pack)
+				b.keep("true")
+				b.do("checkpoint box early").WantExit(0)
+				early := b.Host("git rev-parse HEAD")
+				b.Host(`echo two > file; git commit -qam two; git branch -qD deleted
+					git worktree add -q ../other/side; git worktree add -q inner; cd ../other/side
+					echo side > file; git commit -qam side; git branch left; echo staged > file; git add file; ` + pack)
+				const theirs = "cd ../other/side; git log --format=%s side left --; git status --short; git show :file"
+				late, want := b.Host("git rev-parse HEAD"), b.Host(theirs)
+
+				undo := b.rewind("early")
+				b.Bare(theirs).Want(strings.TrimSpace(want))
+				b.Bare("git fsck --no-dangling; git status --short; git rev-parse HEAD deleted | uniq").Want(strings.TrimSpace(early))
+				b.do("rewind box "+undo).WantExit(0, "other worktrees")
+				b.Bare(theirs).Want(strings.TrimSpace(want))
+				b.Bare("git fsck --no-dangling; git -C inner rev-parse HEAD HEAD | uniq; git rev-parse HEAD").
+					Want(strings.TrimSpace(late) + "\n" + strings.TrimSpace(late))
+			})
+		})
+	}
+}
