@@ -3,7 +3,6 @@
 package cordon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -30,22 +29,16 @@ func AuditKinds() []AuditKind { return audit.Kinds() }
 // Audit gives each record that matches to visit, oldest first, until that fails or ctx
 // ends. It counts the lines and files that it could not read, and does not check the chain.
 func (c Caller) Audit(ctx context.Context, filter AuditFilter, visit func(AuditRecord) error) (skipped int, err error) {
-	return onHost(c, func(host state.Host) (int, error) {
-		records, skipped, err := audit.Read(host.AuditDir(), filter)
-		for i := 0; i < len(records) && err == nil; i++ {
-			err = cmp.Or(visit(records[i]), ctx.Err())
-		}
-		return skipped, err
-	})
+	return onHost(c, func(host state.Host) (int, error) { return audit.Read(ctx, host.AuditDir(), filter, visit) })
 }
 
 // VerifyAudit checks that no record was edited, removed or reordered. Unless it is empty,
 // head is the Head of an earlier report, which has to be in the chain.
-func (c Caller) VerifyAudit(head string) (AuditReport, error) {
+func (c Caller) VerifyAudit(ctx context.Context, head string) (AuditReport, error) {
 	if head != "" && !audit.IsHash(head) {
 		return AuditReport{}, ErrNotAHead
 	}
-	return onHost(c, func(host state.Host) (AuditReport, error) { return audit.Verify(host.AuditDir(), head) })
+	return onHost(c, func(host state.Host) (AuditReport, error) { return audit.Verify(ctx, host.AuditDir(), head) })
 }
 
 // ErrNotAHead means that VerifyAudit was given no hash.

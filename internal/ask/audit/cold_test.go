@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -46,7 +47,7 @@ func coldStart(dir, mode string) (err error) {
 		_, err = json.Marshal(records)
 		return err
 	}
-	l, err := Open(dir, []string{"some-secret-value"})
+	l, err := Open(context.Background(), dir, []string{"some-secret-value"})
 	for i := 0; i < len(records) && err == nil; i++ {
 		err = l.Append(records[i])
 	}

@@ -17,8 +17,6 @@ const (
 	extension = ".jsonl"
 )
 
-var errNotRegular = errors.New("not a regular file")
-
 func fileName(number uint64) string {
 	digits := strconv.FormatUint(number, 10)
 	return strings.Repeat("0", max(0, 8-len(digits))) + digits + extension

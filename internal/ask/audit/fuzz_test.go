@@ -22,10 +22,10 @@ func FuzzReader(f *testing.F) {
 		dir := t.TempDir()
 		put(t, dir, headName, head)
 		put(t, dir, fileName(1), data)
-		before, err := Verify(dir, "")
+		before, err := Verify(t.Context(), dir, "")
 		must(t, err)
 		must(t, open(t, dir).Append(Record{Kind: KindExit}))
-		after, err := Verify(dir, "")
+		after, err := Verify(t.Context(), dir, "")
 		must(t, err)
 		if before.OK != after.OK || len(all(t, dir)) == 0 {
 			t.Fatalf("before %+v, after %+v", before.Problem, after.Problem)

@@ -1,9 +1,13 @@
 package audit
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"os"
 	"time"
+
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
 )
 
 // ErrBusy means that another process held the log for too long, and nothing was written.
@@ -16,17 +20,26 @@ const (
 	busyWait = 20 * time.Millisecond
 )
 
-// lock polls, because a blocking flock cannot be given up.
-func lock(file *os.File, wait time.Duration) error {
+// awaitLock polls, since the usual wait is far shorter than it takes to start a thread that blocks.
+func awaitLock(ctx context.Context, file *os.File, wait time.Duration) error {
+	if held, err := tryLock(file); held || err != nil {
+		return err
+	}
+	const what = "another cordon that is writing the audit log"
+	ctx, end := waiting.For(ctx, what)
+	defer end()
 	// Summing the pauses, unlike a deadline, leaves out time that we spent stopped.
-	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 2*time.Millisecond) {
+	var waited time.Duration
+	for pause := 50 * time.Microsecond; waited < wait; pause = min(2*pause, 2*time.Millisecond) {
+		// A run that was cancelled still has its end to record.
+		if ctx.Err() != nil && waited >= waiting.Patience {
+			return fmt.Errorf("%w: %w", ErrBusy, context.Cause(ctx))
+		}
+		time.Sleep(pause)
+		waited += pause
 		if held, err := tryLock(file); held || err != nil {
 			return err
 		}
-		if wait <= 0 {
-			return ErrBusy
-		}
-		time.Sleep(pause)
-		wait -= pause
 	}
+	return ErrBusy
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 // Log appends to the audit log. It holds no file between appends, so it follows
 // rotation by other processes and outlives the removal of its folder.
 type Log struct {
+	ctx      context.Context
 	dir      string
 	redactor redactor
 	fileSize int64
@@ -26,11 +28,12 @@ type Log struct {
 }
 
 // Open prepares to append to the log in dir. None of secrets is ever written.
-func Open(dir string, secrets []string) (*Log, error) {
+// ctx hears of each long wait for another writer, and cuts it short; appends go on after it has ended.
+func Open(ctx context.Context, dir string, secrets []string) (*Log, error) {
 	if err := state.MakeDir(dir); err != nil {
 		return nil, err
 	}
-	return &Log{dir: dir, redactor: newRedactor(secrets), fileSize: maxFile, wait: lockWait}, nil
+	return &Log{ctx: ctx, dir: dir, redactor: newRedactor(secrets), fileSize: maxFile, wait: lockWait}, nil
 }
 
 // Append writes the records next to each other. It is safe for concurrent use.
@@ -67,7 +70,7 @@ func (l *Log) append(bodies [][]byte) error {
 		return err
 	}
 	defer release(headFile)
-	if err := lock(headFile, l.wait); err != nil {
+	if err := awaitLock(l.ctx, headFile, l.wait); err != nil {
 		return err
 	}
 	w := writer{dir: l.dir, fileSize: l.fileSize, headFile: headFile}

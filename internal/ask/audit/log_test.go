@@ -24,7 +24,7 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, dir string, secrets ...string) *Log {
 	t.Helper()
-	l, err := Open(dir, secrets)
+	l, err := Open(t.Context(), dir, secrets)
 	must(t, err)
 	return l
 }
@@ -50,14 +50,18 @@ func put(t testing.TB, dir, name string, data []byte) {
 
 func all(t testing.TB, dir string) []Record {
 	t.Helper()
-	records, _, err := Read(dir, Filter{})
+	var records []Record
+	_, err := Read(t.Context(), dir, Filter{}, func(r Record) error {
+		records = append(records, r)
+		return nil
+	})
 	must(t, err)
 	return records
 }
 
 func intact(t testing.TB, dir string) Report {
 	t.Helper()
-	report, err := Verify(dir, "")
+	report, err := Verify(t.Context(), dir, "")
 	must(t, err)
 	if !report.OK {
 		t.Fatalf("verify: %+v", report.Problem)
@@ -67,7 +71,7 @@ func intact(t testing.TB, dir string) Report {
 
 func broken(t testing.TB, dir, kept string) Problem {
 	t.Helper()
-	report, err := Verify(dir, kept)
+	report, err := Verify(t.Context(), dir, kept)
 	must(t, err)
 	if report.OK {
 		t.Fatal("the log verifies")
@@ -257,7 +261,7 @@ func TestKeptHashCatchesARewrite(t *testing.T) {
 	fill(t, l, 2)
 	kept := intact(t, dir).Head
 	fill(t, l, 2)
-	if report, err := Verify(dir, kept); err != nil || !report.OK {
+	if report, err := Verify(t.Context(), dir, kept); err != nil || !report.OK {
 		t.Fatalf("%+v, %v", report.Problem, err)
 	}
 	must(t, os.RemoveAll(dir))

@@ -4,6 +4,7 @@ package audit
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -32,7 +33,7 @@ func child(dir, name string) error {
 	if strings.HasPrefix(name, "cold-") {
 		return coldStart(dir, name)
 	}
-	l, err := Open(dir, nil)
+	l, err := Open(context.Background(), dir, nil)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func child(dir, name string) error {
 			return err
 		}
 		defer release(file)
-		err = lock(file, lockWait)
+		err = awaitLock(context.Background(), file, lockWait)
 		fmt.Println()
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return err

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"slices"
 	"time"
 )
@@ -20,31 +21,33 @@ func (f Filter) matches(r Record) bool {
 		(f.Until.IsZero() || !r.Time.After(f.Until))
 }
 
-// Read returns the records that match, oldest first, and how many lines and files
-// it could not read. It does not check the chain.
-func Read(dir string, filter Filter) (records []Record, skipped int, err error) {
-	s, err := takeSnapshot(dir)
+// Read gives each record that matches to visit, oldest first, until that fails or ctx ends.
+// It counts the lines and files that it could not read, and does not check the chain.
+func Read(ctx context.Context, dir string, filter Filter, visit func(Record) error) (skipped int, err error) {
+	s, err := takeSnapshot(ctx, dir)
 	if err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	defer s.close()
-	records = []Record{}
 	for _, p := range s.parts {
 		if p.err != nil {
 			skipped++
 			continue
 		}
 		err := eachLine(p.content, func(line []byte) error {
-			if r, err := decode(line); err != nil {
+			switch r, err := decode(line); {
+			case ctx.Err() != nil:
+				return ctx.Err()
+			case err != nil:
 				skipped++
-			} else if filter.matches(r) {
-				records = append(records, r)
+			case filter.matches(r):
+				return visit(r)
 			}
 			return nil
 		})
 		if err != nil {
-			return nil, 0, err
+			return skipped, err
 		}
 	}
-	return records, skipped + len(s.foreign), nil
+	return skipped + len(s.foreign), nil
 }

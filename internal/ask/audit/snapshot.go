@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -27,7 +28,7 @@ type part struct {
 	err     error
 }
 
-func takeSnapshot(dir string) (*snapshot, error) {
+func takeSnapshot(ctx context.Context, dir string) (*snapshot, error) {
 	// A writer makes the head before any file, so look in the other order.
 	numbers, foreign, err := listFiles(dir)
 	if err != nil {
@@ -43,7 +44,7 @@ func takeSnapshot(dir string) (*snapshot, error) {
 	default:
 		defer release(headFile)
 		// A holder that is stopped changes nothing, so read on without the lock.
-		if err := lock(headFile, lockWait); err != nil && !errors.Is(err, ErrBusy) {
+		if err := awaitLock(ctx, headFile, lockWait); err != nil && !errors.Is(err, ErrBusy) {
 			return nil, err
 		}
 		s.head, s.headErr = readHead(headFile)

@@ -8,6 +8,9 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 )
 
 // openFile opens a regular file and returns its size. It avoids os.OpenFile,
@@ -23,7 +26,7 @@ func openFile(path string, flag int) (*os.File, int64, error) {
 	if err == nil {
 		var stat unix.Stat_t
 		if err = unix.Fstat(fd, &stat); err == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG {
-			err = errNotRegular
+			err = textfile.ErrNotRegular
 		}
 		if err == nil {
 			return os.NewFile(uintptr(fd), path), stat.Size, nil
@@ -35,15 +38,15 @@ func openFile(path string, flag int) (*os.File, int64, error) {
 
 // tryLock takes the file's lock if it is free. The kernel frees it on a kill.
 func tryLock(file *os.File) (bool, error) {
-	err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	if errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, unix.EINTR) {
+	err := lock.Try(file, lock.Exclusive)
+	if errors.Is(err, lock.ErrHeld) {
 		return false, nil
 	}
-	return err == nil, os.NewSyscallError("flock", err)
+	return err == nil, err
 }
 
 // release unlocks before it closes, as a child between fork and exec shares the lock.
 func release(file *os.File) {
-	_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
+	_ = lock.Release(file)
 	file.Close()
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,8 +30,8 @@ type Problem struct {
 
 // Verify checks the log in dir. A hash in kept, unless empty, must be in the chain.
 // Damage is in the report; an error means that the log could not be looked at.
-func Verify(dir, kept string) (Report, error) {
-	s, err := takeSnapshot(dir)
+func Verify(ctx context.Context, dir, kept string) (Report, error) {
+	s, err := takeSnapshot(ctx, dir)
 	if err != nil {
 		return Report{}, err
 	}

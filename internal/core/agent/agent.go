@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
 	"github.com/cordon-sandbox/cordon/internal/core/agent/kit"
 	"github.com/cordon-sandbox/cordon/internal/core/exit"
 	"github.com/cordon-sandbox/cordon/internal/core/manage"
@@ -77,7 +78,7 @@ func (a *Agent) Start(ctx context.Context, client run.Client) (*run.Run, error) 
 	if a.own.Unconfined() != "" {
 		return run.Start(ctx, a.Request, client)
 	}
-	if err := a.Prepare(); err != nil {
+	if err := a.Prepare(waiting.Limited(waiting.Told(ctx, client.Warn), a.own.Settings().Timeout)); err != nil {
 		return nil, err
 	}
 	for _, warning := range a.Warnings {

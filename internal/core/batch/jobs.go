@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 	"github.com/cordon-sandbox/cordon/internal/core/kept"
 )
 
@@ -32,35 +34,48 @@ type Job struct {
 
 const (
 	maxFile = 64 << 20
-	example = `write one job a line, like {"name": "lint", "command": ["make", "lint"], "env": {"CI": "1"}, "timeout": "5m"}`
+	maxLine = 4 << 20
+	maxJobs = 100_000
+	// maxFaults is as many bad lines as a person will read.
+	maxFaults = 20
+	example   = `write one job a line, like {"name": "lint", "command": ["make", "lint"], "env": {"CI": "1"}, "timeout": "5m"}`
 )
 
-// Read returns the jobs, or names every bad line. source is what messages call the file.
+// Read returns the jobs, or names the first bad lines. source is what messages call the file.
 func Read(file io.Reader, source string) ([]Job, error) {
-	content, err := io.ReadAll(io.LimitReader(file, maxFile+1))
-	switch {
-	case err != nil:
+	content, err := textfile.ReadAll(file, source, maxFile)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		return nil, err
+	} else if err != nil {
 		return nil, hint.Wrap(err, "name a file of jobs, or - for standard input")
-	case len(content) > maxFile:
-		return nil, hint.Wrap(fmt.Errorf("%s is larger than %d MiB", source, maxFile>>20), "split it")
-	case bytes.IndexByte(content, 0) >= 0:
-		return nil, hint.Wrap(fmt.Errorf("%s is not UTF-8 text; it may be UTF-16", source), "save it as UTF-8")
+	}
+	text, err := textfile.Decode(source, content)
+	if err != nil {
+		return nil, err
+	}
+	lines := jobLines(textfile.UnixLines(text))
+	count := 0
+	for range lines {
+		count++
 	}
 	var jobs []Job
 	var faults []error
 	names := Names{}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))
-	for i, line := range strings.Split(text, "\n") {
-		// Files that were joined have a mark at the start of each.
-		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" || line[0] == '#' || strings.HasPrefix(line, "//") {
-			continue
+	for number, line := range lines {
+		if len(faults) == maxFaults {
+			faults = append(faults, errors.New("the lines after these were not checked"))
+			break
 		}
 		job, err := parseJob(line)
 		if err == nil {
 			err = names.Admit(&job, len(jobs))
 		}
-		if jobs = append(jobs, job); err != nil {
-			faults = append(faults, fmt.Errorf("%s:%d: %w", source, i+1, err))
+		jobs = append(jobs, job)
+		if err != nil {
+			faults = append(faults, fmt.Errorf("%s:%d: %w", source, number, err))
+		} else if count > maxJobs {
+			// A file with no sound line is better told that.
+			return nil, hint.Wrap(fmt.Errorf("%s has more than %d jobs", source, maxJobs), "split it")
 		}
 	}
 	if len(jobs) == 0 {
@@ -70,6 +85,21 @@ func Read(file io.Reader, source string) ([]Job, error) {
 		return nil, hint.Wrap(errors.Join(faults...), example)
 	}
 	return jobs, nil
+}
+
+// jobLines yields each line that is neither empty nor a comment, with its number.
+func jobLines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		number := 0
+		for line := range strings.Lines(text) {
+			number++
+			// Files that were joined have a mark at the start of each.
+			line = strings.TrimSpace(strings.TrimPrefix(line, textfile.ByteOrderMark))
+			if line != "" && line[0] != '#' && !strings.HasPrefix(line, "//") && !yield(number, line) {
+				return
+			}
+		}
+	}
 }
 
 // Names has those that a batch's jobs have so far, in lower case as some file systems see them.
@@ -97,6 +127,9 @@ func (n Names) Admit(job *Job, index int) error {
 }
 
 func parseJob(line string) (job Job, err error) {
+	if len(line) > maxLine {
+		return job, errors.New("the line is larger than the limit of " + textfile.Size(maxLine))
+	}
 	if !utf8.ValidString(line) {
 		return job, errors.New("the line is not UTF-8")
 	}

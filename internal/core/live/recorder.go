@@ -3,6 +3,8 @@
 package live
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +20,7 @@ import (
 
 // Recorder writes to the audit log under one sandbox's name, and opens it when it first has to.
 type Recorder struct {
+	ctx  context.Context
 	host state.Host
 	name string
 	// hidden lists the values that must not reach the log.
@@ -26,12 +29,13 @@ type Recorder struct {
 }
 
 // NewRecorder returns a recorder that leaves out whatever looks secret in env and in the plan's own variables.
-func NewRecorder(plan *resolve.Plan, name string, env []string) *Recorder {
-	return newRecorder(plan.Host(), name, secret.Values(slices.Concat(env, plan.Settings().Env)))
+func NewRecorder(ctx context.Context, plan *resolve.Plan, name string, env []string) *Recorder {
+	return newRecorder(ctx, plan.Host(), name, secret.Values(slices.Concat(env, plan.Settings().Env)))
 }
 
-func newRecorder(host state.Host, name string, hidden []string) *Recorder {
-	return &Recorder{host, name, hidden, sync.OnceValues(func() (*audit.Log, error) { return audit.Open(host.AuditDir(), hidden) })}
+func newRecorder(ctx context.Context, host state.Host, name string, hidden []string) *Recorder {
+	open := func() (*audit.Log, error) { return audit.Open(ctx, host.AuditDir(), hidden) }
+	return &Recorder{ctx, host, name, hidden, sync.OnceValues(open)}
 }
 
 // Hiding returns a recorder that leaves these values out too.
@@ -42,7 +46,7 @@ func (r *Recorder) Hiding(values []string) *Recorder {
 	if len(more) == 0 {
 		return r
 	}
-	return newRecorder(r.host, r.name, slices.Concat(r.hidden, more))
+	return newRecorder(r.ctx, r.host, r.name, slices.Concat(r.hidden, more))
 }
 
 // Name is the sandbox's.
@@ -57,7 +61,9 @@ func (r *Recorder) Record(records ...audit.Record) error {
 		}
 		err = log.Append(records...)
 	}
-	if err != nil {
+	if errors.Is(err, audit.ErrBusy) {
+		return err
+	} else if err != nil {
 		return hint.Wrap(fmt.Errorf("cannot write the audit log: %w", err), "make room, or point XDG_STATE_HOME at a folder that you can write")
 	}
 	return nil

@@ -32,7 +32,7 @@ func (s Sandbox) Allow(ctx context.Context, more Widening) error {
 		if err := h.widenRecord(given); err != nil {
 			return err
 		}
-		log, err := audit.Open(h.Host.AuditDir(), nil)
+		log, err := audit.Open(h.ctx, h.Host.AuditDir(), nil)
 		if err == nil {
 			err = log.Append(audit.Record{Kind: audit.KindPolicy, Sandbox: h.Home.Name, By: "cordon allow",
 				Policy: &audit.Policy{Read: given.Read, Write: given.Write, Hosts: given.AllowHosts}})

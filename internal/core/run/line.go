@@ -3,6 +3,7 @@
 package run
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/ask/audit"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
 	"github.com/cordon-sandbox/cordon/internal/core/live"
 	"github.com/cordon-sandbox/cordon/internal/core/resolve"
 	"github.com/cordon-sandbox/cordon/internal/policy/shellrules"
@@ -64,7 +66,8 @@ func Refusal(plan *resolve.Plan, c Client) (reason string, err error) {
 		return "", nil
 	}
 	denial := audit.Record{Kind: audit.KindDenial, Op: approval.OpTool, Target: line.Text, Process: "sh", Rule: line.Reason}
-	return line.Reason, live.NewRecorder(plan, plan.Settings().Name, c.Env).Record(denial)
+	ctx := waiting.Told(context.Background(), c.Warn)
+	return line.Reason, live.NewRecorder(ctx, plan, plan.Settings().Name, c.Env).Record(denial)
 }
 
 // ErrNotConfirmed means that a question got no yes.

@@ -3,7 +3,9 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -17,6 +19,7 @@ import (
 	"github.com/cordon-sandbox/cordon"
 	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
 )
 
 func newAudit() *cobra.Command {
@@ -51,21 +54,20 @@ func newAuditList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		records := []cordon.AuditRecord{}
-		skipped, err := cordon.Caller{}.Audit(command.Context(), filter, func(r cordon.AuditRecord) error {
-			records = append(records, r)
-			return nil
+		ctx := waiting.Told(command.Context(), say)
+		listing := auditListing(func(visit func(cordon.AuditRecord) error) (int, error) {
+			return cordon.Caller{}.Audit(ctx, filter, visit)
 		})
-		if err != nil {
-			return err
+		write, out := listing.writeTable, bufio.NewWriterSize(os.Stdout, 64<<10)
+		if *asJSON {
+			write = listing.writeJSON
 		}
+		skipped, err := write(out)
+		err = cmp.Or(err, out.Flush())
 		if skipped > 0 {
 			say(fmt.Sprintf("damaged lines or files left out: %d\nhint: run `cordon audit verify`", skipped))
 		}
-		if *asJSON {
-			return printJSON(records)
-		}
-		return printAuditRecords(records)
+		return err
 	}
 	return command
 }
@@ -120,17 +122,6 @@ func parseAuditTime(flag, text string, now time.Time) (first, last time.Time, er
 	return now.Add(-age), now.Add(-age), nil
 }
 
-func printAuditRecords(records []cordon.AuditRecord) error {
-	t := display.NewTable(os.Stdout)
-	if len(records) > 0 {
-		t.Row("SEQ", "TIME", "SANDBOX", "KIND", "DETAIL")
-	}
-	for _, r := range records {
-		t.Row(strconv.FormatUint(r.Seq, 10), r.Time.Local().Format(time.DateTime), cmp.Or(r.Sandbox, "-"), string(r.Kind), auditDetail(r))
-	}
-	return t.Flush()
-}
-
 func auditDetail(r cordon.AuditRecord) string {
 	var words []string
 	add := func(before, value, after string) {
@@ -178,7 +169,7 @@ to --head later.`,
 	head := command.Flags().String("head", "", "a `HASH` printed earlier, which must be in the chain")
 	asJSON := addJSONFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		report, err := verifyAudit(*head, command.Flags().Changed("head"))
+		report, err := verifyAudit(waiting.Told(command.Context(), say), *head, command.Flags().Changed("head"))
 		if err != nil {
 			report.Problem = &cordon.AuditProblem{Reason: err.Error()}
 		}
@@ -198,12 +189,12 @@ to --head later.`,
 	return command
 }
 
-func verifyAudit(head string, given bool) (cordon.AuditReport, error) {
+func verifyAudit(ctx context.Context, head string, given bool) (cordon.AuditReport, error) {
 	// An empty --head, as from a lost file, must not pass for no check at all.
 	if head = strings.ToLower(strings.TrimSpace(head)); given && head == "" {
 		return cordon.AuditReport{}, cordon.ErrNotAHead
 	}
-	return cordon.Caller{}.VerifyAudit(head)
+	return cordon.Caller{}.VerifyAudit(ctx, head)
 }
 
 func auditVerdict(report cordon.AuditReport) string {

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -39,7 +40,7 @@ func seedAudit(t *testing.T) string {
 	t.Helper()
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	folder := filepath.Join(os.Getenv("XDG_STATE_HOME"), "cordon", "audit")
-	log, err := audit.Open(folder, nil)
+	log, err := audit.Open(context.Background(), folder, nil)
 	if err == nil {
 		err = log.Append(
 			audit.Record{Kind: audit.KindRun, Sandbox: "a", Command: []string{"echo", "x y"}},

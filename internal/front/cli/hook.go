@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
 	"github.com/cordon-sandbox/cordon/internal/front/hook"
 )
 
@@ -109,7 +109,7 @@ func blockOnFailure(work func() error) error {
 
 // answer starts no sandbox: that is left to the rewritten command, which fails closed.
 func (h *hookArgs) answer() error {
-	event, err := io.ReadAll(os.Stdin)
+	event, err := hook.ReadEvent(os.Stdin)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (h *hookArgs) answer() error {
 		return err
 	}
 	var resolved *cordon.Resolved
-	if err := hook.RecordOf(host, call.Sandbox).Update(func(c *hook.Conversation) (err error) {
+	if err := hook.RecordOf(host, call.Sandbox).Update(waiting.Told(context.Background(), say), func(c *hook.Conversation) (err error) {
 		line := cordon.Shell(context.Background(), call.Line)
 		line.Dir, line.Options = cmp.Or(c.Workspace, call.Project), h.options
 		// The line is only judged here, and checkpoints are for the sandbox that will run it.

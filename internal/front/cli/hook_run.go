@@ -15,6 +15,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
+	"github.com/cordon-sandbox/cordon/internal/base/waiting"
 	"github.com/cordon-sandbox/cordon/internal/front/hook"
 )
 
@@ -70,7 +71,7 @@ func runHooked(ctx context.Context, name, line string, keepFolder bool) error {
 	cmd, script, trail := sandbox.Shell(ctx, line), line, hook.NewTrail(sandbox.TempDir())
 	if cmd.Dir = from; conversation.From == from {
 		if !conversation.Holds(conversation.Folder) {
-			return errors.Join(errors.New("the line was not run: its working folder is gone, and is now "+from), carryFolder(record, "", ""))
+			return errors.Join(errors.New("the line was not run: its working folder is gone, and is now "+from), carryFolder(ctx, record, "", ""))
 		}
 		cmd.Dir = conversation.Folder
 	}
@@ -88,15 +89,15 @@ func runHooked(ctx context.Context, name, line string, keepFolder bool) error {
 	case !found || ended == cmd.Dir:
 		return err
 	case conversation.Holds(ended):
-		return cmp.Or(err, carryFolder(record, from, ended))
+		return cmp.Or(err, carryFolder(ctx, record, from, ended))
 	}
 	say("the working folder lasts only inside the workspace, and is now " + from)
-	return cmp.Or(err, carryFolder(record, "", ""))
+	return cmp.Or(err, carryFolder(ctx, record, "", ""))
 }
 
 // carryFolder has the lines that an agent sends from one folder start in another.
-func carryFolder(record hook.Record, from, folder string) error {
-	return record.Update(func(c *hook.Conversation) error {
+func carryFolder(ctx context.Context, record hook.Record, from, folder string) error {
+	return record.Update(waiting.Told(ctx, say), func(c *hook.Conversation) error {
 		c.From, c.Folder = from, folder
 		return nil
 	})

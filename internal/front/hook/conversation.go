@@ -3,6 +3,7 @@
 package hook
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,9 +13,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
 
@@ -63,21 +63,15 @@ func (r Record) Load() (c Conversation, err error) {
 }
 
 // Update changes the conversation, which is zero at first, one caller at a time.
-func (r Record) Update(change func(*Conversation) error) error {
+func (r Record) Update(ctx context.Context, change func(*Conversation) error) error {
 	if err := state.MakeDir(filepath.Dir(r.path)); err != nil {
 		return err
 	}
-	folder, err := os.Open(filepath.Dir(r.path))
+	folder, err := lock.Folder(ctx, filepath.Dir(r.path), "another call of the hook")
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		return err
-	}
 	before, err := r.Load()
 	if errors.Is(err, fs.ErrNotExist) {
 		forgetOld(folder)

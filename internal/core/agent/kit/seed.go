@@ -4,6 +4,7 @@ package kit
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/lock"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/shape"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
@@ -25,21 +27,19 @@ import (
 
 // Prepare makes the private home, and copies in what the user has changed
 // since the last time. So a change that a person allowed inside lasts until then.
-func (s *Session) Prepare() error {
+func (s *Session) Prepare(ctx context.Context) error {
 	if paths.Real(s.Home) != s.Home {
 		return hint.Wrap(fmt.Errorf("the private home %q has become a link", s.Home), "remove the link")
 	}
 	if err := errors.Join(state.MakeDir(s.Home), state.MakeDir(filepath.Join(s.folder, "seeded"))); err != nil {
 		return err
 	}
-	lock, err := os.Open(s.folder)
+	held, err := lock.Folder(ctx, s.folder, "another cordon that is filling the private home of "+s.Kit.Name)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX); err == nil {
-		err = s.seed()
-	}
+	defer held.Close()
+	err = s.seed()
 	if _, hinted := errors.AsType[*hint.Error](err); hinted {
 		return fmt.Errorf("cannot fill the private home of %s: %w", s.Kit.Name, err)
 	} else if err != nil {
