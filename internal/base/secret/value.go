@@ -52,14 +52,8 @@ func embedded(value string) bool {
 
 // assigns reports whether the name that ends before is given a credential by the text after the separator.
 func assigns(before string, separator byte, after string) bool {
-	unquoted := strings.TrimRight(before, `"'\ `)
-	lead := strings.TrimRightFunc(unquoted, func(r rune) bool { return isLetter(r) || r == '_' || r == '-' })
-	name := strings.ToLower(unquoted[len(lead):])
-	// Enough is read to tell a switch from a credential, so that the time stays linear.
-	given := strings.TrimLeft(after[:min(len(after), 32)], `"'\ `)
-	if end := strings.IndexAny(given, "\"'\\ ;&,\n"); end >= 0 {
-		given = given[:end]
-	}
+	lead, spelled := cutLastName(before)
+	name, given := strings.ToLower(spelled), valueAt(after)
 	switch {
 	case strings.HasSuffix(name, "authorization"):
 		return given != ""
@@ -70,7 +64,24 @@ func assigns(before string, separator byte, after string) bool {
 	case strings.HasSuffix(lead, "?"), strings.HasSuffix(lead, "&"):
 		return name == "key" || Parameter(name)
 	}
-	return Name(unquoted[len(lead):]) && Mentioned(strings.NewReplacer("-", "", "_", "").Replace(name))
+	return Name(spelled) && Mentioned(strings.NewReplacer("-", "", "_", "").Replace(name))
+}
+
+// cutLastName splits off the name that text ends in, with or without quotes.
+func cutLastName(text string) (lead, name string) {
+	text = strings.TrimRight(text, `"'\ `)
+	lead = strings.TrimRightFunc(text, func(r rune) bool { return isLetter(r) || r == '_' || r == '-' })
+	return lead, text[len(lead):]
+}
+
+// valueAt returns enough of the value that starts text to tell a switch from a
+// credential. It reads no more, so that the time stays linear.
+func valueAt(text string) string {
+	value := strings.TrimLeft(text[:min(len(text), 32)], `"'\ `)
+	if end := strings.IndexAny(value, "\"'\\ ;&,}\r\n"); end >= 0 {
+		return value[:end]
+	}
+	return value
 }
 
 // isSwitch reports whether a value sets an option or refers to something else.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -25,9 +26,14 @@ type Copy struct {
 // a credential. It leaves out whatever it cannot make sense of.
 type cleaner func(text string) (clean string, found bool)
 
-// Find returns copies of known_hosts and npm's config where they exist, and of
-// the other tools' config files where they hold a credential.
-func Find(home string, getenv func(string) string) []Copy {
+type original struct {
+	path, variable string
+	clean          cleaner
+	always         bool
+}
+
+// sources lists the files to clean: git's usual ones, the one that takes their place, and the rest.
+func sources(home string, getenv func(string) string) (usualGit []string, globalGit string, files []original) {
 	named := func(variable string) string {
 		path := getenv(variable)
 		if rest, ok := strings.CutPrefix(path, "~/"); ok {
@@ -42,17 +48,16 @@ func Find(home string, getenv func(string) string) []Copy {
 	cargo := cmp.Or(named("CARGO_HOME"), filepath.Join(home, ".cargo"))
 	npmrc := cmp.Or(named("NPM_CONFIG_USERCONFIG"), named("npm_config_userconfig"), filepath.Join(home, ".npmrc"))
 
-	var copies []Copy
-	seen := map[string]bool{"": true}
+	usualGit = []string{filepath.Join(config, "git", "config"), filepath.Join(home, ".gitconfig")}
 	// Among files with one variable, the one that the tool prefers comes last.
-	for _, file := range []struct {
-		path, variable string
-		clean          cleaner
-		always         bool
-	}{
+	return usualGit, named("GIT_CONFIG_GLOBAL"), []original{
 		{filepath.Join(home, ".ssh", "known_hosts"), "", keepAll, true},
 		{npmrc, "NPM_CONFIG_USERCONFIG", cleanNpmrc, true},
 		{filepath.Join(home, ".npmrc"), "", cleanNpmrc, false},
+		{filepath.Join(config, "pnpm", "rc"), "", cleanNpmrc, false},
+		{filepath.Join(home, "Library", "Preferences", "pnpm", "rc"), "", cleanNpmrc, false},
+		{filepath.Join(home, ".bunfig.toml"), "", cleanTOML, false},
+		{filepath.Join(config, ".bunfig.toml"), "", cleanTOML, false},
 		{filepath.Join(home, ".yarnrc"), "", cleanIndented, false},
 		{filepath.Join(home, ".yarnrc.yml"), "", cleanIndented, false},
 		{filepath.Join(home, ".pip", "pip.conf"), "PIP_CONFIG_FILE", cleanIndented, false},
@@ -64,7 +69,25 @@ func Find(home string, getenv func(string) string) []Copy {
 		{filepath.Join(cargo, "config"), "", cleanTOML, false},
 		{GoEnvFile(home, getenv), "GOENV", cleanIndented, false},
 		{filepath.Join(home, ".m2", "settings.xml"), "", cleanMaven, false},
-	} {
+	}
+}
+
+// Originals lists the files that Find looks at, present or not.
+func Originals(home string, getenv func(string) string) []string {
+	all, globalGit, files := sources(home, getenv)
+	for _, file := range files {
+		all = append(all, file.path)
+	}
+	return slices.DeleteFunc(append(all, globalGit), func(path string) bool { return path == "" })
+}
+
+// Find returns copies of known_hosts and npm's config where they exist, and of
+// the other tools' config files where they hold a credential.
+func Find(home string, getenv func(string) string) []Copy {
+	usual, global, files := sources(home, getenv)
+	var copies []Copy
+	seen := map[string]bool{"": true}
+	for _, file := range files {
 		if seen[file.path] {
 			continue
 		}
@@ -85,8 +108,6 @@ func Find(home string, getenv func(string) string) []Copy {
 		copies = append(copies, Copy{file.path, []byte(clean), file.variable})
 	}
 
-	usual := []string{filepath.Join(config, "git", "config"), filepath.Join(home, ".gitconfig")}
-	global := named("GIT_CONFIG_GLOBAL")
 	if global == "" {
 		return append(copies, gitCopies(usual, "GIT_CONFIG_GLOBAL")...)
 	}

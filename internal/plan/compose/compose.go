@@ -19,6 +19,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 	"github.com/cordon-sandbox/cordon/internal/plan/cache"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
+	"github.com/cordon-sandbox/cordon/internal/plan/logins"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/policy/gitrepo"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
@@ -46,9 +47,10 @@ type Plan struct {
 // composer holds what the steps of New share.
 type composer struct {
 	*Plan
-	links paths.Resolver
-	can   backend.Capabilities
-	mode  Mode
+	links   paths.Resolver
+	can     backend.Capabilities
+	mode    Mode
+	folders logins.Listings
 }
 
 // Mode is what one way of running adds to the user's settings.
@@ -70,6 +72,7 @@ type Mode struct {
 // New makes the plan, or fails if the backend cannot enforce what the user asked.
 func New(settings *config.Loaded, host state.Host, description backend.Description, mode Mode) (*Plan, error) {
 	c := &composer{Plan: &Plan{Settings: settings, Backend: description, host: host}, can: description.Capabilities, mode: mode}
+	c.folders = logins.Listings{}
 	c.Policy = &policy.Policy{
 		Profile: settings.EffectiveProfile(), Net: settings.EffectiveNet(), Watch: !settings.NoWatch && c.can.Watch, Fixed: !c.can.HostFiles,
 		Workspace: settings.Workspace, Home: c.links.Real(host.Home),
@@ -107,6 +110,7 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 	}
 	c.addPrivateSpace()
 	c.addCopies()
+	c.addLogins()
 	if err := c.addNetwork(); err != nil {
 		return nil, err
 	}

@@ -8,11 +8,12 @@ import (
 )
 
 const (
-	// librarySecrets lie under ~/Library. Commas part them, as some names have spaces.
-	librarySecrets = `Keychains, Cookies, HTTPStorages, Safari, Accounts, Mail, Messages, Thunderbird, Containers, Group Containers`
+	// librarySecrets lie under ~/Library. Commas separate them, as some names have spaces.
+	librarySecrets = `Keychains, Cookies, HTTPStorages, Safari, Accounts, Mail, Messages, Thunderbird, Containers, Group Containers,
+		Preferences/.wrangler, Preferences/pnpm/auth.ini`
 	supportSecrets = `Google/Chrome, Google/Chrome Beta, Google/Chrome Canary, Chromium, BraveSoftware, Microsoft Edge, Vivaldi, Arc,
 		com.operasoftware.Opera, Firefox, Code/User/globalStorage, Cursor/User/globalStorage, Claude, Slack, Signal, 1Password, Bitwarden,
-		com.apple.TCC, doctl, sops, pypoetry/auth.toml`
+		com.apple.TCC, doctl, sops, pypoetry/auth.toml, com.vercel.cli`
 	// macSystemFolders leaves out /System/Volumes/Data, which holds every home.
 	macSystemFolders = `/System/Library /System/Applications /System/Cryptexes /System/Volumes/Preboot/Cryptexes /System/iOSSupport
 		/Library /Applications /private/var/db/timezone /private/var/db/dyld /private/var/select`

@@ -32,8 +32,9 @@ func (c *composer) addProtected() {
 	// A protected name may be a link to an ordinary one, as dotfiles often are.
 	names, _ := policy.ProtectedNames()
 	for _, folder := range []string{p.Workspace, p.Home} {
+		mayHave := c.mayHave(folder)
 		for _, name := range names {
-			if path := filepath.Join(folder, name); c.links.Real(path) != path && !c.isVirtualenv(path) {
+			if path := paths.Child(folder, name); mayHave(name) && c.links.Real(path) != path && !c.isVirtualenv(path) {
 				// Whoever replaces a link on the way chooses where it leads.
 				var chain paths.Resolver
 				c.protect(chain.Real(path))

@@ -26,21 +26,30 @@ const (
 		.npmrc .pypirc .gem/credentials .cargo/credentials .cargo/credentials.toml .composer/auth.json
 		.gradle/gradle.properties .m2/settings-security.xml .ivy2/.credentials .nuget/NuGet .bundle/config
 		.claude .claude.json .claude.json.backup .codex .gemini .copilot .cursor .continue .aider.conf.yml .env
+		.pi .qwen .cline .mcp-auth .wrangler .vercel .now
 		.mozilla .thunderbird .var/app snap/firefox snap/chromium
 		.bash_history .zsh_history .zhistory .sh_history .history .python_history .node_repl_history
 		.psql_history .mysql_history .sqlite_history .rediscli_history .irb_history .lesshst .viminfo .Xauthority`
 	configSecrets = `
 		gcloud gh hub glab-cli doctl op sops rclone helm containers lxc incus netlify configstore
 		git/credentials github-copilot composer/auth.json pypoetry/auth.toml anthropic
+		amp goose cursor .wrangler
 		google-chrome google-chrome-beta chromium BraveSoftware microsoft-edge vivaldi opera mozilla
 		Code/User/globalStorage Cursor/User/globalStorage Slack Signal 1Password Bitwarden`
-	dataSecrets   = `keyrings kwalletd python_keyring gem/credentials uv/credentials opencode/auth.json fish/fish_history atuin`
+	dataSecrets = `
+		keyrings kwalletd python_keyring gem/credentials uv/credentials opencode/auth.json fish/fish_history atuin
+		amp goose com.vercel.cli`
 	cacheSecrets  = `huggingface/token huggingface/stored_tokens`
 	systemSecrets = `/run/secrets /run/credentials`
-	// secretVariables name secret files or folders that were moved elsewhere.
-	secretVariables = `GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
-		GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR GH_CONFIG_DIR NETRC PASSWORD_STORE_DIR
-		REGISTRY_AUTH_FILE HISTFILE XAUTHORITY CLAUDE_CONFIG_DIR CODEX_HOME`
+	// secretVariables name secret files or folders that were moved elsewhere, or with a slash their folder.
+	secretVariables = `GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+		GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG BOTO_CONFIG AZURE_CONFIG_DIR OCI_CLI_CONFIG_FILE DATABRICKS_CONFIG_FILE
+		GH_CONFIG_DIR GLAB_CONFIG_DIR NETRC PASSWORD_STORE_DIR REGISTRY_AUTH_FILE HELM_REGISTRY_CONFIG RCLONE_CONFIG
+		TF_CLI_CONFIG_FILE PGPASSFILE PGSERVICEFILE PGSSLKEY MYSQL_TEST_LOGIN_FILE HISTFILE XAUTHORITY
+		CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME/.gemini COPILOT_HOME CURSOR_CONFIG_DIR PI_CODING_AGENT_DIR QWEN_HOME CLINE_DIR
+		GOOSE_PATH_ROOT MCP_REMOTE_CONFIG_DIR HF_HOME/token HF_HOME/stored_tokens HF_TOKEN_PATH
+		CARGO_HOME/credentials CARGO_HOME/credentials.toml GRADLE_USER_HOME/gradle.properties COMPOSER_HOME/auth.json
+		XDG_RUNTIME_DIR/containers`
 	// Beneath these, whatever only root may read is secret when root runs Cordon.
 	rootFolders = `/etc /etc/ssh /etc/ssl /etc/security /etc/sudoers.d /etc/apt /etc/NetworkManager /etc/pki/tls
 		/boot /run /var/lib /var/log /var/backups /var/spool/cron /var/cache/debconf`
@@ -51,16 +60,24 @@ func (c *composer) addSecrets() {
 	for _, group := range [][2]string{
 		{h.Home, homeSecrets}, {h.ConfigHome, configSecrets}, {h.DataHome, dataSecrets},
 	} {
+		base := c.links.Real(group[0])
+		mayHave := c.mayHave(base)
 		for name := range strings.FieldsSeq(group[1]) {
-			c.addSecret(filepath.Join(group[0], name))
+			if path := paths.Child(base, name); mayHave(name) {
+				c.addSecret(path)
+			} else {
+				c.conceal(path)
+			}
 		}
 	}
 	c.addMacSecrets()
+	c.addWindowsSecrets()
 	c.addSecret(h.StateDir())
 	c.addSecret(h.CacheDir())
 
 	// Hiding what is absent means rebuilding its folder, which these are not worth.
-	present := append(strings.Fields(systemSecrets), filepath.Join(h.Home, ".local/state/cordon"))
+	present := append(strings.Fields(systemSecrets), filepath.Join(h.Home, ".local/state/cordon"),
+		filepath.Join(h.Home, ".vscode-server/data"), filepath.Join(h.Home, ".cursor-server/data"))
 	for name := range strings.FieldsSeq(cacheSecrets) {
 		present = append(present, filepath.Join(h.CacheHome, name))
 	}
@@ -73,13 +90,17 @@ func (c *composer) addSecrets() {
 		}
 	}
 	for variable := range strings.FieldsSeq(secretVariables) {
-		present = append(present, filepath.SplitList(c.host.Env.Get(variable))...)
+		variable, inside, _ := strings.Cut(variable, "/")
+		for _, path := range filepath.SplitList(h.Env.Get(variable)) {
+			if filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
+				present = append(present, filepath.Join(paths.Absolute(path, "/", h.Home), inside))
+			}
+		}
 	}
-	runtimeDir := "/run/user/" + strconv.Itoa(os.Geteuid())
-	present = append(present, runtimeDir, c.host.Env.Get("CARGO_HOME")+"/credentials.toml", c.host.Env.Get("XDG_RUNTIME_DIR")+"/containers")
+	present = append(present, "/run/user/"+strconv.Itoa(os.Geteuid()))
 	for _, path := range present {
-		if filepath.IsAbs(path) && exists(path) {
-			c.addSecret(filepath.Clean(path))
+		if exists(path) {
+			c.addSecret(path)
 		}
 	}
 	if os.Geteuid() == 0 {

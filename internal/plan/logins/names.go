@@ -1,0 +1,45 @@
+//go:build unix
+
+package logins
+
+import (
+	"slices"
+	"strings"
+)
+
+var (
+	// codeEndings are those of source files, documents and other things that are no login, whatever their name.
+	codeEndings = []string{
+		".go", ".js", ".mjs", ".cjs", ".ts", ".py", ".pyc", ".rb", ".rs", ".c", ".h", ".java", ".jar", ".so", ".pl", ".php",
+		".lua", ".vim", ".el", ".sh", ".bash", ".zsh", ".fish", ".ps1", ".md", ".rst", ".html", ".css", ".png", ".jpg", ".svg",
+		".ttf", ".otf", ".desktop", ".lock", ".pid", ".log", ".pub", ".crt", ".cer", ".example", ".sample",
+	}
+	installMarks = []string{"bin", "shims", "versions", "toolchains", "installs", "node-versions", ".git"}
+	bulkFolders  = []string{
+		".cache", "cache", "caches", "_cacache", "node_modules", "site-packages", ".git", "bin", "lib", "libexec", "include", "src",
+		"pkg", "registry", "repository", "store", "versions", "toolchains", "installs", "node-versions", "extensions", "plugins",
+		".trash", "trash", "fonts", "icons",
+	}
+	settingsFolders = []string{
+		"config", "configs", "conf", "settings", "data", "state", "agent", "cli", "user", "default", "profiles", "accounts", "keys",
+	}
+	loginFolders = []string{"auth", "oauth", "credentials", "creds", "secret", "secrets", "tokens"}
+)
+
+// isBulk is true of the folders of packages and caches.
+func isBulk(name string) bool { return slices.Contains(bulkFolders, strings.ToLower(name)) }
+
+func isSettingsFolder(name string) bool {
+	return slices.Contains(settingsFolders, strings.ToLower(name)) || isLoginFolder(name)
+}
+
+func isLoginFolder(name string) bool {
+	return slices.Contains(loginFolders, strings.ToLower(strings.TrimPrefix(name, ".")))
+}
+
+// isStartupFile is true of what a shell or git cannot do without, even if it holds a token.
+func isStartupFile(name string) bool {
+	return slices.ContainsFunc([]string{".bash", ".zsh", ".zprofile", ".zlog", ".zcomp", ".profile", ".git"}, func(start string) bool {
+		return strings.HasPrefix(name, start)
+	}) || strings.Contains(name, "gitconfig")
+}
