@@ -139,7 +139,14 @@ func (c *composer) add(rule policy.Rule) {
 func (c *composer) checkWorkspace() error {
 	p := c.Policy
 	if d := p.MayRead(policy.Target{Path: p.Workspace, Kind: policy.Folder}); !d.Allowed() {
-		return hint.Wrap(errors.New("the workspace is "+p.Reason(d)), "choose another with -C, or "+p.Fix(policy.Write, d, p.Workspace))
+		fix := p.Fix(policy.Write, d, p.Workspace)
+		if d.Cause == policy.Secret && d.Root != p.Workspace {
+			// The user chose this folder, and the rest of the secret stays closed.
+			fix = "--write " + paths.ForShell(p.Workspace, p.Home)
+		} else if d.Cause == policy.Secret {
+			fix = "name it in --write, which opens all of it"
+		}
+		return hint.Wrap(errors.New("the workspace is "+p.Reason(d)), "choose another with -C, or "+fix)
 	}
 	if c.can.HideInWorkspace {
 		return nil

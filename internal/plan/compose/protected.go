@@ -73,7 +73,12 @@ func (c *composer) protectPresent(names []string) {
 			switch {
 			case !entry.IsDir():
 			case slices.Contains(holders, entry.Name()):
-				visit(target.Path, 0)
+				// Each container's settings are in a folder of their own.
+				if entry.Name() == ".devcontainer" {
+					visit(target.Path, 1)
+				} else {
+					visit(target.Path, 0)
+				}
 				continue
 			case slices.Contains(names, entry.Name()) && entry.Name() != ".env", entry.Name() == "hooks":
 			default:

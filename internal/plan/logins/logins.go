@@ -107,7 +107,7 @@ func (r *searcher) readBase(base string) (tools []folder) {
 		case r.Skip(path) || r.holdsBase(path):
 		case kind.IsDir() && isLoginFolder(name):
 			r.found = append(r.found, Login{Path: path, Evidence: secret.Clear})
-		case kind.IsDir() && (r.Thorough || name != "git"):
+		case kind.IsDir() && (r.Thorough || !slices.Contains(plainTools, name)):
 			tools = append(tools, folder{path: path, tool: path})
 		case kind.IsRegular():
 			r.judge(path, name, folder{installed: true})
@@ -120,8 +120,11 @@ func (r *searcher) read(f folder) (inner []folder) {
 	entries := list(f.path, r.left.entries).Entries
 	f.installed = f.installed || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(installMarks, e.Name()) })
 	for _, entry := range entries {
-		name := entry.Name()
-		path, kind := paths.Child(f.path, name), entry.Type()
+		name, kind := entry.Name(), entry.Type()
+		if kind.IsDir() && !r.Thorough && !isSettingsFolder(name) {
+			continue
+		}
+		path := paths.Child(f.path, name)
 		if kind == fs.ModeSymlink && secret.FileName(name) {
 			path, kind = follow(path)
 		}
@@ -133,7 +136,7 @@ func (r *searcher) read(f folder) (inner []folder) {
 			if !r.Skip(path) && !r.holdsBase(path) {
 				r.found = append(r.found, Login{Path: path, Tool: f.tool, Evidence: secret.Clear})
 			}
-		case (r.Thorough && !isBulk(name) || isSettingsFolder(name)) && !r.Skip(path):
+		case !isBulk(name) && !r.Skip(path):
 			inner = append(inner, folder{path, f.tool, f.installed})
 		}
 	}
@@ -141,10 +144,10 @@ func (r *searcher) read(f folder) (inner []folder) {
 }
 
 func (r *searcher) judge(path, name string, in folder) {
-	named, ending := secret.FileName(name), strings.ToLower(filepath.Ext(name))
+	isCode := slices.Contains(codeEndings, strings.ToLower(filepath.Ext(name)))
 	// A script of secrets that the shell sources lies in the home itself.
-	isCode := slices.Contains(codeEndings, ending) && (in.tool != "" || !named)
-	if isCode || isStartupFile(name) && !named && !r.Thorough || r.left.files == 0 || r.Skip(path) {
+	named := (!isCode || in.tool == "") && secret.FileName(name)
+	if isCode && !named || isStartupFile(name) && !named && !r.Thorough || r.left.files == 0 || r.Skip(path) {
 		return
 	}
 	r.left.files--

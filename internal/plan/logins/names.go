@@ -20,6 +20,12 @@ var (
 		"pkg", "registry", "repository", "store", "versions", "toolchains", "installs", "node-versions", "extensions", "plugins",
 		".trash", "trash", "fonts", "icons",
 	}
+	// plainTools are common, and keep no login or only one that is listed. To pass them by halves the cost of a start.
+	plainTools = []string{
+		".cargo", ".rustup", ".npm", ".nvm", ".volta", ".yarn", ".node-gyp", ".pyenv", ".rbenv", ".rvm", ".gem", ".asdf", ".sdkman",
+		".gradle", ".m2", ".java", ".oh-my-zsh", ".fzf", ".vim", ".vscode", "git", "go", "pip", "uv", "nvim", "fish", "tmux", "htop",
+		"systemd", "autostart", "applications", "dconf", "ibus", "gtk-3.0", "gtk-4.0", "gvfs-metadata", "mime",
+	}
 	settingsFolders = []string{
 		"config", "configs", "conf", "settings", "data", "state", "agent", "cli", "user", "default", "profiles", "accounts", "keys",
 	}
