@@ -40,7 +40,11 @@ func newFilesystem(kind string, attributes int, options ...string) (int, error) 
 
 // clone returns a detached copy of the mounts at name in dir.
 func clone(dir int, name string, attributes uint64) (int, error) {
-	tree, err := unix.OpenTree(dir, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
+	return cloneWith(dir, name, unix.AT_EMPTY_PATH, attributes)
+}
+
+func cloneWith(dir int, name string, lookup uint, attributes uint64) (int, error) {
+	tree, err := unix.OpenTree(dir, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|lookup)
 	if err != nil {
 		return -1, err
 	}
@@ -55,8 +59,11 @@ func clone(dir int, name string, attributes uint64) (int, error) {
 
 // bindHost mounts a host path, which a running command may be swapping for a link.
 func (v *View) bindHost(source, path string, under cover, isFolder bool, attributes uint64) error {
-	handle, err := linux.Handle(v.hostRoot, source, 0)
-	if err == nil {
+	var handle int
+	var err error
+	if v.fitsBatch(source, path) {
+		err = v.addToBatch(path, isFolder, attributes)
+	} else if handle, err = linux.Handle(v.hostRoot, source, 0); err == nil {
 		defer linux.Close(handle)
 		err = v.bind(handle, "", path, under, isFolder, attributes)
 	}

@@ -94,7 +94,7 @@ func (v *View) placeFromHost(path string, n *node, under cover) error {
 		if v.suitsOverlay(path) && v.overlay(path, n, under) == nil {
 			return nil
 		}
-		return v.rebuild(path, n, under, &stat)
+		return v.inBatch(path, source, func() error { return v.rebuild(path, n, under, &stat) })
 	}
 	// A folder that is a mount point cannot be moved away with what it protects.
 	pinned := wanted == hostWritable && len(n.children) > 0

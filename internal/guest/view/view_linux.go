@@ -29,6 +29,7 @@ type View struct {
 	root, namespace         int
 	// memory is the tmpfs that holds the skeleton.
 	memory, skeleton int
+	batch            *batch
 
 	throwAway   bool
 	layers      []string
