@@ -42,3 +42,14 @@ func TestTheHintForAnEnginesSocketWarns(t *testing.T) {
 		}
 	})
 }
+
+func TestLearnProposesNoSharedFolder(t *testing.T) {
+	testbed.On(t, []string{"namespaces"}, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Mkdir("$HOME/.config")
+		r := f.Cordon("learn", "--json", "--", "touch", f.Home+"/.config/tmpa1b2c3").WantExit(0)
+		if got := testbed.Decode[struct{ Write, Create []string }](t, r.Stdout); len(got.Write) > 0 || len(got.Create) != 1 {
+			t.Errorf("got %+v\n%s", got, r)
+		}
+	})
+}

@@ -58,6 +58,13 @@ func (d *Desk) unitFor(b wire.Blocked, decision policy.Decision) string {
 	return path
 }
 
+// MayWidenTo reports whether folder may be proposed in place of a path inside it.
+func (d *Desk) MayWidenTo(folder string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return folder == d.policy.Workspace || d.policy.MayWidenTo(folder)
+}
+
 // enclosingUnit returns the .git, node_modules, cache or project that path is in, or "".
 func enclosingUnit(path string, fits func(string) bool) string {
 	outermost, project := "", ""

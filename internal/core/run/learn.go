@@ -36,7 +36,7 @@ func Learner(_ context.Context, q approval.Question) approval.Answer {
 
 // Propose returns what a run that Learner has answered turned out to need.
 func (r *Run) Propose() Proposal {
-	report, workspace, home := r.report, r.settings.Workspace, paths.Real(r.plan.Host().Home)
+	report, workspace := r.report, r.settings.Workspace
 	profile := r.settings.EffectiveProfile()
 	proposal := Proposal{
 		Profile: string(profile), Read: []string{}, Write: []string{}, Create: []string{},
@@ -46,7 +46,7 @@ func (r *Run) Propose() Proposal {
 	var grants []approval.Grant
 	wroteWorkspace := false
 	for _, grant := range report.Grants {
-		if folder := filepath.Dir(grant.Target); approval.IsThrowAway(grant.Target) && !paths.Within(home, folder) {
+		if folder := filepath.Dir(grant.Target); approval.IsThrowAway(grant.Target) && r.desk.MayWidenTo(folder) {
 			grant.Target = folder
 		}
 		if grant.Target == workspace {

@@ -78,9 +78,3 @@ func (p *Plan) unreachable(name string) bool {
 	}
 	return false
 }
-
-// ShortestSecret is secret.Shortest.
-const ShortestSecret = secret.Shortest
-
-// SecretValues is secret.Values.
-func SecretValues(env []string) []string { return secret.Values(env) }
