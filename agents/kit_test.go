@@ -79,7 +79,9 @@ func TestInstallsAMissingProgram(t *testing.T) {
 	f.Write(ownKit, "program = 'own-agent'\npackage = 'absent'")
 	runOwn(f, "").WantExit(125, "cannot install absent", "404")
 	f.Write(ownKit, "program = 'own-agent'\npackage = 'own-agent'")
-	runOwn(f, "").WantExit(0, "being installed").Want("intact")
+	// The installer's own sandbox is not kept, and has no use for checkpoints.
+	f.Finally("cordon rm --force box")
+	f.Cordon("agent", "run", "--checkpoints", "--name", "box", "own", "").WantExit(0, "being installed").Want("intact")
 	registry.Close()
 	runOwn(f, "").Want("intact")
 }

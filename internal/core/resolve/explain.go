@@ -48,15 +48,28 @@ func (p *Composed) Explain(op, target string) (Verdict, error) {
 	}
 	rules := p.Policy
 	host, _ := rules.OnHost(t.Path)
-	if info, err := os.Stat(host); err == nil && info.IsDir() {
+	info, err := os.Stat(host)
+	if err == nil && info.IsDir() {
 		t.Kind = policy.Folder
 	}
 	d := rules.Decide(operation, t, p.Repositories())
 	verdict := Verdict{Op: string(operation), Target: t.Path, Allowed: d.Allowed(), Rule: rules.Reason(d)}
-	if !verdict.Allowed {
+	switch {
+	case d.Cause == policy.Secret && operation == policy.Read:
+		// No denial suggests this, but here the user has asked how to read that very secret.
+		verdict.Fix = "--read " + paths.ForShell(d.Root, rules.Home)
+	case !verdict.Allowed:
 		verdict.Fix = approval.Fix(rules, operation, d, d.Root)
+	case err == nil && operation != policy.Connect && p.replaces(d.Rule, t.Path):
+		verdict.Allowed, verdict.Rule = false, "absent: the sandbox has a "+d.Rule.Path+" of its own"
+		verdict.Fix = "--" + string(operation) + " " + paths.ForShell(t.Path, rules.Home)
 	}
 	return verdict, nil
+}
+
+// replaces reports whether rule is about a folder that the sandbox has in place of the host's, which holds path.
+func (p *Composed) replaces(rule policy.Rule, path string) bool {
+	return rule.Private && p.Backend.Capabilities.PrivateTmp && (rule.Path == "/tmp" || rule.Path == "/dev/shm") && path != rule.Path
 }
 
 func isPath(target string) bool {

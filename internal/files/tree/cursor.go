@@ -21,9 +21,8 @@ type cursor struct {
 
 // realRoot resolves a root, which the caller chose, so links on the way to it are fine.
 func realRoot(root string) (string, error) {
-	root, err := filepath.Abs(root)
-	if err != nil {
-		return "", err
+	if !filepath.IsAbs(root) {
+		return "", fmt.Errorf("the root %q is not an absolute path", root)
 	}
 	return filepath.EvalSymlinks(root)
 }

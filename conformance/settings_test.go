@@ -1,0 +1,129 @@
+//go:build unix
+
+package conformance
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cordon-sandbox/cordon/internal/testbed"
+)
+
+func TestCheckpointsInConfigLeaveAPlainRunAlone(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Write(userConfig, "checkpoints = true\n")
+		f.Run("echo ran").Want("ran").WantQuiet()
+		f.Run("touch ran", "--checkpoints").WantExit(125, "--keep")
+	})
+}
+
+func TestASwitchGivenAsAFlagStaysWithItsCommand(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Write(userConfig, "ssh_agent = true\n")
+		f.Run("true").WantExit(125, "SSH_AUTH_SOCK")
+		// What Cordon runs outside would get the flag as a variable, were it carried by one.
+		f.Run("touch $OTHER/asked", "--ssh-agent=false", f.Answerer(`env > $OTHER/env; echo once`)).WantExit(0)
+		if env := f.Read("$OTHER/env"); !strings.Contains(env, "HOME=") || strings.Contains(env, "CORDON_SSH_AGENT") {
+			t.Errorf("the answerer has the environment\n%s", env)
+		}
+	})
+}
+
+func TestARestrictionKeepsTheSandboxOn(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Setenv("GEMINI_SANDBOX", "false")
+		explain := func(flags ...string) testbed.Result {
+			return f.Cordon(slices.Concat([]string{"explain", "--gemini"}, flags, []string{"write", f.Path("$OTHER/made")})...)
+		}
+		for _, flag := range []string{"--protect=file", "--secret=GITHUB_TOKEN@api.example.com"} {
+			r := f.Run(`echo started; echo "$GITHUB_TOKEN"; touch $OTHER/made`, "--gemini", flag).WantExit(1, "stays on")
+			if !strings.HasPrefix(r.Stdout, "started") || strings.Contains(r.Stdout, testbed.Secret) || f.Exists("$OTHER/made") {
+				t.Errorf("%s ran with no sandbox\n%s", flag, r)
+			}
+			explain(flag).WantExit(1)
+		}
+		// With no restriction, explain and the run agree that there is no sandbox.
+		explain().WantExit(0, "NO SANDBOX")
+		f.Run(`echo "$SET"; touch $OTHER/made`, "--gemini", "--env", "SET=kept").Want("kept")
+	})
+}
+
+func TestAnEnginesFlagIsRefusedWhereItMeansNothing(t *testing.T) {
+	testbed.On(t, []string{"namespaces"}, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		for _, flag := range flags("--image=debian --runtime-class=gvisor --namespace=a --image-user --engine-flag=-v") {
+			name, _, _ := strings.Cut(flag, "=")
+			f.WantUnenforceable(name, flag)
+		}
+		f.Write(userConfig, "image = \"debian\"\nruntime_class = \"gvisor\"\n")
+		f.Run("echo ran").Want("ran").WantQuiet()
+	})
+}
+
+func TestEachSourceNarrowsTheOnlyTools(t *testing.T) {
+	const config = `only_tools = ["read_file", "glob", "ShellTool(git)"]`
+	eachGate(t, config, echoModel, func(t *testing.T, b box, api *site) {
+		script := callAt("$API_KEY_BASE_URL", "read_file", "{}") + callAt("$API_KEY_BASE_URL", "glob", "{}") +
+			callAt("$API_KEY_BASE_URL", "write_file", "{}") + shellCall("git status") + shellCall("git push")
+		for only, want := range map[string]string{
+			"ReadFile,write_file,run_shell_command(git status)": "released refused refused released refused",
+			"write_file": "refused refused refused refused refused",
+		} {
+			r := b.Run(script, append(api.flags(brokered), "--only-tool", only)...)
+			if got := strings.Join(strings.Fields(r.Stdout), " "); got != want {
+				t.Errorf("want %s\n%s", want, r)
+			}
+		}
+	})
+}
+
+func TestTheRepositorysConfigHoldsInItsFolders(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Host(repository + "mkdir -p src/deep out")
+		f.Write(".cordon/config.toml", "protect = [\"src/deep/kept\"]\nwrite = [\"out\"]\n")
+		inDeep := func(line string) testbed.Result { return f.Exec("sh", "-c", "cd src/deep && "+line) }
+		const attempts = `cordon run -- sh -c 'touch kept || echo protected; touch ../../out/made || echo outside'`
+		inDeep(attempts).Want("protected\noutside").WantExit(0, "not trusted")
+
+		// Neither a nearer repository nor a nearer config does away with it.
+		f.Host("git init -q src; mkdir src/.cordon; echo > src/.cordon/config.toml")
+		inDeep("cordon trust").WantExit(0, "../../.cordon/config.toml")
+		inDeep(attempts).Want("protected")
+		if f.Exists("src/deep/kept") || !f.Exists("out/made") {
+			t.Error("the trusted config does not hold")
+		}
+
+		// A granted folder that has become a link out of the repository grants nothing.
+		f.Host("rm -r out; ln -s $OTHER out")
+		inDeep(attempts).WantExit(125, "link")
+		f.Host("rm out; mkdir out")
+		inDeep("cordon trust --revoke && " + attempts).Want("protected\noutside")
+	})
+}
+
+func TestAConfigAboveTheRepositoryIsNotRead(t *testing.T) {
+	testbed.On(t, []string{"namespaces"}, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Write(".cordon/config.toml", "not even TOML")
+		f.Host("git init -q project")
+		f.Run("echo ran", "-C", "project").Want("ran").WantQuiet()
+	})
+}
+
+func TestASecretValueOfEnvIsNotStored(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("true", "--env", "API_TOKEN="+testbed.Secret, "--env", "PLAIN=kept")
+		b.exec(`echo "$API_TOKEN $PLAIN"`).Want(testbed.Secret + " kept").WantQuiet()
+		b.Host(`! grep -r -D skip -e ` + testbed.Secret + ` $HOME/.local/state/cordon`)
+		b.do("stop box").WantExit(0)
+		// The client's own variable of that name must not take its place.
+		b.Setenv("API_TOKEN", "another-dummy")
+		b.exec(`echo "$API_TOKEN $PLAIN"`).Want("kept").WantExit(0, "API_TOKEN", "exec --env")
+		b.exec(`echo "$API_TOKEN"`, "--env", "API_TOKEN=again").Want("again").WantQuiet()
+	})
+}
