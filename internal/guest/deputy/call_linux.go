@@ -94,7 +94,7 @@ func (c *call) perform(act action) error {
 		err := act()
 		c.mu.Unlock()
 		c.closeHandles()
-		refused, isRefusal := errors.AsType[*refusal](err)
+		refused, isRefusal := asRefusal(err)
 		switch {
 		case !isRefusal:
 			return err

@@ -16,61 +16,37 @@ func (c *call) decide(t policy.Target) policy.Decision { return c.rules().MayWri
 // kernelsOwn reports whether the wall lets the caller do all it likes to e.
 func (c *call) kernelsOwn(e *entry) bool { return e.private && c.hasMounts() }
 
-// mayChange checks a change to the content of the file at e.
-func (c *call) mayChange(e *entry) error { return c.check(e, e.target(), e.name) }
-
-// mayRename checks a change to e's name, which its folder's mode governs.
-func (c *call) mayRename(e *entry, kind policy.Kind) error {
-	return c.check(e, policy.Target{Path: e.path, Kind: kind}, ".")
-}
-
-// check refuses t unless the policy allows it. What the mode of governor
-// forbids anyway is an ordinary error, and no business of the supervisor's.
-func (c *call) check(e *entry, t policy.Target, governor string) error {
-	if c.decide(t).Allowed() || c.ownsSharedMemory(e) {
-		return nil
-	}
-	if governor != "" {
-		// In an image, a read-only mount is the policy's own doing.
-		if err := unix.Faccessat(e.dir, governor, unix.W_OK, 0); err != nil && (!c.setup.Image || !errors.Is(err, unix.EROFS)) {
-			return err
-		}
-	}
-	return &refusal{op: policy.Write, target: t}
-}
-
 func (c *call) checker() writecheck.Checker {
-	return writecheck.Checker{Policy: c.rules(), Repositories: &c.repos, OwnConfigs: c.own.configs}
+	return writecheck.Checker{Policy: c.rules(), Repositories: &c.repos, OwnConfigs: c.own.configs, ModeAllows: c.modeAllows}
 }
 
-// checked is e as the checker takes it.
-func (e *entry) checked() *writecheck.Entry {
-	checked := &writecheck.Entry{Path: e.path, Host: e.host, Disk: e.host, Dir: e.dir, Name: e.name, Private: e.private}
-	if e.exists {
-		checked.Type = e.stat.Mode & unix.S_IFMT
-	}
-	return checked
-}
-
-// asRefusal has the supervisor asked about what the checker refused.
-func asRefusal(err error) error {
-	if refused, isRefusal := errors.AsType[*writecheck.Refusal](err); isRefusal {
-		return &refusal{op: policy.Write, target: refused.Target, detail: refused.Detail}
+func (d *Deputy) modeAllows(dir int, name string) error {
+	err := unix.Faccessat(dir, name, unix.W_OK, 0)
+	if d.setup.Image && errors.Is(err, unix.EROFS) {
+		// In an image, a read-only mount is the policy's own doing.
+		return nil
 	}
 	return err
 }
 
-// mayCreate checks a new name at e.
-func (c *call) mayCreate(e *entry, kind policy.Kind) error {
-	if err := c.mayRename(e, kind); err != nil {
-		return err
+// checked is e as the checker takes it.
+func (c *call) checked(e *entry) *writecheck.Entry {
+	checked := &writecheck.Entry{
+		Path: e.path, Host: e.host, Disk: e.host, Dir: e.dir, Name: e.name,
+		Private: e.private, Own: c.ownsSharedMemory(e),
 	}
-	return asRefusal(c.checker().MayComplete(e.checked(), kind))
+	if e.exists {
+		checked.Type, checked.Mode, checked.Owner = e.stat.Mode&unix.S_IFMT, e.stat.Mode, e.stat.Uid
+	}
+	return checked
 }
 
-// mayRemove checks the loss of the name e.
-func (c *call) mayRemove(e *entry, kind policy.Kind) error {
-	return c.mayRename(e, e.checked().RemovedKind(kind))
+// asRefusal returns what the supervisor is to be asked about, if err is that.
+func asRefusal(err error) (*refusal, bool) {
+	if refused, isRefusal := errors.AsType[*writecheck.Refusal](err); isRefusal {
+		return &refusal{op: policy.Write, target: refused.Target, detail: refused.Detail}, true
+	}
+	return errors.AsType[*refusal](err)
 }
 
 // changed finishes a call that made, removed or replaced the entries.

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/writecheck"
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
@@ -43,12 +44,7 @@ func (c *call) changeAttributes(l location, flags int, ch change) action {
 			return unix.EPERM
 		}
 		if ch.harmless == nil || !ch.harmless(e) {
-			// An owner may change attributes whatever the mode says.
-			governor := e.name
-			if int(e.stat.Uid) == os.Geteuid() {
-				governor = ""
-			}
-			if err := c.check(e, e.target(), governor); err != nil {
+			if err := c.checker().MayChangeAttributes(c.checked(e)); err != nil {
 				return err
 			}
 		}
@@ -90,16 +86,13 @@ const onEntry = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH
 func (c *call) setMode(l location, mode uint32, flags int) action {
 	mode &= 0o7777
 	return c.changeAttributes(l, flags, change{
-		risky: mode&setID != 0,
-		// git init flips this bit of its config to see whether modes work.
-		harmless: func(e *entry) bool {
-			return (e.stat.Mode&0o7777^mode)&^0o100 == 0 && c.checker().IsGuardedConfig(e.checked())
-		},
+		risky:    mode&writecheck.SetID != 0,
+		harmless: func(e *entry) bool { return c.checker().IsModeProbe(c.checked(e), mode) },
 		apply: func(e *entry) error {
 			switch {
 			case e.is(unix.S_IFLNK):
 				return unix.EOPNOTSUPP
-			case e.is(unix.S_IFREG) && mode&setID&^e.stat.Mode != 0:
+			case e.is(unix.S_IFREG) && mode&writecheck.SetID&^e.stat.Mode != 0:
 				return unix.EPERM
 			}
 			return c.byHandle(e, func(path string) error { return unix.Chmod(path, mode) })

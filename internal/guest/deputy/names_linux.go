@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/writecheck"
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
@@ -22,7 +23,7 @@ func (c *call) create(l location, kind policy.Kind, makeEntry func(*entry) error
 	case e.exists && (c.rules().MayRead(e.target()).Allowed() || c.rules().GrantsBeneath(e.host)):
 		return unix.EEXIST
 	}
-	if err := c.mayCreate(e, kind); err != nil {
+	if err := c.checker().MayCreate(c.checked(e), kind); err != nil {
 		return err
 	}
 	return c.changed(c.creating(func() error { return makeEntry(e) }), e)
@@ -44,7 +45,9 @@ func (c *call) makeNode(l location, mode uint32) action {
 		if kind := mode & unix.S_IFMT; kind == unix.S_IFCHR || kind == unix.S_IFBLK {
 			return unix.EPERM
 		}
-		return c.create(l, policy.File, func(e *entry) error { return unix.Mknodat(e.dir, e.spelled(), mode&^setID, 0) })
+		return c.create(l, policy.File, func(e *entry) error {
+			return unix.Mknodat(e.dir, e.spelled(), mode&^writecheck.SetID, 0)
+		})
 	}
 }
 
@@ -71,14 +74,12 @@ func (c *call) remove(l location, flags int) action {
 		case e.is(unix.S_IFDIR) && flags&unix.AT_REMOVEDIR == 0:
 			return unix.EISDIR
 		}
-		if err := c.mayRemove(e, e.target().Kind); err != nil && !c.checker().MayDropConfig(e.checked()) {
+		if err := c.checker().MayRemove(c.checked(e)); err != nil {
 			return err
 		}
 		return c.changed(unix.Unlinkat(e.dir, e.spelled(), flags), e)
 	}
 }
-
-func movedKind(e *entry) policy.Kind { return e.checked().MovedKind() }
 
 // pair checks what renames and links have in common.
 func (c *call) pair(from, to *entry) error {
@@ -87,12 +88,8 @@ func (c *call) pair(from, to *entry) error {
 		return errKernel
 	case !from.exists:
 		return unix.ENOENT
-	case from.private != to.private:
-		// No name is protected in private space. Told that it is another file
-		// system, programs copy, and each file that they make is checked.
-		return unix.EXDEV
 	}
-	return nil
+	return writecheck.MayPair(c.checked(from), c.checked(to))
 }
 
 func (c *call) rename(source, destination location, flags uint) action {
@@ -114,33 +111,21 @@ func (c *call) rename(source, destination location, flags uint) action {
 		if to.exists && flags&unix.RENAME_NOREPLACE != 0 {
 			return unix.EEXIST
 		}
-		if flags&unix.RENAME_EXCHANGE == 0 && from.is(unix.S_IFREG) && c.checker().IsGuardedConfig(to.checked()) {
-			if err := c.mayRename(from, policy.File); err != nil {
-				return err
-			}
-			return c.changed(asRefusal(c.checker().UpdateConfig(from.checked(), to.checked())), from, to)
+		checker, moved, replaced := c.checker(), c.checked(from), c.checked(to)
+		if flags&unix.RENAME_EXCHANGE == 0 && checker.IsConfigUpdate(moved, replaced) {
+			return c.changed(checker.UpdateConfig(moved, replaced), from, to)
 		}
-		if err = c.mayMove(from, to); err == nil && flags&unix.RENAME_EXCHANGE != 0 {
-			err = c.mayMove(to, from)
+		if err = checker.MayMove(moved, replaced); err == nil && flags&unix.RENAME_EXCHANGE != 0 {
+			err = checker.MayMove(replaced, moved)
 		}
 		if err != nil {
 			return err
 		}
-		if movedKind(from) == policy.Graft || movedKind(to) == policy.Graft {
+		if writecheck.MovesLinks(moved, replaced) {
 			defer c.repos.Forget()
 		}
 		return c.changed(unix.Renameat2(from.dir, from.spelled(), to.dir, to.spelled(), flags), from, to)
 	}
-}
-
-func (c *call) mayMove(from, to *entry) error {
-	if err := c.mayCreate(to, movedKind(from)); err != nil {
-		return err
-	}
-	if err := c.mayRemove(from, movedKind(from)); err != nil {
-		return err
-	}
-	return asRefusal(c.checker().MayRepack(from.checked(), to.checked()))
 }
 
 func (c *call) link(source, destination location, flags int) action {
@@ -161,15 +146,7 @@ func (c *call) link(source, destination location, flags int) action {
 		if to.exists {
 			return unix.EEXIST
 		}
-		if err := c.mayCreate(to, movedKind(from)); err != nil {
-			return err
-		}
-		// A second name is a way to write the file.
-		if err := c.check(from, from.target(), ""); err != nil {
-			if !c.granted && c.decide(from.target()).Cause == policy.NotGranted {
-				// git clone and package managers then copy, which is all that they need.
-				return unix.EXDEV
-			}
+		if err := c.checker().MayLink(c.checked(from), c.checked(to), c.granted); err != nil {
 			return err
 		}
 		return c.changed(unix.Linkat(from.dir, from.name, to.dir, to.spelled(), 0), to)

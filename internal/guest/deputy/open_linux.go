@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/writecheck"
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
@@ -17,8 +18,6 @@ const (
 	// passedFlags are the ones that the deputy's own open takes over.
 	passedFlags = writeFlags | unix.O_EXCL | unix.O_APPEND | unix.O_NONBLOCK | unix.O_SYNC | unix.O_DSYNC |
 		unix.O_DIRECT | unix.O_NOATIME | unix.O_TMPFILE
-	// setID bits would let the host's other users run a file as this one.
-	setID = unix.S_ISUID | unix.S_ISGID
 )
 
 func (c *call) openFile(l location, flags int, mode uint32) action {
@@ -54,13 +53,13 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 		case e.exists:
 			return c.openExisting(e, flags)
 		}
-		if err := c.mayCreate(e, policy.File); err != nil {
+		if err := c.checker().MayCreate(c.checked(e), policy.File); err != nil {
 			return err
 		}
 		if c.useBlank(e, false) {
 			err = cmp.Or(c.openEntry(e, flags&^(unix.O_CREAT|unix.O_EXCL), 0, true), c.giveMode(e, mode))
 		} else {
-			err = c.creating(func() error { return c.openEntry(e, flags, mode&0o7777&^setID, mode&0o111 != 0) })
+			err = c.creating(func() error { return c.openEntry(e, flags, mode&0o7777&^writecheck.SetID, mode&0o111 != 0) })
 		}
 		if err = c.changed(err, e); err != nil && c.file != nil {
 			linux.Close(c.file.fd)
@@ -82,7 +81,7 @@ func (c *call) openExisting(e *entry, flags int) error {
 	if c.isStdio(e) {
 		return errKernel
 	}
-	if err := c.mayChange(e); err != nil {
+	if err := c.checker().MayChange(c.checked(e)); err != nil {
 		return err
 	}
 	flags &^= unix.O_CREAT

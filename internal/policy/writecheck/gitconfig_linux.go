@@ -16,10 +16,10 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
-// IsGuardedConfig reports whether e is a git config that only its own
+// isGuardedConfig reports whether e is a git config that only its own
 // protection keeps from being written.
-func (c Checker) IsGuardedConfig(e *Entry) bool {
-	if !gitrepo.IsConfig(e.Disk) || e.Type != 0 && e.Type != unix.S_IFREG {
+func (c Checker) isGuardedConfig(e *Entry) bool {
+	if !e.isOnDisk() || !gitrepo.IsConfig(e.Disk) || e.Type != 0 && e.Type != unix.S_IFREG {
 		return false
 	}
 	d := c.decide(e.Target())
@@ -27,8 +27,21 @@ func (c Checker) IsGuardedConfig(e *Entry) bool {
 		c.decide(policy.Target{Path: e.Path + ".lock"}).Allowed()
 }
 
+// IsModeProbe reports whether mode only flips the bit of a git config by which git init sees whether modes work.
+func (c Checker) IsModeProbe(e *Entry, mode uint32) bool {
+	return (e.Mode&0o7777^mode)&^0o100 == 0 && c.isGuardedConfig(e)
+}
+
+// IsConfigUpdate reports whether a rename is for UpdateConfig to make.
+func (c Checker) IsConfigUpdate(from, to *Entry) bool {
+	return from.Mode&unix.S_IFMT == unix.S_IFREG && c.isGuardedConfig(to)
+}
+
 // UpdateConfig moves git's lock file over a config, if the change is harmless.
 func (c Checker) UpdateConfig(lock, config *Entry) error {
+	if err := c.mayLose(lock, policy.File); err != nil {
+		return err
+	}
 	after, mode, err := readConfig(lock.Dir, lock.Name)
 	if err != nil {
 		return err
@@ -49,11 +62,11 @@ func (c Checker) UpdateConfig(lock, config *Entry) error {
 	return unix.Unlinkat(lock.Dir, lock.Name, 0)
 }
 
-// MayDropConfig reports whether e is the config of a repository that can be
+// mayDropConfig reports whether e is the config of a repository that can be
 // thrown away: one with nothing but harmless keys, and not the workspace's own
 // unless this sandbox made it.
-func (c Checker) MayDropConfig(e *Entry) bool {
-	if !c.IsGuardedConfig(e) {
+func (c Checker) mayDropConfig(e *Entry) bool {
+	if !c.isGuardedConfig(e) {
 		return false
 	}
 	rule, _ := c.Policy.RuleFor(e.Host)

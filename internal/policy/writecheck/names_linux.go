@@ -11,66 +11,80 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/policy/gitrepo"
 )
 
-// Entry is a name in a folder that is held open.
-type Entry struct {
-	// Path is the name inside the sandbox, and Host the one that the policy
-	// knows. Disk is where this process finds it, which a stage sets apart.
-	Path, Host, Disk string
-	Dir              int
-	Name             string
-	// Type is such as unix.S_IFDIR, or zero where nothing is there.
-	Type uint32
-	// Private entries lie in the sandbox's own space.
-	Private bool
-}
-
-// Target describes the entry for a change in place.
-func (e *Entry) Target() policy.Target {
-	if e.Type == unix.S_IFDIR {
-		return policy.Target{Path: e.Path, Kind: policy.Folder}
+// mayRename checks a change to e's name, which its folder's mode governs.
+func (c Checker) mayRename(e *Entry, kind policy.Kind) error {
+	if e.Mounted {
+		return unix.EBUSY
 	}
-	return policy.Target{Path: e.Path}
+	return c.check(e, kind, ".")
 }
 
-// MovedKind is what a rename or link does to the policy's names by moving e.
-func (e *Entry) MovedKind() policy.Kind {
-	if e.Type == unix.S_IFDIR || e.Type == unix.S_IFLNK {
-		return policy.Graft
+// MayCreate checks a new name at e.
+func (c Checker) MayCreate(e *Entry, kind policy.Kind) error {
+	if err := c.mayRename(e, kind); err != nil {
+		return err
 	}
-	return policy.File
+	return c.mayComplete(e, kind)
 }
 
-// RemovedKind is what the loss of e, which is of kind, does to the policy's names.
-func (e *Entry) RemovedKind(kind policy.Kind) policy.Kind {
-	if !e.Private && gitrepo.Unmakes(e.Disk) {
-		return policy.Planted
+// mayLose checks the loss of the name e, which may be what makes its folder a repository.
+func (c Checker) mayLose(e *Entry, kind policy.Kind) error {
+	if !e.Private && !e.StandIn && gitrepo.Unmakes(e.Disk) {
+		kind = policy.Planted
 	}
-	return kind
+	return c.mayRename(e, kind)
 }
 
-// Refusal is a change that a grant could allow.
-type Refusal struct {
-	Target policy.Target
-	// Detail says more than the policy can.
-	Detail string
+// MayRemove checks an unlink or rmdir of e.
+func (c Checker) MayRemove(e *Entry) error {
+	if err := c.mayLose(e, e.Target().Kind); err != nil && !c.mayDropConfig(e) {
+		return err
+	}
+	return nil
 }
 
-func (r *Refusal) Error() string { return "refused: " + r.Target.Path }
-
-// Checker checks changes against one policy.
-type Checker struct {
-	Policy       *policy.Policy
-	Repositories policy.Repositories
-	// OwnConfigs are the git configs that the sandbox made. The Checker adds to them.
-	OwnConfigs map[string]bool
+// MayPair comes first for a rename or a link. No name is protected in private
+// space. Told that it is another file system, programs copy, and each file that
+// they make is checked.
+func MayPair(from, to *Entry) error {
+	if from.Private != to.Private {
+		return unix.EXDEV
+	}
+	return nil
 }
 
-func (c Checker) decide(t policy.Target) policy.Decision {
-	return c.Policy.MayWrite(t, c.Repositories)
+// MayMove checks a rename.
+func (c Checker) MayMove(from, to *Entry) error {
+	if err := c.MayCreate(to, from.MovedKind()); err != nil {
+		return err
+	}
+	if err := c.mayLose(from, from.MovedKind()); err != nil {
+		return err
+	}
+	return c.mayRepack(from, to)
 }
 
-// MayComplete checks a new name at e that could turn its folder into a repository.
-func (c Checker) MayComplete(e *Entry, kind policy.Kind) error {
+// MayLink checks a hard link. granted says that a person has already allowed something for it.
+func (c Checker) MayLink(from, to *Entry, granted bool) error {
+	if err := c.MayCreate(to, from.MovedKind()); err != nil {
+		return err
+	}
+	// A second name is a way to write the file.
+	err := c.MayChangeDespiteMode(from)
+	if err != nil && (from.Fixed || !granted && c.decide(from.Target()).Cause == policy.NotGranted) {
+		// git clone and package managers then copy, which is all that they need.
+		return unix.EXDEV
+	}
+	return err
+}
+
+// MovesLinks reports whether a rename can change where other paths lead.
+func MovesLinks(from, to *Entry) bool {
+	return from.MovedKind() == policy.Graft || to.MovedKind() == policy.Graft
+}
+
+// mayComplete checks a new name at e that could turn its folder into a repository.
+func (c Checker) mayComplete(e *Entry, kind policy.Kind) error {
 	if e.Private || !gitrepo.Completes(e.Disk) || kind == policy.Folder && policy.Fold(e.Name) == "head" {
 		return nil
 	}
@@ -84,9 +98,9 @@ func (c Checker) MayComplete(e *Entry, kind policy.Kind) error {
 	return c.resealConfig(e.Dir, folder)
 }
 
-// MayRepack checks a folder that enters or leaves a package folder, where most
+// mayRepack checks a folder that enters or leaves a package folder, where most
 // protected names are ordinary.
-func (c Checker) MayRepack(from, to *Entry) error {
+func (c Checker) mayRepack(from, to *Entry) error {
 	packaged := func(e *Entry) bool {
 		rule, _ := c.Policy.RuleFor(e.Host)
 		return policy.InPackageFolder(e.Host, rule.Path)

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm/ninep"
+	"github.com/cordon-sandbox/cordon/internal/policy/writecheck"
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
@@ -122,15 +123,9 @@ func (r *request) setAttributes() error {
 	if err != nil {
 		return err
 	}
-	// git init flips this bit of its config to see whether modes work.
-	harmless := a.set&^ninep.SetChanged == ninep.SetMode && (e.stat.Mode&0o7777^a.mode)&^0o100 == 0 && r.isGuardedConfig(e)
-	if !harmless {
-		// An owner may change attributes whatever the mode says.
-		governor := e.Name
-		if int(e.stat.Uid) == os.Geteuid() {
-			governor = ""
-		}
-		if err := r.check(e, e.Target().Kind, governor); err != nil {
+	checker, checked := r.checker(), r.checked(e)
+	if a.set&^ninep.SetChanged != ninep.SetMode || !checker.IsModeProbe(checked, a.mode) {
+		if err := checker.MayChangeAttributes(checked); err != nil {
 			return err
 		}
 	}
@@ -172,7 +167,7 @@ func (a *attributes) allowedOn(stat *unix.Stat_t) error {
 	case linux.Is(stat, unix.S_IFCHR) || linux.Is(stat, unix.S_IFBLK),
 		a.sets(ninep.SetUser) && a.user != stat.Uid,
 		a.sets(ninep.SetGroup) && a.group != stat.Gid && !isOwnGroup(int(a.group)),
-		a.sets(ninep.SetMode) && !linux.Is(stat, unix.S_IFDIR) && a.mode&setID&^stat.Mode != 0:
+		a.sets(ninep.SetMode) && !linux.Is(stat, unix.S_IFDIR) && a.mode&writecheck.SetID&^stat.Mode != 0:
 		return unix.EPERM
 	case a.sets(ninep.SetMode) && linux.Is(stat, unix.S_IFLNK):
 		return unix.EOPNOTSUPP
@@ -190,8 +185,9 @@ func isOwnGroup(group int) bool {
 // dropSetID does before a change what the kernel would do at it, were the supervisor not root.
 func dropSetID(handle int) error {
 	var stat unix.Stat_t
-	if err := unix.Fstat(handle, &stat); err != nil || stat.Mode&setID == 0 || !linux.Is(&stat, unix.S_IFREG) || os.Geteuid() != 0 {
+	err := unix.Fstat(handle, &stat)
+	if err != nil || stat.Mode&writecheck.SetID == 0 || !linux.Is(&stat, unix.S_IFREG) || os.Geteuid() != 0 {
 		return err
 	}
-	return unix.Chmod(linux.FDPath(handle), stat.Mode&0o7777&^setID)
+	return unix.Chmod(linux.FDPath(handle), stat.Mode&0o7777&^writecheck.SetID)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm/ninep"
 	"github.com/cordon-sandbox/cordon/internal/policy"
+	"github.com/cordon-sandbox/cordon/internal/policy/writecheck"
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
@@ -13,7 +14,7 @@ func (r *request) create(e *entry, kind policy.Kind, mode uint32, makeEntry func
 	if e.shows != nothing {
 		return unix.EEXIST
 	}
-	if err := r.mayCreate(e, kind); err != nil {
+	if err := r.checker().MayCreate(r.checked(e), kind); err != nil {
 		return err
 	}
 	if err := makeEntry(); err != nil {
@@ -95,7 +96,7 @@ func (r *request) remove() error {
 	case !e.is(unix.S_IFDIR) && flags != 0:
 		return unix.ENOTDIR
 	}
-	if err := r.mayRemove(e, e.Target().Kind); err != nil && (!r.isGuardedConfig(e) || !r.checker().MayDropConfig(&e.Entry)) {
+	if err := r.checker().MayRemove(r.checked(e)); err != nil {
 		return err
 	}
 	if err := unix.Unlinkat(e.Dir, e.Name, flags); err != nil {
@@ -109,15 +110,10 @@ func (r *request) remove() error {
 
 // pair checks what renames and links have in common.
 func pair(from, to *entry) error {
-	switch {
-	case from.shows == nothing:
+	if from.shows == nothing {
 		return unix.ENOENT
-	case from.Private != to.Private:
-		// No name is protected in private space. Told that it is another file
-		// system, programs copy, and each file that they make is checked.
-		return unix.EXDEV
 	}
-	return nil
+	return writecheck.MayPair(&from.Entry, &to.Entry)
 }
 
 func (r *request) rename() error {
@@ -132,31 +128,20 @@ func (r *request) rename() error {
 	if err := pair(from, to); err != nil {
 		return err
 	}
-	if from.is(unix.S_IFREG) && r.isGuardedConfig(to) {
-		if err = r.mayRemove(from, policy.File); err == nil {
-			err = r.checker().UpdateConfig(&from.Entry, &to.Entry)
-		}
-	} else if err = r.mayMove(from, to); err == nil {
+	checker, moved, replaced := r.checker(), r.checked(from), r.checked(to)
+	if checker.IsConfigUpdate(moved, replaced) {
+		err = checker.UpdateConfig(moved, replaced)
+	} else if err = checker.MayMove(moved, replaced); err == nil {
 		err = unix.Renameat(from.Dir, from.Name, to.Dir, to.Name)
 	}
 	if err != nil {
 		return err
 	}
-	if from.MovedKind() == policy.Graft || to.MovedKind() == policy.Graft {
+	if writecheck.MovesLinks(moved, replaced) {
 		r.config.Repositories.Forget()
 	}
 	r.names.rename(from.Path, to.Path, from.is(unix.S_IFDIR))
 	return nil
-}
-
-func (r *request) mayMove(from, to *entry) error {
-	if err := r.mayCreate(to, from.MovedKind()); err != nil {
-		return err
-	}
-	if err := r.mayRemove(from, from.MovedKind()); err != nil {
-		return err
-	}
-	return r.checker().MayRepack(&from.Entry, &to.Entry)
 }
 
 func (r *request) link() error {
@@ -178,15 +163,7 @@ func (r *request) link() error {
 	if to.shows != nothing {
 		return unix.EEXIST
 	}
-	if err := r.mayCreate(to, from.MovedKind()); err != nil {
-		return err
-	}
-	// A second name is a way to write the file.
-	if err := r.check(from, from.Target().Kind, ""); err != nil {
-		if from.fixed || len(r.grants) == 0 && r.decide(from.Target()).Cause == policy.NotGranted {
-			// git clone and package managers then copy, which is all that they need.
-			return unix.EXDEV
-		}
+	if err := r.checker().MayLink(r.checked(from), r.checked(to), len(r.grants) > 0); err != nil {
 		return err
 	}
 	if from.is(unix.S_IFLNK) {

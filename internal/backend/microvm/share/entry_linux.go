@@ -34,8 +34,6 @@ type entry struct {
 	writecheck.Entry
 	shows showing
 	stat  unix.Stat_t
-	// fixed entries have no place on the host that a change could go to.
-	fixed bool
 	// withheld is set where the policy keeps back something that exists.
 	withheld bool
 	// err says why there is nothing.
@@ -54,7 +52,7 @@ func (r *request) look(path string) *entry {
 	e := &entry{Entry: writecheck.Entry{Path: path, Dir: -1}, err: unix.ENOENT}
 	e.Host, _ = v.OnHost(path)
 	if inKernelFolder(path) || inKernelFolder(e.Host) {
-		if e.fixed = true; slices.Contains(kernelFolders, path) || slices.Contains(kernelFolders, e.Host) {
+		if e.Fixed = true; slices.Contains(kernelFolders, path) || slices.Contains(kernelFolders, e.Host) {
 			e.makeUp(wayFolder, unix.S_IFDIR|0o755, 0)
 		}
 		return e
@@ -64,11 +62,11 @@ func (r *request) look(path string) *entry {
 	fromHost := false
 	switch {
 	case rule.Private && rule.Path == tempFolder:
-		if e.fixed = r.config.Temp == ""; !e.fixed && r.find(e, paths.Rebase(e.Host, tempFolder, r.config.Temp)) {
+		if e.Fixed = r.config.Temp == ""; !e.Fixed && r.find(e, paths.Rebase(e.Host, tempFolder, r.config.Temp)) {
 			e.shows = hostFile
 		}
 	case rule.Image || !ruled && r.config.Image != "":
-		if e.fixed = true; r.config.Image != "" && r.find(e, paths.Rebase(path, "", r.config.Image)) {
+		if e.Fixed = true; r.config.Image != "" && r.find(e, paths.Rebase(path, "", r.config.Image)) {
 			e.shows = imageFile
 		}
 	default:
@@ -89,7 +87,7 @@ func (r *request) standIn(e *entry, fromHost bool) {
 	content, isCopy := v.copies[e.Host]
 	switch w := v.ways[e.Path]; {
 	case isCopy:
-		e.fixed = true
+		e.Fixed = true
 		e.makeUp(cleanCopy, unix.S_IFREG|0o600, len(content))
 	case e.is(unix.S_IFDIR):
 	case w != nil && (w.needed || !fromHost):
@@ -97,7 +95,7 @@ func (r *request) standIn(e *entry, fromHost bool) {
 	case e.shows == nothing && v.links[e.Host]:
 		if link := *e; r.find(&link, r.onDisk(e.Host)) && link.Type == unix.S_IFLNK {
 			*e = link
-			e.shows, e.fixed = hostFile, true
+			e.shows, e.Fixed = hostFile, true
 		}
 	case e.withheld && e.Type == unix.S_IFDIR && r.asksToRead() && v.MayRead(e.Target()).Cause == policy.NotGranted:
 		e.makeUp(veiledFolder, unix.S_IFDIR|0o755, 0)

@@ -85,7 +85,7 @@ func (r *request) openEntry(f *fid, e *entry, flags uint32) error {
 	case !e.is(unix.S_IFDIR) && !e.is(unix.S_IFREG):
 		return unix.EACCES
 	case changes:
-		if err := r.mayChange(e); err != nil {
+		if err := r.checker().MayChange(r.checked(e)); err != nil {
 			return err
 		}
 	}
@@ -176,7 +176,7 @@ func (r *request) createFile() error {
 }
 
 func (r *request) openNew(f *fid, e *entry, flags, mode uint32) error {
-	if err := r.mayCreate(e, policy.File); err != nil {
+	if err := r.checker().MayCreate(r.checked(e), policy.File); err != nil {
 		return err
 	}
 	fd, err := linux.Open(e.Dir, e.Name, hostFlags(flags)&^unix.O_ACCMODE|unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, mode)

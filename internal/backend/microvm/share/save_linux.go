@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/microvm/ninep"
-	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
@@ -124,7 +123,8 @@ func (r *request) reopen(f *fid, opened bool, flags uint32) {
 		r.inodes.keep(linux.IDOf(&e.stat), f.inode)
 	}
 	if err == nil && opened {
-		if err = r.openEntry(f, e, flags); errors.Is(err, unix.EACCES) && e.is(unix.S_IFREG) && r.check(e, policy.File, "") == nil {
+		err = r.openEntry(f, e, flags)
+		if errors.Is(err, unix.EACCES) && e.is(unix.S_IFREG) && r.checker().MayChangeDespiteMode(r.checked(e)) == nil {
 			// A file can be open for more than its mode allows, as git's new objects are.
 			_ = onHandle(e, func(handle int, stat *unix.Stat_t) error {
 				path, mode := linux.FDPath(handle), stat.Mode&0o7777

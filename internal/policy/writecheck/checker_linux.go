@@ -1,0 +1,69 @@
+package writecheck
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// SetID are the bits that would let the host's other users run a file as this one.
+const SetID = unix.S_ISUID | unix.S_ISGID
+
+// Refusal is a change that a grant could allow.
+type Refusal struct {
+	Target policy.Target
+	// Detail says more than the policy can.
+	Detail string
+}
+
+func (r *Refusal) Error() string { return "refused: " + r.Target.Path }
+
+// Checker checks changes against one policy.
+type Checker struct {
+	Policy       *policy.Policy
+	Repositories policy.Repositories
+	// OwnConfigs are the git configs that the sandbox made. The Checker adds to them.
+	OwnConfigs map[string]bool
+	// ModeAllows returns the error for a name in dir that the user cannot write even outside the sandbox.
+	ModeAllows func(dir int, name string) error
+}
+
+func (c Checker) decide(t policy.Target) policy.Decision {
+	return c.Policy.MayWrite(t, c.Repositories)
+}
+
+// check refuses a change of kind to e unless the policy allows it. What the mode
+// of governor, a name in e's folder, forbids anyway is an ordinary error, and
+// nobody is asked about it.
+func (c Checker) check(e *Entry, kind policy.Kind, governor string) error {
+	t := policy.Target{Path: e.Path, Kind: kind}
+	switch allowed := c.decide(t).Allowed() || e.Own; {
+	case allowed && (e.Fixed || e.StandIn):
+		return unix.EACCES
+	case allowed && e.Dir < 0:
+		return unix.ENOENT
+	case allowed:
+		return nil
+	case governor != "" && e.isOnDisk():
+		if err := c.ModeAllows(e.Dir, governor); err != nil {
+			return err
+		}
+	}
+	return &Refusal{Target: t}
+}
+
+// MayChange checks a change to the content of the file at e.
+func (c Checker) MayChange(e *Entry) error { return c.check(e, e.Target().Kind, e.Name) }
+
+// MayChangeDespiteMode is MayChange where the file's mode has no say.
+func (c Checker) MayChangeDespiteMode(e *Entry) error { return c.check(e, e.Target().Kind, "") }
+
+// MayChangeAttributes checks a change to e's mode, owner, times or size.
+func (c Checker) MayChangeAttributes(e *Entry) error {
+	if int(e.Owner) == os.Geteuid() {
+		return c.MayChangeDespiteMode(e)
+	}
+	return c.MayChange(e)
+}
