@@ -35,6 +35,9 @@ func readGemini(body []byte) (tools, results []string, err error) {
 
 func writeGemini(w http.ResponseWriter, r reply) {
 	part := fmt.Sprintf(`{"text":%q}`, FinalText)
+	if r.wantsJSON {
+		part = `{"text":"{}"}`
+	}
 	if r.Name != "" {
 		part = fmt.Sprintf(`{"functionCall":{"name":%q,"args":%s}}`, r.Name, r.Args)
 	}

@@ -112,6 +112,8 @@ type reply struct {
 	Call
 	id     string
 	stream bool
+	// wantsJSON is set for Gemini CLI's own checks, as for a loop after 30 turns. It retries any other text for minutes.
+	wantsJSON bool
 }
 
 func apiAt(path string) (api, bool) {
@@ -138,13 +140,17 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		request.Tools, request.Results, err = format.read(body)
 	}
-	var options struct{ Stream bool }
+	var options struct {
+		Stream           bool
+		GenerationConfig struct{ ResponseMimeType string }
+	}
 	if err = cmp.Or(err, json.Unmarshal(body, &options)); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	next := s.record(request)
 	next.stream = options.Stream || r.URL.Query().Get("alt") == "sse"
+	next.wantsJSON = options.GenerationConfig.ResponseMimeType == "application/json"
 	if next.command != "" {
 		next.Call = Tool(format.shellTool, fmt.Sprintf("{%q:%s}", format.shellArgument, quote(next.command)))
 	}
