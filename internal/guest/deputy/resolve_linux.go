@@ -140,7 +140,7 @@ func (c *call) lookUpName(l location, dotsError unix.Errno) (*entry, error) {
 
 func (c *call) lookUpPlain(full string, follow bool) (*entry, error) {
 	// Most paths hold no link, and opening the folder proves it.
-	if !strings.Contains(full, "/..") {
+	if !strings.Contains(full, "/..") && path.Base(full) != "." {
 		e, err := c.open(path.Clean(full))
 		if !errors.Is(err, unix.ELOOP) && (err != nil || !follow || !e.is(unix.S_IFLNK)) {
 			return e, err
@@ -271,10 +271,17 @@ func (c *call) walk(full string, follow bool, top string, find func(path string)
 		switch {
 		case name == "":
 			return here, nil
-		case name == "." || name == ".." && here == top:
+		case name == "." && !last:
 			continue
-		case name == "..":
-			here, _ = paths.Split(here)
+		case name == "." || name == "..":
+			// Only a folder has these entries.
+			root, folder := find(here)
+			if _, err := linux.Readlink(root, "."+folder+"/."); !errors.Is(err, unix.EINVAL) {
+				return "", err
+			}
+			if name == ".." && here != top {
+				here, _ = paths.Split(here)
+			}
 			continue
 		case last && !follow:
 			return paths.Child(here, name), nil
@@ -299,6 +306,10 @@ func (c *call) walk(full string, follow bool, top string, find func(path string)
 			here = "/"
 		case strings.HasPrefix(target, "/"):
 			here, target = "/", top+"/"+target
+		}
+		if last && strings.HasSuffix(target, "/") {
+			// The link demands a folder.
+			target += "."
 		}
 		rest = target + "/" + rest
 	}
