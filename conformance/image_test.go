@@ -117,7 +117,7 @@ func TestADynamicBuildSaysHowToGetAGuest(t *testing.T) {
 		dynamic := f.Path("$OTHER/cordon")
 		// As dynamic as a plain build, but most packages stay as they were compiled.
 		inClone("CGO_ENABLED=1 go build -tags netgo,osusergo -ldflags='-s -linkmode=external' -o " + dynamic + " ./cmd/cordon")
-		r := f.Exec(dynamic, "run", "--", "echo", "started").WantExit(125, "static Linux guest", "run: ")
+		r := f.Exec(dynamic, "run", "--", "echo", "started").WantExit(125, "static Linux build", "run: ")
 		_, fix, _ := strings.Cut(r.Stderr, "run: ")
 		inClone(fix)
 		f.Exec(dynamic, "run", "--", "echo", "started").Want("started")

@@ -146,7 +146,7 @@ func TestAPodThatCannotStartSaysWhy(t *testing.T) {
 		fails("--runtime-class absent", "RuntimeClass", "--runtime-class")
 		fails("--image 127.0.0.1:1/absent", "cannot be pulled", "--image")
 		fails("--image 127.0.0.1:1/pause:1", "an image that has sh")
-		fails("--no-watch --allow-host 127.0.0.1:1", "no deputy", "leave out --no-watch")
+		fails("--no-watch --allow-host 127.0.0.1:1", "cannot filter connections", "leave out --no-watch")
 		b.Setenv("CORDON_KUBE_WAIT", "5s")
 		fails("--cpus 10000", "no node took the pod within 5s", "Insufficient cpu")
 		b.wantNoTrace()

@@ -23,7 +23,7 @@ func (g *guest) openDoors() error {
 		}
 		listener, err := g.listenAt(i, at)
 		if err != nil {
-			return fmt.Errorf("opening the way to the gateway: %w", err)
+			return fmt.Errorf("listening for proxied connections: %w", err)
 		}
 		go g.keepDoor(listener, at)
 	}

@@ -38,7 +38,7 @@ func init() {
 		return
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "cordon: guest:", err)
+		fmt.Fprintln(os.Stderr, "cordon: inside the sandbox:", err)
 		os.Exit(wire.StatusFailed)
 	}
 	os.Exit(0)

@@ -117,7 +117,7 @@ func (g *guest) prepareSeal() (err error) {
 	case g.setup.Seal == wire.Unsealed || isUnshared():
 		return nil
 	case g.setup.Seal == wire.SealWithGateway:
-		return errors.New("with no deputy and no namespace, this pod's network can only be closed altogether; " +
+		return errors.New("this pod cannot filter connections, so its network can only be closed altogether; " +
 			"allow no host, port or secret, or leave out --no-watch, or use gVisor or a node with Landlock")
 	}
 	noNetwork := seccomp.On(unix.SYS_SOCKET, seccomp.Fail(unix.EACCES), seccomp.Equal(0, unix.AF_UNIX).Not(), seccomp.Equal(0, unix.AF_NETLINK).Not())

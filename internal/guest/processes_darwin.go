@@ -30,7 +30,7 @@ func (*guest) members() members { return members{} }
 func (*guest) markMembers() error {
 	// An orphan's parent is launchd, which refuses signals anyway.
 	if supervisor := os.Getppid(); supervisor <= 1 || !errors.Is(unix.Kill(supervisor, 0), unix.EPERM) {
-		return errors.New("the guest can signal processes outside its sandbox")
+		return errors.New("the Seatbelt profile lets the sandbox signal processes outside it")
 	}
 	if _, err := unix.SysctlKinfoProcSlice(allProcesses); err != nil {
 		return fmt.Errorf("listing processes: %w", err)

@@ -76,7 +76,7 @@ func fork(exec *wire.Exec, plan launchPlan, fds []int) (int, error) {
 	}
 	pid, err := syscall.ForkExec(launcherPath(), plan.args(program, exec.Args), attributes)
 	if err != nil {
-		return 0, errors.Join(errors.New("starting the launcher"), err)
+		return 0, errors.Join(errors.New("preparing the command's terminal or limits"), err)
 	}
 	return pid, nil
 }

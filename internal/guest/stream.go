@@ -63,7 +63,7 @@ func serveStdio() error {
 	}
 	outlastSignals()
 	if _, err := io.WriteString(os.Stdout, wire.Greeting); err != nil {
-		return fmt.Errorf("greeting the supervisor: %w", err)
+		return fmt.Errorf("connecting to cordon outside: %w", err)
 	}
 	// A blocking call would hold the only processor.
 	return serveStream(stdioStream{pollable(0), wire.Gathered(pollable(1))}, nil)

@@ -26,7 +26,7 @@ func (g *guest) prepare() error {
 }
 
 func (*guest) buildWall(setup *wire.Setup) error {
-	return errors.New("the " + string(setup.Wall) + " wall needs Linux")
+	return errors.New("confinement by " + string(setup.Wall) + " needs Linux")
 }
 
 func (*guest) confined(_ *wire.Exec, _ []int, start func() error) error { return start() }
@@ -59,4 +59,4 @@ func launcherPath() string {
 	return path
 }
 
-func (*guest) resume(*wire.Setup) error { return errors.New("a machine needs Linux") }
+func (*guest) resume(*wire.Setup) error { return errors.New("a virtual machine needs Linux") }

@@ -18,7 +18,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/sys/seccomp"
 )
 
-var errNoDeputy = errors.New("the container cannot have a deputy")
+var errNoDeputy = errors.New("system calls cannot be checked in this container")
 
 // system is what a guest has on Linux alone.
 type system struct {

@@ -57,8 +57,9 @@ func (t tier) Describe() backend.Description {
 			HostSockets: !gvisor, OwnKernel: gvisor, SimpleTerminal: gvisor,
 		},
 		Differences: []string{
-			"commands see the image " + t.imageName() + ", and of the host only the paths above; another path takes a flag and a new start",
-			"an open network goes through the gateway too, so it carries TCP only",
+			"commands see the image " + t.imageName() + ", and of the host only the paths above; " +
+				"to add a path, grant it and restart the sandbox",
+			"an open network goes through Cordon's proxy too, so it carries TCP only",
 			"if the host replaces a hidden file inside a mount, the sandbox is ended",
 			engine.ReadsAhead,
 		},

@@ -109,7 +109,8 @@ func (c client) explain(err error) error {
 	case failure.Mentions("unknown runtime", "invalid runtime", `runtime "runsc"`):
 		fix = "install gVisor and register it: sudo runsc install && sudo systemctl restart docker"
 	case failure.Mentions("exec format error"):
-		fix = "use an image for this machine's architecture, or name a guest for the image's in $" + engine.GuestVariable
+		fix = "use an image for this machine's architecture, " +
+			"or name a cordon-guest built for it in $" + engine.GuestVariable
 	case failure.Mentions("invalid reference"):
 		fix = "give --image a name such as debian:stable-slim"
 	case failure.Mentions("mount"):

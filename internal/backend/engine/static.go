@@ -42,7 +42,7 @@ func StaticGuest(env environ.Env) (string, error) {
 	if len(candidates) == 1 {
 		return "", hint.Wrap(fmt.Errorf("%s: %q is not the absolute path of a static Linux program", GuestVariable, candidates[0]), fix)
 	}
-	return "", hint.Wrap(errors.New("this backend needs a static Linux guest, and this build of Cordon is not one"), fix)
+	return "", hint.Wrap(errors.New("this backend needs a static Linux build of Cordon, and this is not one"), fix)
 }
 
 // isStaticLinux looks for a 64-bit ELF file that names no loader. debug/elf

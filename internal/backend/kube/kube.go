@@ -65,7 +65,7 @@ func (t tier) Describe() backend.Description {
 	if !watch {
 		d.Tier = "plain"
 		d.Differences = append(d.Differences,
-			"a protected or read-only path can be changed in the pod, and that change is then held back",
+			"a protected or read-only path can be changed in the pod, but that change is not copied back",
 			"except under gVisor, commands have no Internet socket, loopback included, so no host, port or secret can be allowed")
 	}
 	return d

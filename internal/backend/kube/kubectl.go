@@ -136,7 +136,7 @@ func explain(err error) error {
 	case mentions(err, "forbidden", "denied the request", "is invalid"):
 		fix = "ask the cluster's administrator which namespace admits a restricted pod; where the cluster assigns user ids, add --image-user"
 	case mentions(err, "exec format error", "syntax error"):
-		fix = "the node has another architecture: name a guest for it in $" + engine.GuestVariable
+		fix = "the node has another architecture: name a cordon-guest built for it in $" + engine.GuestVariable
 	case mentions(err, ": not found"):
 		fix = fixImage
 	}

@@ -131,7 +131,7 @@ func (c client) awaitStart(parent context.Context, name string, patience time.Du
 // fate says why a pod's stream has ended by itself.
 func (c client) fate(name string) error {
 	var p observedPod
-	what := "its stream was cut, or its guest was killed"
+	what := "the connection to it was lost, or Cordon's process in it was killed"
 	answer, err := c.ask(nil, "get", "pod", name, "--ignore-not-found", "--output=json")
 	switch {
 	case err != nil:

@@ -43,7 +43,7 @@ func Tiers(settings *config.Settings, host state.Host) []backend.Backend {
 }
 
 func (t tier) Describe() backend.Description {
-	network := "an open network goes through the gateway too, so it carries TCP only"
+	network := "an open network goes through Cordon's proxy too, so it carries TCP only"
 	if t.direct {
 		network = "the open network is the container's own"
 	}
@@ -54,7 +54,8 @@ func (t tier) Describe() backend.Description {
 			NestedSandboxes: true, DirectNetwork: t.direct, Privileged: true,
 		},
 		Differences: []string{
-			"commands are root in the container " + t.settings.Image + ", and see of the host only the paths above; another path takes a flag and a new start",
+			"commands are root in the container " + t.settings.Image + ", and see of the host only the paths above; " +
+				"to add a path, grant it and restart the sandbox",
 			"what they change or start in the container outlasts the run, and the container holds one run at a time",
 			network,
 			engine.ReadsAhead,

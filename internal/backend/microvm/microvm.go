@@ -80,9 +80,9 @@ func (t tier) Describe() backend.Description {
 		},
 		Differences: []string{
 			qemu.Confinement(),
-			"an open network goes through the gateway too, so it carries TCP only",
+			"an open network goes through Cordon's proxy too, so it carries TCP only",
 			"system folders and toolchains are read once, so a running machine may miss the host's changes to them",
-			"a blocked file names no process, and a grant or a read-only line holds for every command that runs at the time",
+			"reports do not say which process was blocked, and a grant or a read-only command affects all running commands",
 			engine.ReadsAhead,
 		},
 	}

@@ -41,7 +41,7 @@ func (t tier) Start(options backend.Options) (backend.Guest, error) {
 	if kind.Namespaces && refusesNamespaces(err) {
 		return nil, fmt.Errorf("user namespaces are %w: %w", backend.ErrUnavailable, err)
 	} else if err != nil {
-		return nil, fmt.Errorf("starting the guest: %w", err)
+		return nil, fmt.Errorf("starting the sandbox: %w", err)
 	}
 	p := &process{
 		wall: t.wall, pid: started.PID, stream: os.NewFile(uintptr(started.Stream), "guest"),

@@ -53,7 +53,7 @@ func sortPorts(doors, publish []string) (services []string, given ports, err err
 	}
 	for _, port := range slices.Concat(given.host, given.published) {
 		if slices.Contains(doorPorts(), port) {
-			return nil, ports{}, hint.Wrap(fmt.Errorf("port %d may lead to another sandbox's gateway", port),
+			return nil, ports{}, hint.Wrap(fmt.Errorf("port %d may lead to another sandbox's proxy", port),
 				fmt.Sprintf("use a port outside %d to %d", firstDoor, firstDoor+doorCount-1))
 		}
 	}
@@ -80,7 +80,7 @@ func openDoors(count int) (listeners []*os.File, numbers []uint16, err error) {
 		return listeners, numbers, nil
 	}
 	closeAll(listeners)
-	return nil, nil, hint.Wrap(errors.Join(fmt.Errorf("too few of the ports %d to %d are free for the gateway", firstDoor, firstDoor+doorCount-1), err),
+	return nil, nil, hint.Wrap(errors.Join(fmt.Errorf("too few of the ports %d to %d are free for the proxy", firstDoor, firstDoor+doorCount-1), err),
 		"stop some sandboxes; `cordon ls` lists the kept ones")
 }
 

@@ -78,7 +78,7 @@ func (d *Deputy) Attach(v *view.View) (err error) {
 		d.proc, err = unix.Open("/proc", unix.O_PATH|unix.O_CLOEXEC, 0)
 	}
 	if err != nil {
-		return fmt.Errorf("starting the deputy: %w", err)
+		return fmt.Errorf("preparing to check file access: %w", err)
 	}
 	return nil
 }

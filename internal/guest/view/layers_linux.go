@@ -24,7 +24,7 @@ func sealHost() error {
 // comes later is not seen from a working folder that is already inside it.
 func (v *View) layWritable() error {
 	if _, err := v.lay(v.policy.Workspace); err != nil {
-		return fmt.Errorf("putting a throw-away layer over the workspace: %w", err)
+		return fmt.Errorf("mounting a temporary overlay on the workspace: %w", err)
 	}
 	// Where none can be laid, writes simply fail.
 	_, _ = v.lay(v.policy.Home)

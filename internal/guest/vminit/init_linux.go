@@ -39,7 +39,7 @@ func Run() error {
 	r := &relay{port: port}
 	r.lanes[link.Stream].fd = -1
 	if err := r.startGuest(); err != nil {
-		return fmt.Errorf("starting the guest: %w", err)
+		return fmt.Errorf("starting Cordon in the virtual machine: %w", err)
 	}
 	return r.run()
 }

@@ -14,7 +14,7 @@ const Greeting = greetingStart + "1\n"
 const greetingStart = "cordon guest, protocol "
 
 // ErrOtherVersion is a guest from another release.
-var ErrOtherVersion = errors.New("the guest speaks another version of the protocol")
+var ErrOtherVersion = errors.New("cordon-guest speaks another version of the protocol")
 
 // AwaitGreeting reads up to the end of the greeting, past what an engine may print first.
 func AwaitGreeting(stream *bufio.Reader) error {
@@ -31,5 +31,5 @@ func AwaitGreeting(stream *bufio.Reader) error {
 			return ErrOtherVersion
 		}
 	}
-	return errors.New("what was started is not Cordon's guest")
+	return errors.New("what was started is not cordon-guest")
 }

@@ -12,7 +12,7 @@ const (
 	dataType, pingType = 0, 2
 )
 
-var errPing = errors.New("the guest sent a ping, which the protocol does not use")
+var errPing = errors.New("the sandbox sent a ping, which the protocol does not use")
 
 // noPings ends a stream at its first ping. yamux answers each from a goroutine
 // of its own, so a guest that never read could pile those up without bound.

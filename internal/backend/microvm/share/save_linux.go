@@ -61,7 +61,7 @@ func (s *Server) settle(stream io.ReadWriter) (*conn, []byte, error) {
 		t.Lock()
 	}
 	if len(c.inbox) >= maxInbox {
-		return nil, nil, errors.New("saving the shared files' state: the guest is in the middle of too many writes")
+		return nil, nil, errors.New("saving the shared files' state: the sandbox is in the middle of too many writes")
 	}
 	var unanswered []byte
 	for tag, r := range c.active {
