@@ -100,11 +100,9 @@ func TestASandboxIsNotTakenForStoppedForLackOfDescriptors(t *testing.T) {
 		}
 		taken = append(taken, fd)
 	}
-	// Stop's own lock takes the one that is left, once the record has been read.
-	must(t, unix.Close(taken[0]))
 	stopErr := sandbox.Stop()
 	removeErr := cordon.RemoveSandbox("box", true)
-	for _, fd := range taken[1:] {
+	for _, fd := range taken {
 		must(t, unix.Close(fd))
 	}
 	all, err := cordon.Sandboxes()
