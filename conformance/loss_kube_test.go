@@ -2,51 +2,57 @@
 
 package conformance
 
-import (
-	"testing"
-)
+import "testing"
 
-// leaveChange has a process that outlives its command write the file late, which only the pod then has.
-func (b box) leaveChange() {
+// writeLate makes the file late in the fixture's only pod, after a delay and outside any command.
+func (b box) writeLate(delay string) {
 	b.t.Helper()
-	b.exec(`(until test -e /tmp/go; do sleep 0.05; done; echo late > late) > /dev/null 2>&1 &`).WantExit(0)
-	b.inPod(`touch /tmp/go; until test -s '$WORKSPACE/late'; do sleep 0.05; done`)
+	b.Host(`pod=$(sed -n 's/.*"pod":"\([^"]*\)".*/\1/p' ~/.local/state/cordon/leases/kube/*)
+		kubectl exec "$pod" -c sandbox -- sh -ec "sleep ` + delay + `; echo late > '$WORKSPACE/late'"`)
 }
 
-// inPod runs a script in the only pod of the fixture, without Cordon's knowing.
-func (b box) inPod(script string) {
-	b.t.Helper()
-	b.Host(`pod=$(sed -n 's/.*"pod":"\([^"]*\)".*/\1/p' $(find ~/.local/state/cordon/leases -type f))
-		kubectl exec "$pod" -c sandbox -- sh -ec "` + script + `"`)
-}
-
-// blockReturn puts a file where changes from the pod are first stored.
-const blockReturn = boxFolder + "/stage/spool"
+// spool is where changes from the pod are first stored, so a file there keeps them from coming back.
+const spool = boxFolder + "/stage/spool"
 
 func TestAPodOutlivesAStopThatWouldLoseItsChanges(t *testing.T) {
 	onKube(t, func(t *testing.T, b box) {
 		b.keep("true", "--stage")
-		b.leaveChange()
-		b.Write(blockReturn, "")
+		b.do("checkpoint box early").WantExit(0)
+		b.writeLate("0")
+		b.Write(spool, "")
 		b.do("stop box").WantExit(125, "did not come back", "cordon discard box")
-		b.do("rm box").WantExit(125)
+		b.do("rm box").WantExit(125, "did not come back")
+		b.do("rewind box").WantExit(125, "did not come back")
 		b.wantState("running")
-		b.Host(`rm "` + blockReturn + `"`)
+		b.Host(`rm "` + spool + `"`)
 		b.do("rm box").WantExit(125, "staged changes")
-		b.do("stop box").WantExit(0)
 		b.wantStaged("added late")
 
-		b.exec("true").WantExit(0)
-		b.Write(blockReturn, "")
+		b.exec("cat late").Want("late")
+		b.rewind("early")
+		b.exec("ls").Want("")
+		b.Write(spool, "")
 		b.do("discard box").WantExit(0)
 		b.wantState("stopped")
 	})
 }
 
-func TestAnIdlePodBringsItsChangesBack(t *testing.T) {
+func TestAnIdlePodEndsOnlyOnceItsChangesAreBack(t *testing.T) {
 	onKube(t, func(t *testing.T, b box) {
-		b.keep(`(sleep 1; echo late > late) > /dev/null 2>&1 &`, "--idle-timeout", "3s")
+		b.Host(`cordon run --keep --name box --idle-timeout 2s -- true; : > "` + spool + `"`)
+		b.writeLate("3")
+		b.Host(`rm "` + spool + `"`)
 		eventually(t, "the sandbox has retired", func() bool { return b.state() == "absent" })
+		b.WantFile("late", "late\n")
+	})
+}
+
+func TestAPodsChangesComeBackWhenItsSupervisorIsTerminated(t *testing.T) {
+	onKube(t, func(t *testing.T, b box) {
+		b.keep("true")
+		b.writeLate("0")
+		b.Host(`kill "$(head -n 1 ~/.local/state/cordon/sandboxes/.locks/box+live)"`)
+		eventually(t, "the sandbox has stopped", func() bool { return b.state() == "stopped" })
 		b.WantFile("late", "late\n")
 	})
 }

@@ -173,3 +173,38 @@ func TestRewindLeavesOtherWorktreesAlone(t *testing.T) {
 		})
 	}
 }
+
+func TestAnIdleSandboxKeepsTheOnlyCopyOfItsWorkspace(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		// The command keeps the sandbox in use until its input ends.
+		b.Host("mkdir w; echo mine > w/f")
+		p := b.Start("sh", "-c", "cd w; exec cordon run --keep --name box --idle-timeout 200ms -- sh -c 'echo up; cat'")
+		p.Await("up")
+		b.Host("cordon checkpoint box; rm -r w")
+		p.Wait()
+		eventually(t, "the sandbox has retired", func() bool { return !strings.Contains(b.do("ls").Stdout, "running") })
+		b.do("rewind box").WantExit(0)
+		b.WantFile("w/f", "mine\n")
+	})
+}
+
+func TestAnAgentThatCannotStartLeavesEarlierStagedWork(t *testing.T) {
+	eachStagedBox(t, func(t *testing.T, b box) {
+		b.Write("$HOME/.config/cordon/kits/own.toml", "program = 'no-such-program'\n")
+		b.Run("echo sandbox > added", stageFlags...).WantExit(0)
+		b.do("agent run --keep --stage --name box own").WantExit(127, "no-such-program")
+		b.wantStaged("added added")
+	})
+}
+
+func TestCheckpointsBeforeToolCallsCountAsNumbered(t *testing.T) {
+	eachGate(t, gateRules, echoModel, func(t *testing.T, b box, s *site) {
+		b.keep("true", s.flags(brokered+"--checkpoints --checkpoint-quota 3M")...)
+		b.do("checkpoint box good").WantExit(0)
+		r := b.exec("for n in 1 2 3; do seq $n 190000 > f\n" + shellCall("make") + "done")
+		if labels := b.labels(); len(labels) != 3 || labels[0] != "good" {
+			t.Fatalf("the checkpoints are %q", labels)
+		}
+		r.WantExit(0, "dropped", "1-run_shell_command-make")
+	})
+}
