@@ -100,7 +100,7 @@ func TestSeatbeltRefusesWhatItCannotDo(t *testing.T) {
 	f.Host("mkdir 1 2 3 4 5 6; echo '(version 1)' > ~/own.sb")
 	for given, complaint := range map[string]string{
 		"--memory 1G": "cannot enforce --memory", "--cpus 1": "cannot enforce", "--pids 9": "cannot enforce",
-		"--host-port 46720": "another sandbox's gateway", "--mount $OTHER:/data": "under another name",
+		"--host-port 46720": "another sandbox's proxy", "--mount $OTHER:/data": "under another name",
 		"--seatbelt-profile $HOME/empty.sb": "(version 1)", "--seatbelt-profile $HOME/absent.sb": "absent.sb",
 		"--seatbelt-profile $HOME/own.sb --write 1 --write 2 --write 3 --write 4 --write 5 --write 6": "at most 5",
 		"--hide " + strings.Repeat("{a,b}", 9):                                                        "too many alternatives",
