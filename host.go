@@ -22,12 +22,15 @@ type (
 	Diagnosis = doctor.Diagnosis
 	// Finding is one thing that Doctor checked.
 	Finding = backend.Finding
+	// ReadableSecret is a path that looks secret and that commands can read, with the flag that hides it.
+	ReadableSecret = doctor.ReadableSecret
 )
 
 // Doctor checks this host by running a command on each tier of the default
-// backend, and by trying each of the others.
-func (c Caller) Doctor(ctx context.Context) (*Diagnosis, error) {
-	return onHost(c, func(host state.Host) (*Diagnosis, error) { return doctor.Check(ctx, host) })
+// backend, and by trying the one that the caller's config or variables select.
+// It also tries the backends that are named, or each if a name is "all".
+func (c Caller) Doctor(ctx context.Context, backends ...string) (*Diagnosis, error) {
+	return onHost(c, func(host state.Host) (*Diagnosis, error) { return doctor.Check(ctx, host, backends) })
 }
 
 // Doctor is [Caller.Doctor] for this process.

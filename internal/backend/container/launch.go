@@ -100,7 +100,7 @@ func (c client) explain(err error) error {
 	if _, hinted := errors.AsType[*hint.Error](err); hinted || !failed {
 		return err
 	}
-	fix := "see whether `" + failure.Engine + " run` works by itself; `cordon doctor` tries each engine"
+	fix := "see whether `" + failure.Engine + " run` works by itself; `cordon doctor --backend all` tries each engine"
 	switch {
 	case isUnreachable(err) && failure.Mentions("permission denied"):
 		fix = "get access to the engine's socket, as by joining the docker group, or use --backend podman"

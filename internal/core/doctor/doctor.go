@@ -7,22 +7,18 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/native"
 	"github.com/cordon-sandbox/cordon/internal/backend/registry"
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
-	"github.com/cordon-sandbox/cordon/internal/core/exit"
 	"github.com/cordon-sandbox/cordon/internal/core/resolve"
 	"github.com/cordon-sandbox/cordon/internal/core/run"
 	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/policy"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
-	"github.com/cordon-sandbox/cordon/internal/proto/wire"
 )
 
 // Diagnosis is what a check of the host found.
@@ -34,11 +30,17 @@ type Diagnosis struct {
 	Findings    []backend.Finding `json:"findings"`
 	// Backends says how each of the other backends fared.
 	Backends []backend.Finding `json:"backends"`
+	// ReadableSecrets look secret, but the default backend would let commands read them.
+	ReadableSecrets []ReadableSecret `json:"readable_secrets"`
 }
 
 // Check checks this host by running a command on each tier of the default
-// backend, and by trying each of the others.
-func Check(ctx context.Context, host state.Host) (*Diagnosis, error) {
+// backend, and by trying the backends that are named or that the user's settings select.
+func Check(ctx context.Context, host state.Host, backends []string) (*Diagnosis, error) {
+	asked, err := chosen(backends)
+	if err != nil {
+		return nil, err
+	}
 	workspace, err := os.MkdirTemp(host.TempDir(), "cordon-doctor-")
 	if err != nil {
 		return nil, err
@@ -67,16 +69,20 @@ func Check(ctx context.Context, host state.Host) (*Diagnosis, error) {
 			diagnosis.Findings[i].Fix = ""
 		}
 	}
-	others := slices.DeleteFunc(config.Backends(), func(name string) bool { return name == native.Name || name == "seatbelt" })
-	diagnosis.Backends = make([]backend.Finding, len(others))
-	var trying sync.WaitGroup
-	for i, name := range others {
-		trying.Go(func() {
-			detail, err := tryBackend(ctx, config.Settings{Workspace: workspace, Backend: name}, host)
-			diagnosis.Backends[i] = findingOf(name, detail, err)
-		})
+	// The current folder may be no workspace, as the home is not. Bad config has failed the trials already.
+	request := resolve.Request{Host: host, Options: config.Settings{Backend: config.DefaultBackend()}, Tier: diagnosis.Tier}
+	own, err := config.Load(config.Settings{}, host.Dir, host)
+	if err != nil {
+		request.Dir, request.Options.Workspace = workspace, workspace
+		if own, err = config.Load(config.Settings{Workspace: workspace}, workspace, host); err != nil {
+			own = &config.Loaded{Settings: config.Settings{Workspace: workspace}}
+		}
 	}
-	trying.Wait()
+	diagnosis.Backends = checkBackends(ctx, host, workspace, own.Settings, asked)
+	if diagnosis.ReadableSecrets, err = readableSecrets(request); err != nil {
+		diagnosis.ReadableSecrets = []ReadableSecret{}
+		diagnosis.Findings = append(diagnosis.Findings, findingOf("search for secrets", "", err))
+	}
 	return diagnosis, nil
 }
 
@@ -84,7 +90,8 @@ func findingOf(name, success string, err error) backend.Finding {
 	if err == nil {
 		return backend.Finding{Name: name, OK: true, Detail: success}
 	}
-	finding := backend.Finding{Name: name, Detail: err.Error(), Fix: "see the lines above; in a container, allow user namespaces with --security-opt seccomp=unconfined"}
+	finding := backend.Finding{Name: name, Detail: err.Error()}
+	finding.Fix = "see the lines above; in a container, allow user namespaces with --security-opt seccomp=unconfined"
 	if hinted, found := errors.AsType[*hint.Error](err); found {
 		if finding.Detail = hinted.Cause.Error(); !errors.Is(err, backend.ErrUnavailable) {
 			finding.Fix = hinted.Fix
@@ -101,22 +108,4 @@ func trial(ctx context.Context, request resolve.Request) error {
 		return err
 	}
 	return started.Wait()
-}
-
-func tryBackend(ctx context.Context, options config.Settings, host state.Host) (detail string, err error) {
-	tiers, err := registry.Tiers(new(options), host, "")
-	if err != nil {
-		return "", err
-	}
-	if rehearser, rehearses := tiers[0].(backend.Rehearser); rehearses {
-		if options.Image, err = rehearser.Rehearse(); err != nil || options.Image == "" {
-			return "the engine answers; nothing was started", err
-		}
-	}
-	// An empty image has no program, but only a sandbox that is up can say so.
-	err = trial(ctx, resolve.Request{Host: host, Options: options, Args: []string{"/bin/true"}})
-	if exit.Code(err) == wire.StatusNotFound {
-		err = nil
-	}
-	return "started a sandbox", err
 }

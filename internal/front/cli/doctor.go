@@ -15,15 +15,18 @@ import (
 
 func newDoctor() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "doctor",
-		Short:   "Check this host, and say how to mend it",
-		Long:    "Check this host by running a command on each tier, and by trying each engine.\n\nThe exit status is 0 if a tier of the default backend works, and 1 if none does.",
-		Example: "  cordon doctor\n  cordon doctor --json",
+		Use:   "doctor",
+		Short: "Check this host, and say how to mend it",
+		Long: "Check this host by running a command on each tier, and list what looks secret but is readable.\n" +
+			"An engine is started only if your config, CORDON_BACKEND or --backend chooses it.\n\n" +
+			"The exit status is 0 if a tier of the default backend works, and 1 if none does.",
+		Example: "  cordon doctor\n  cordon doctor --backend docker\n  cordon doctor --backend all --json",
 		Args:    cobra.NoArgs,
 	}
 	asJSON := addJSONFlag(command)
+	backends := command.Flags().StringArray("backend", nil, "also try the backend `KIND`, or all; may be repeated")
 	command.RunE = func(*cobra.Command, []string) error {
-		diagnosis, err := cordon.Caller{}.Doctor(command.Context())
+		diagnosis, err := cordon.Caller{}.Doctor(command.Context(), *backends...)
 		if err != nil {
 			return err
 		}
@@ -43,14 +46,20 @@ func newDoctor() *cobra.Command {
 func printDiagnosis(diagnosis *cordon.Diagnosis) {
 	t := display.NewTable(os.Stdout)
 	for _, finding := range slices.Concat(diagnosis.Findings, diagnosis.Backends) {
-		if finding.OK {
+		switch {
+		case finding.Untried && finding.OK:
+			t.Row("--", finding.Name, finding.Detail+"; --backend "+finding.Name+" tries it")
+		case finding.Untried:
+			t.Row("--", finding.Name, finding.Detail)
+		case finding.OK:
 			t.Row("ok", finding.Name, finding.Detail)
-		} else {
+		default:
 			t.Row("no", finding.Name, finding.Detail)
 			t.Row("", "", "hint: "+finding.Fix)
 		}
 	}
 	_ = t.Flush()
+	printReadableSecrets(diagnosis.ReadableSecrets)
 	if diagnosis.Tier == "" {
 		fmt.Println("\nNo tier works here, so Cordon will refuse to run commands.")
 		return
@@ -58,5 +67,21 @@ func printDiagnosis(diagnosis *cordon.Diagnosis) {
 	fmt.Printf("\nCommands will run on the %s tier.\n", diagnosis.Tier)
 	for _, difference := range diagnosis.Differences {
 		fmt.Println("  -", difference)
+	}
+}
+
+func printReadableSecrets(found []cordon.ReadableSecret) {
+	if len(found) == 0 {
+		return
+	}
+	const most = 20
+	fmt.Println("\nThese look secret, and commands can read them. To hide one, give its flag, or add it to `hide` in your config:")
+	t := display.NewTable(os.Stdout)
+	for _, secret := range found[:min(len(found), most)] {
+		t.Row("", secret.Fix)
+	}
+	_ = t.Flush()
+	if len(found) > most {
+		fmt.Printf("  and %d more; --json lists them all\n", len(found)-most)
 	}
 }

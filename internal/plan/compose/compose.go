@@ -128,7 +128,7 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 
 func (c *composer) cannot(what, fix string) error {
 	return hint.Wrap(fmt.Errorf("the %s tier of the %s backend cannot %s", c.Backend.Tier, c.Backend.Name, what),
-		fix+", or see `cordon doctor` for the tiers and backends that work here")
+		fix+", or see `cordon doctor --backend all` for the tiers and backends that work here")
 }
 
 func (c *composer) add(rule policy.Rule) {

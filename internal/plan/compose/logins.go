@@ -83,7 +83,7 @@ func (c *composer) addPointedAt() {
 }
 
 // ReadableSecrets searches the home at more length than a start can afford, and
-// returns what looks secret although commands may read it.
+// returns what looks secret although commands may read it, with the workspace's .env files.
 func (p *Plan) ReadableSecrets() []string {
 	c := &composer{Plan: p, folders: logins.Listings{}}
 	search := c.loginSearch(func(path string) bool { return !p.Policy.MayRead(policy.Target{Path: path}).Allowed() })
@@ -91,6 +91,11 @@ func (p *Plan) ReadableSecrets() []string {
 	var readable []string
 	for _, login := range search.Find() {
 		readable = append(readable, login.Path)
+	}
+	for _, entry := range c.folders.Of(p.Policy.Workspace).Entries {
+		if path := paths.Child(p.Policy.Workspace, entry.Name()); policy.IsEnvFile(entry.Name()) && !entry.IsDir() && !search.Skip(path) {
+			readable = append(readable, path)
+		}
 	}
 	slices.Sort(readable)
 	return slices.Compact(readable)

@@ -115,8 +115,9 @@ func TestReadableSecrets(t *testing.T) {
 	w.write("~/.zshrc", 0o644, "export A_TOKEN=dummy\n")
 	w.write("~/.bashrc", 0o644, "export A_TOKEN=$(pass a)\n")
 	w.write("~/.c/state", 0o644, withID)
+	w.write("~/work/.env", 0o644, "A=b")
 	w.write("~/.npmrc", 0o644, "_authToken=dummy\n")
-	want := strings.Fields(w.path("~/.a/b/c/auth.json ~/.c/open.json ~/.cache/b/token ~/.zshrc"))
+	want := strings.Fields(w.path("~/.a/b/c/auth.json ~/.c/open.json ~/.cache/b/token ~/.zshrc ~/work/.env"))
 	if got := w.plan().ReadableSecrets(); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

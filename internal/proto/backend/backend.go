@@ -152,4 +152,6 @@ type Finding struct {
 	OK     bool   `json:"ok"`
 	Detail string `json:"detail"`
 	Fix    string `json:"fix,omitempty"`
+	// Untried marks a backend that was not started. OK then says only that its program is there.
+	Untried bool `json:"untried,omitempty"`
 }
