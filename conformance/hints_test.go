@@ -14,9 +14,10 @@ func TestHintsAreNarrowAndOpenNoSecret(t *testing.T) {
 		"gpg's folder":      {"~/.gnupg/lock", "it is a secret; "},
 		"an agent's folder": {"~/.claude/todo", "it is a secret; "},
 		"the cache folder":  {"~/.cache/tool", "--create ~/.cache/tool"},
-		"next door":         {"../new", "--create "},
+		"next door":         {"~/src/new", "--create ~/src/new"},
 	}, func(t *testing.T, f *testbed.Fixture, c [2]string) {
-		f.Host("mkdir -p ~/.gnupg ~/.claude ~/.cache")
+		f.Host("mkdir -p ~/.gnupg ~/.claude ~/.cache ~/src/app")
+		f.Setenv("CORDON_WORKSPACE", f.Home+"/src/app")
 		r, report := f.RunReported("probe create " + c[0])
 		if len(report.Denials) > 1 || r.Code != 1 {
 			t.Fatalf("got %+v\n%s", report, r)
