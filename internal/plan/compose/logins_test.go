@@ -114,7 +114,7 @@ func TestReadableSecrets(t *testing.T) {
 	}
 	w.write("~/.zshrc", 0o644, "export A_TOKEN=dummy\n")
 	w.write("~/.bashrc", 0o644, "export A_TOKEN=$(pass a)\n")
-	w.write("~/.c/state", 0o644, withID)
+	w.write("~/.c/deep/state", 0o600, withID)
 	w.write("~/work/.env", 0o644, "A=b")
 	w.write("~/.npmrc", 0o644, "_authToken=dummy\n")
 	want := strings.Fields(w.path("~/.a/b/c/auth.json ~/.c/open.json ~/.cache/b/token ~/.zshrc ~/work/.env"))

@@ -31,7 +31,8 @@ type Search struct {
 	Bases, Tools []string
 	// Skip is true of what is dealt with in another way.
 	Skip func(path string) bool
-	// Thorough looks deeper and reads files of any mode, to report and not to hide.
+	// Thorough looks deeper and reads files of any mode, to report and not to hide. It
+	// leaves out what is unclear, since any store of data is full of that.
 	Thorough bool
 	// Folders shares listings with the caller.
 	Folders Listings
@@ -158,7 +159,7 @@ func (r *searcher) judge(path, name string, in folder) {
 	case named && !file.isProgram:
 		evidence = secret.Clear
 	case file.isClosed || r.Thorough:
-		if evidence = judgeContent(path, file.size); evidence == secret.Unclear && (in.installed || !file.isClosed) {
+		if evidence = judgeContent(path, file.size); evidence == secret.Unclear && (in.installed || r.Thorough) {
 			evidence = secret.None
 		}
 	}
