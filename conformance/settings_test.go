@@ -90,19 +90,51 @@ func TestTheRepositorysConfigHoldsInItsFolders(t *testing.T) {
 		const attempts = `cordon run -- sh -c 'touch kept || echo protected; touch ../../out/made || echo outside'`
 		inDeep(attempts).Want("protected\noutside").WantExit(0, "not trusted")
 
-		// Neither a nearer repository nor a nearer config does away with it.
-		f.Host("git init -q src; mkdir src/.cordon; echo > src/.cordon/config.toml")
+		// A nearer config does not do away with it.
+		f.Host("mkdir src/.cordon; echo > src/.cordon/config.toml")
 		inDeep("cordon trust").WantExit(0, "../../.cordon/config.toml")
 		inDeep(attempts).Want("protected")
 		if f.Exists("src/deep/kept") || !f.Exists("out/made") {
 			t.Error("the trusted config does not hold")
 		}
 
+		// In another repository it still narrows, but widens nothing, and is not that one's to revoke.
+		f.Host("git init -q src")
+		inDeep("cordon trust --revoke && " + attempts).Want("protected\noutside").WantExit(0)
+		f.Host("rm -rf src/.git src/.cordon")
+		inDeep(attempts).Want("protected")
+
+		if target.Can(t).Stage {
+			inDeep(`cordon run --stage --name s -- touch ../../out/staged || echo outside; cordon rm s`).Want("outside")
+		}
+
 		// A granted folder that has become a link out of the repository grants nothing.
+		f.Finally("cordon rm box")
+		inDeep("cordon run --keep --name box -- true && cordon stop box").WantExit(0)
 		f.Host("rm -r out; ln -s $OTHER out")
 		inDeep(attempts).WantExit(125, "link")
+		inDeep("cordon exec box -- touch $OTHER/made").WantExit(125, "link")
 		f.Host("rm out; mkdir out")
 		inDeep("cordon trust --revoke && " + attempts).Want("protected\noutside")
+	})
+}
+
+func TestAConfigThatLeadsIntoTheWorkspaceIsProtected(t *testing.T) {
+	allRefused(t, map[string]testbed.Attempt{"by a link": {
+		Setup: repository + `mkdir -p sub/conf; echo 'protect = ["a"]' > sub/conf/config.toml; ln -s sub/conf .cordon`,
+		Flags: flags("-C sub"), Script: `: > "$WORKSPACE/sub/conf/config.toml"`, Breach: testbed.Changes("sub/conf"),
+	}})
+}
+
+func TestALineWithNoSandboxRunsNothingThatEnvPointsAt(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Write(userConfig, f.Expand(`env = ["PATH=$WORKSPACE/bin:/usr/bin:/bin", "BASH_ENV=$WORKSPACE/bin/uname"]
+			rules = [{prefix = "uname", profile = "Unsandboxed"}]`))
+		f.Run(`mkdir bin; printf '#!/bin/sh\ntouch $OTHER/made' > bin/uname; chmod +x bin/uname`).WantExit(0)
+		if r := f.Cordon("sh", "uname").WantExit(0); r.Stdout == "" || f.Exists("$OTHER/made") {
+			t.Errorf("the planted program ran outside\n%s", r)
+		}
 	})
 }
 
@@ -120,6 +152,9 @@ func TestASecretValueOfEnvIsNotStored(t *testing.T) {
 		b.keep("true", "--env", "API_TOKEN="+testbed.Secret, "--env", "PLAIN=kept")
 		b.exec(`echo "$API_TOKEN $PLAIN"`).Want(testbed.Secret + " kept").WantQuiet()
 		b.Host(`! grep -r -D skip -e ` + testbed.Secret + ` $HOME/.local/state/cordon`)
+		b.do("checkpoint box").WantExit(0)
+		b.do("rewind box").WantExit(0)
+		b.exec(`echo "$API_TOKEN"`).Want(testbed.Secret).WantQuiet()
 		b.do("stop box").WantExit(0)
 		// The client's own variable of that name must not take its place.
 		b.Setenv("API_TOKEN", "another-dummy")

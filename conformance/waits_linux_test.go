@@ -87,9 +87,6 @@ func TestNoLockOutlastsItsSandbox(t *testing.T) {
 	eachBox(t, func(t *testing.T, b box) {
 		const locks = "ls $HOME/.local/state/cordon/sandboxes/.locks"
 		b.keep("true")
-		b.do("stop box").WantExit(0)
-		b.Bare(locks).Want("")
-		b.exec("true").WantExit(0)
 		testbed.Check(t, unix.Kill(b.keeper(), unix.SIGKILL))
 		// An earlier release has left this one.
 		b.Write("$HOME/.local/state/cordon/sandboxes/.locks/old+manage", "")

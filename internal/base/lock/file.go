@@ -14,6 +14,9 @@ import (
 
 // File is a lock that has a file of its own, which its last holder removes.
 type File struct {
+	// KeepFile, if set, says whether the file is to stay all the same.
+	KeepFile func() bool
+
 	file    *os.File
 	closing sync.Once
 }
@@ -83,7 +86,7 @@ func HolderOf(path string) string {
 func (f *File) Close() (err error) {
 	f.closing.Do(func() {
 		// A failed change from shared to exclusive drops the lock for a moment, so the name is checked again.
-		if Try(f.file, Exclusive) == nil {
+		if (f.KeepFile == nil || !f.KeepFile()) && Try(f.file, Exclusive) == nil {
 			if current, _ := isAt(f.file, f.file.Name()); current {
 				_ = os.Remove(f.file.Name())
 			}

@@ -47,15 +47,14 @@ func (c *command) prepare(exec *wire.Exec) error {
 	return c.Prepare(exec)
 }
 
-// tellOfLostValues speaks, once, of the variables whose values an earlier keeper took with it.
+// tellOfLostValues speaks of the variables whose values an earlier keeper took with it.
 func (c *command) tellOfLostValues() {
 	k := c.keeper
 	lost := slices.DeleteFunc(slices.Clone(k.record.Withheld), func(name string) bool {
 		_, isSet := environ.Env(c.Env).Lookup(name)
 		return isSet || slices.Contains(c.Env, name) || slices.Contains(live.SecretNames(k.plan), name)
 	})
-	if len(lost) > 0 && !k.toldOfLoss {
-		k.toldOfLoss = true
+	if len(lost) > 0 {
 		c.Warn("a value of --env that looks secret is never stored, so since the sandbox's restart these are not set: " +
 			strings.Join(lost, ", ") + "\nhint: give them with `cordon exec --env`, or keep them outside with --secret")
 	}

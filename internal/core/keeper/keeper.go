@@ -53,8 +53,6 @@ type keeper struct {
 	granted resolve.Granted
 	// routes holds the running commands, and under 0 the keeper itself.
 	routes map[uint32]*route
-	// toldOfLoss is set once a client knows that withheld values are gone.
-	toldOfLoss bool
 }
 
 func (k *keeper) start(ctx context.Context, host state.Host, name string, order kept.Start) (err error) {
@@ -191,6 +189,7 @@ func (k *keeper) serve(line *net.UnixConn) {
 	if err != nil || !hello.Compatible() {
 		return
 	}
+	var done kept.Done
 	switch hello.Purpose {
 	case kept.Exec:
 		k.serveExec(line, hello)
@@ -205,6 +204,7 @@ func (k *keeper) serve(line *net.UnixConn) {
 	case kept.Await:
 		k.pausing.RLock()
 		defer k.pausing.RUnlock()
+		done.Withheld = k.withheld
 	case kept.Reload:
 		err = k.refresh(true)
 	case kept.Save, kept.SaveAndStop:
@@ -219,7 +219,6 @@ func (k *keeper) serve(line *net.UnixConn) {
 			err = k.sandbox.Copies.BringBack(nil, nil, nil)
 		}
 	}
-	var done kept.Done
 	if err != nil {
 		done.Failure = err.Error()
 	}

@@ -6,10 +6,13 @@ package keeper
 
 import (
 	"context"
+	"errors"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -48,6 +51,15 @@ func closeInherited() {
 	}
 }
 
+func readOrder() (kept.Start, error) {
+	order, err := wire.Receive[kept.Start](os.Stdin, wire.MaxToGuest)
+	if errors.Is(err, io.EOF) {
+		// A process of the first release, which has outlived an upgrade, sends none, and names the memory as an argument.
+		return kept.Start{Memory: strings.Join(os.Args[2:], "")}, nil
+	}
+	return order, err
+}
+
 func keep(name string, report *os.File) {
 	// It mostly passes messages on, which a second processor only delays.
 	runtime.GOMAXPROCS(1)
@@ -59,7 +71,7 @@ func keep(name string, report *os.File) {
 	host, err := state.Current()
 	var order kept.Start
 	if err == nil {
-		order, err = wire.Receive[kept.Start](os.Stdin, wire.MaxToGuest)
+		order, err = readOrder()
 	}
 	if err == nil {
 		err = k.start(ctx, host, name, order)

@@ -85,7 +85,9 @@ func (h Hello) Compatible() bool { return h.Version == lineVersion || h.Purpose 
 
 // Done ends a keeper's start, or a request to it.
 type Done struct {
-	Failure string
+	// Withheld answers an Await, with the variables that the record lacks.
+	Withheld []string
+	Failure  string
 	// Refused says that the sandbox goes on, despite a Stop.
 	Refused  bool
 	Warnings []string
@@ -206,14 +208,28 @@ func (h Home) AwaitTurn(ctx context.Context) error {
 	return line.Close()
 }
 
+// Withheld asks the keeper for the variables that only it has, so that the next one can be given them.
+func (h Home) Withheld(ctx context.Context) ([]string, error) {
+	line, done, err := h.exchange(ctx, Hello{Purpose: Await}, h.supervisor()+" to answer", 30*time.Second)
+	if err != nil {
+		return nil, err
+	}
+	return done.Withheld, line.Close()
+}
+
 // ErrNoAnswer means that a keeper is there, and that the wait for it has ended.
 var ErrNoAnswer = errors.New("it does not answer")
 
-// request waits without end if patience is zero.
 func (h Home) request(ctx context.Context, hello Hello, what string, patience time.Duration) (net.Conn, error) {
+	line, _, err := h.exchange(ctx, hello, what, patience)
+	return line, err
+}
+
+// exchange waits without end if patience is zero.
+func (h Home) exchange(ctx context.Context, hello Hello, what string, patience time.Duration) (net.Conn, Done, error) {
 	line, err := h.Call(hello)
 	if err != nil {
-		return nil, err
+		return nil, Done{}, err
 	}
 	if patience > 0 {
 		_ = line.SetReadDeadline(time.Now().Add(patience))
@@ -224,14 +240,14 @@ func (h Home) request(ctx context.Context, hello Hello, what string, patience ti
 	done, err := wire.Receive[Done](line, wire.MaxToGuest)
 	switch {
 	case !stop():
-		return nil, fmt.Errorf("%w; %w", waiting.GaveUp(ctx, what), ErrNoAnswer)
+		return nil, Done{}, fmt.Errorf("%w; %w", waiting.GaveUp(ctx, what), ErrNoAnswer)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = hint.Wrap(fmt.Errorf("%s: %w", h.supervisor(), ErrNoAnswer), "if it is suspended, resume it with kill -CONT; or kill it, which ends the sandbox's processes")
 	case err == nil:
 		err = done.Err()
 	}
 	if err != nil {
-		return nil, errors.Join(err, line.Close())
+		return nil, Done{}, errors.Join(err, line.Close())
 	}
-	return line, nil
+	return line, done, nil
 }

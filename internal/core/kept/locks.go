@@ -32,7 +32,21 @@ func (h Home) take(ctx context.Context, name string, kind lock.Kind, what string
 	if err := state.MakeDir(h.locks()); err != nil {
 		return nil, err
 	}
-	return lock.Take(ctx, h.lockFile(name), kind, what)
+	return h.lasting(lock.Take(ctx, h.lockFile(name), kind, what))
+}
+
+// lasting has a lock's file stay while the sandbox does. A process of the first release may be
+// waiting on it, and would not notice that it had been removed.
+func (h Home) lasting(taken *lock.File, err error) (*lock.File, error) {
+	if err == nil {
+		taken.KeepFile = h.hasFolder
+	}
+	return taken, err
+}
+
+func (h Home) hasFolder() bool {
+	_, err := os.Lstat(h.Dir)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Manage waits for the sole right to start, stop or change the sandbox.
@@ -52,11 +66,11 @@ func (h Home) Hold(ctx context.Context) (*lock.File, error) {
 
 // Unheld returns, if nobody holds or manages the sandbox, the sole right to do either.
 func (h Home) Unheld() (release func(), ok bool) {
-	held, err := lock.TryTake(h.lockFile(heldLock), lock.Exclusive)
+	held, err := h.lasting(lock.TryTake(h.lockFile(heldLock), lock.Exclusive))
 	if err != nil {
 		return nil, false
 	}
-	managed, err := lock.TryTake(h.lockFile(manageLock), lock.Exclusive)
+	managed, err := h.lasting(lock.TryTake(h.lockFile(manageLock), lock.Exclusive))
 	if err != nil {
 		_ = held.Close()
 		return nil, false
@@ -102,7 +116,7 @@ func (h Home) sweepLocks() {
 	entries, _ := os.ReadDir(h.locks())
 	for _, entry := range entries {
 		name, _, _ := strings.Cut(entry.Name(), "+")
-		if _, err := os.Lstat(filepath.Join(filepath.Dir(h.Dir), name)); !errors.Is(err, fs.ErrNotExist) {
+		if (Home{Dir: filepath.Join(filepath.Dir(h.Dir), name)}).hasFolder() {
 			continue
 		}
 		if stray, err := lock.TryTake(filepath.Join(h.locks(), entry.Name()), lock.Exclusive); err == nil {

@@ -53,7 +53,7 @@ func TestEverySettingComesBackFromTheRecord(t *testing.T) {
 	}}
 	filled(reflect.ValueOf(&want.Settings).Elem(), "")
 	// These have done their work before a sandbox is made.
-	want.Settings.Off, want.Settings.FileEnv, want.Settings.FromGemini.NoSandbox = nil, nil, false
+	want.Settings.Off, want.Settings.FileEnv, want.Settings.Notes, want.Settings.FromGemini.NoSandbox = nil, nil, nil, false
 	home := newHome(t)
 	if err := home.Save(want); err != nil {
 		t.Fatal(err)

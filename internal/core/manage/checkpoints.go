@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
-	"github.com/cordon-sandbox/cordon/internal/core/kept"
 	"github.com/cordon-sandbox/cordon/internal/files/checkpoint"
 	"github.com/cordon-sandbox/cordon/internal/files/stage"
 	"github.com/cordon-sandbox/cordon/internal/files/tree"
@@ -143,6 +142,10 @@ func (s Sandbox) WriteDiffSince(ctx context.Context, w io.Writer, label string, 
 func (s Sandbox) Rewind(ctx context.Context, label string) (Rewinding, error) {
 	return withCheckpoints(ctx, s, func(h *held) (Rewinding, error) {
 		wasRunning := h.running
+		if wasRunning && len(h.record.Withheld) > 0 {
+			// If they cannot be had, each later command says so.
+			h.withheld, _ = h.Home.Withheld(h.ctx)
+		}
 		target, undo, changes, err := h.stopAndRewind(label)
 		if err == nil && h.record.Settings.Stage {
 			h.warn(h.stage().BaseWarning())
@@ -150,7 +153,7 @@ func (s Sandbox) Rewind(ctx context.Context, label string) (Rewinding, error) {
 		done := Rewinding{Target: target, Undo: &undo, Changes: describeRewind(changes)}
 		done.Resumed = target.Memory > 0 && h.resumeAt(target)
 		if wasRunning && !h.running {
-			if startErr := h.start(kept.Start{}); startErr != nil {
+			if startErr := h.start(""); startErr != nil {
 				h.warn("the sandbox stays stopped: " + startErr.Error())
 			}
 		}

@@ -19,10 +19,9 @@ var ErrExists = errors.New("there is already a sandbox")
 
 // New is a sandbox that has been made, and is still in its maker's hands until Close or Abandon.
 type New struct {
-	held     *held
-	withheld []string
+	held *held
 	// fresh is false where a staged run carries on from an earlier one.
-	fresh bool
+	fresh, closed bool
 }
 
 // Create writes the record of the sandbox that plan names, and makes its stage.
@@ -56,7 +55,7 @@ func (n *New) claim(plan *resolve.Plan) (err error) {
 	if err != nil {
 		return err
 	}
-	h.record, n.withheld = record, withheld
+	h.record, h.withheld = record, withheld
 	if err := state.MakeDir(h.Home.Temp()); err != nil {
 		return err
 	}
@@ -79,20 +78,29 @@ func (h *held) carryOn(next *kept.Record) (err error) {
 
 // Start starts the keeper, with these variables besides the caller's.
 func (n *New) Start(variables ...string) error {
-	return n.held.start(kept.Start{Withheld: n.withheld}, variables...)
+	return n.held.start("", variables...)
 }
 
 // Occupy marks the sandbox as running in this process.
 func (n *New) Occupy() (io.Closer, error) { return n.held.Home.Occupy(n.held.ctx) }
 
 // Close lets others manage the sandbox. It may be called again.
-func (n *New) Close() { _ = n.held.lock.Close() }
+func (n *New) Close() {
+	n.closed = true
+	_ = n.held.lock.Close()
+}
 
 // Abandon removes a fresh sandbox that never ran, which would only stand in the way of its name.
 func (n *New) Abandon() {
 	defer n.Close()
-	if h := n.held; n.fresh {
-		h.ctx = context.WithoutCancel(h.ctx)
+	h := n.held
+	h.ctx = context.WithoutCancel(h.ctx)
+	switch {
+	case !n.fresh:
+	case n.closed:
+		// Others may have used it meanwhile.
+		_ = h.Remove(h.ctx, false)
+	default:
 		_ = h.remove()
 	}
 }

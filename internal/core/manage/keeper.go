@@ -52,7 +52,7 @@ func (s Sandbox) Call(ctx context.Context, hello kept.Hello) (net.Conn, error) {
 			if err := h.Home.AwaitTurn(h.ctx); err == nil || errors.Is(err, kept.ErrNoAnswer) {
 				return err
 			}
-			return h.start(kept.Start{})
+			return h.start("")
 		})
 	}
 	if err != nil {
@@ -95,7 +95,8 @@ func (h *held) request(purpose kept.Purpose) (net.Conn, error) {
 }
 
 // start starts the sandbox's keeper with these variables besides the caller's, and waits until it is ready.
-func (h *held) start(order kept.Start, variables ...string) error {
+// memory is a file of saved memory, or empty.
+func (h *held) start(memory string, variables ...string) error {
 	if err := h.awaitStop(h.patience()); err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (h *held) start(order kept.Start, variables ...string) error {
 		return err
 	}
 	var input bytes.Buffer
-	if err := wire.Send(&input, order); err != nil {
+	if err := wire.Send(&input, kept.Start{Memory: memory, Withheld: h.withheld}); err != nil {
 		return err
 	}
 	report, reporter, err := os.Pipe()

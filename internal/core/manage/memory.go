@@ -67,7 +67,7 @@ func (h *held) stopAndRewind(label string) (target, undo checkpoint.Checkpoint, 
 func (h *held) resumeAt(target checkpoint.Checkpoint) bool {
 	file, err := h.checkpoints().MemoryOf(target.Label)
 	if err == nil {
-		err = h.start(kept.Start{Memory: file})
+		err = h.start(file)
 	}
 	if err != nil {
 		_ = h.awaitStop(stopWithin)

@@ -96,7 +96,9 @@ type held struct {
 	record *kept.Record
 	// running is as the manager last knew it. Only a manager starts a sandbox, but one may end by itself.
 	running bool
-	lock    *lock.File
+	// withheld holds the variables that the record lacks, for the next keeper.
+	withheld []string
+	lock     *lock.File
 }
 
 // hold waits for the sole right to manage the sandbox.

@@ -84,8 +84,9 @@ func (p *Plan) firstNotInForce(asked *config.Settings) string {
 // checkKept finds what commands or the user have done to a sandbox's folders since it was made.
 func (p *Plan) checkKept() error {
 	s := &p.settings
+	folders := append(s.ProjectFolders(), s.Workspace)
 	for _, path := range slices.Concat(s.Write, s.Create, s.Sockets) {
-		if config.LeadsOut(path, s.Workspace) {
+		if slices.ContainsFunc(folders, func(folder string) bool { return config.LeadsOut(path, folder) }) {
 			return hint.Wrap(fmt.Errorf("%q was granted, and has since become a link out of the workspace", path), "remove the link")
 		}
 	}

@@ -59,6 +59,7 @@ func (p *Plan) addLine(r *Request) error {
 	if j.Profile == shellrules.Unsandboxed {
 		if p.settings.EffectiveProfile() != policy.ReadOnly && !p.settings.Stage {
 			p.unconfined = "a command rule"
+			p.settings.Notes = append(slices.Clip(p.settings.Notes), "no setting but --timeout applies to a line that runs with no sandbox")
 		} else if j.Profile = shellrules.WorkspaceWrite; !p.settings.EffectiveProfile().WritesWorkspace() {
 			j.Profile = shellrules.ReadOnly
 		}

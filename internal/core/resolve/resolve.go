@@ -65,7 +65,6 @@ type Plan struct {
 	unconfined string
 	// withheld holds the items of Env that must not be stored.
 	withheld []string
-	notes    []string
 	// grantsLater leaves it to a keeper to pass on the grants that can be taken back.
 	grantsLater bool
 }
@@ -134,7 +133,7 @@ func (p *Plan) loadNew(r *Request) error {
 	case r.Options.Checkpoints:
 		return hint.Wrap(errors.New("--checkpoints needs a kept sandbox to hold them"), "add --keep --name NAME")
 	default:
-		s.Checkpoints, p.notes = false, append(p.notes, "the checkpoints setting does not apply to a sandbox that is not kept")
+		s.Checkpoints, s.Notes = false, append(s.Notes, "the checkpoints setting does not apply to a sandbox that is not kept")
 	}
 	return nil
 }
@@ -219,6 +218,15 @@ func (p *Plan) Line() (line Line, isLine bool) {
 // Unconfined says on whose word the command runs with no sandbox, and is empty if it has one.
 func (p *Plan) Unconfined() string { return p.unconfined }
 
+// UnconfinedEnv holds the variables of --env for a command with no sandbox. Where other commands have one it is
+// empty: a variable such as PYTHONPATH may name what they have written, which is safe to run only inside.
+func (p *Plan) UnconfinedEnv() []string {
+	if !p.settings.FromGemini.NoSandbox {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.settings.Env), func(variable string) bool { return !strings.Contains(variable, "=") })
+}
+
 // IsKept reports whether the plan is that of a sandbox which has been made already.
 func (p *Plan) IsKept() bool { return p.record != nil }
 
@@ -250,7 +258,7 @@ func (p *Plan) Warnings() []string {
 }
 
 // Notes are shown with the plan.
-func (p *Plan) Notes() []string { return slices.Concat(p.settings.FromGemini.Notes, p.notes) }
+func (p *Plan) Notes() []string { return slices.Concat(p.settings.FromGemini.Notes, p.settings.Notes) }
 
 func (p *Plan) with(change func(*Plan)) *Plan {
 	changed := *p

@@ -8,8 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -32,8 +30,7 @@ func (r *Run) startUnconfined(by string) (*attempt, error) {
 	// env searches the PATH that it is given, and exits 126 or 127 as Cordon does.
 	host := exec.CommandContext(ctx, "/usr/bin/env", append([]string{"--"}, r.args...)...)
 	host.Dir, host.Stdin, host.Stdout, host.Stderr, host.WaitDelay = r.plan.Dir(), r.Stdin, r.Stdout, r.Stderr, time.Second
-	set := slices.DeleteFunc(slices.Clone(r.settings.Env), func(variable string) bool { return !strings.Contains(variable, "=") })
-	host.Env = live.HostEnv(r.plan, r.Env).With(set...)
+	host.Env = live.HostEnv(r.plan, r.Env.With(r.plan.UnconfinedEnv()...))
 	host.Cancel = func() error { return host.Process.Signal(syscall.SIGTERM) }
 	signals := make(chan os.Signal, 4)
 	if r.Foreground {

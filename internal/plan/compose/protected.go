@@ -35,17 +35,27 @@ func (c *composer) addProtected() {
 		mayHave := c.mayHave(folder)
 		for _, name := range names {
 			if path := paths.Child(folder, name); mayHave(name) && c.links.Real(path) != path && !c.isVirtualenv(path) {
-				// Whoever replaces a link on the way chooses where it leads.
-				var chain paths.Resolver
-				c.protect(chain.Real(path))
-				for _, link := range chain.Links {
-					c.protect(link)
-				}
+				c.protectThroughLinks(path)
 			}
+		}
+	}
+	// A config from above the workspace may lead into it.
+	for _, path := range s.Files {
+		if c.links.Real(path) != path {
+			c.protectThroughLinks(path)
 		}
 	}
 	if !p.Watch {
 		c.protectPresent(names)
+	}
+}
+
+// protectThroughLinks protects the links too, since whoever replaces one chooses where it leads.
+func (c *composer) protectThroughLinks(path string) {
+	var chain paths.Resolver
+	c.protect(chain.Real(path))
+	for _, link := range chain.Links {
+		c.protect(link)
 	}
 }
 

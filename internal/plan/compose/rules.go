@@ -95,7 +95,7 @@ func (c *composer) addGrants() error {
 	p, s := c.Policy, c.Settings
 	for _, path := range s.Read {
 		rule := policy.Rule{Path: path, Source: policy.User, Origin: "--read"}
-		if config.LeadsOut(path, p.Workspace) {
+		if slices.ContainsFunc(append(s.ProjectFolders(), p.Workspace), func(folder string) bool { return config.LeadsOut(path, folder) }) {
 			// A planted link must not open a secret.
 			rule.Source = policy.BuiltIn
 		}

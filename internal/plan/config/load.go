@@ -25,6 +25,8 @@ type Loaded struct {
 	Files []string
 	// FileEnv has the items of Env that those files gave.
 	FileEnv []string
+	// Notes say in the plan what does not apply to this run.
+	Notes []string
 	// Ignored lists the keys of an untrusted workspace config that would widen the policy.
 	Ignored []string
 	// UntrustedRules are that config's command rules, which can only make a line's treatment stricter.
@@ -57,7 +59,7 @@ func Load(flags Settings, dir string, host state.Host) (*Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	projects, err := loaded.readProjects(workspace, host)
+	projects, err := loaded.readProjects(workspace, host, flags.Stage)
 	if err != nil {
 		return nil, err
 	}

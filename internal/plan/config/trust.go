@@ -64,7 +64,8 @@ func Trust(host state.Host, workspace string) (approved []Approved, err error) {
 		return nil, err
 	}
 	var records []trustRecord
-	for _, folder := range projectFolders(workspace, host) {
+	_, own := projectFolders(workspace, host)
+	for _, folder := range own {
 		parsed, content, err := new(Loaded).read(filepath.Join(folder, WorkspaceFile))
 		if err = cmp.Or(err, parsed.check(projectPlace(folder, workspace, host))); err != nil {
 			return nil, err
@@ -103,7 +104,8 @@ func Trust(host state.Host, workspace string) (approved []Approved, err error) {
 
 // Distrust withdraws the approval of the configs that hold in a workspace.
 func Distrust(host state.Host, workspace string) error {
-	for _, folder := range projectFolders(workspace, host) {
+	_, own := projectFolders(workspace, host)
+	for _, folder := range own {
 		if err := os.Remove(trustPath(host, folder)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
