@@ -43,7 +43,8 @@ func TestInputPastALimitIsRefusedUnderACap(t *testing.T) {
 	for name, c := range map[string]struct{ file, content, script, want string }{
 		"keys in a config":         {".cordon/config.toml", keys, dryRun, "config.toml:20001: past the limit of 20000 keys"},
 		"fewer keys in a config":   {".cordon/config.toml", numbered("k%x=1\n", 20_000), dryRun, `:1: unknown key "k0"`},
-		"keys in a kit":            {ownKit, keys, agentRun, "claude.toml:1001: past the limit of 1000 keys"},
+		"keys in a kit":            {ownKit, keys, agentRun, "claude.toml is larger than the limit of 128 KiB"},
+		"fewer keys in a kit":      {ownKit, numbered("k%x=1\n", 501), agentRun, "claude.toml:501: past the limit of 500 keys"},
 		"keys in Gemini's paths":   {".gemini/sandboxing.toml", keys, geminiRun, "past the limit of 20000 keys"},
 		"keys in cargo's config":   {"$HOME/.cargo/config.toml", keys, "cordon run --allow-registry cargo -- true", "20000 keys"},
 		"depth in Gemini's file":   {".gemini/settings.json", brackets, geminiRun, "settings.json:1: past the limit of 100 levels"},
@@ -61,6 +62,10 @@ func TestInputPastALimitIsRefusedUnderACap(t *testing.T) {
 		},
 		"a FIFO for a hook's file": {
 			"$HOME/.claude/other", "", `mkfifo ~/.claude/settings.json; timeout 20 cordon hook install claude`, "not a regular file",
+		},
+		"Seatbelt profiles to trust": {
+			".gemini/sandbox-macos-a.sb", strings.Repeat(";", 1<<20),
+			"for n in $(seq 300); do ln .gemini/sandbox-macos-a.sb .gemini/sandbox-macos-$n.sb; done; cordon trust", "more than 32",
 		},
 		"bad batch lines": {"jobs", strings.Repeat("x\n", 3_000_000), "cordon batch jobs", "jobs:20: the line is not JSON"},
 		"batch jobs": {
@@ -82,9 +87,13 @@ func TestInputWithinTheLimitsIsReadUnderACap(t *testing.T) {
 	comments := strings.Repeat("#\n", 400_000)
 	for name, c := range map[string]struct{ file, content, script string }{
 		"rules below many lines": {".cordon/config.toml", comments + numbered("[[rules]]\nprefix='c%x'\ndecision='deny'\n", 4096), dryRun},
-		"unclosed references":    {".gemini/settings.json", `{"sandbox":{"image":"` + strings.Repeat("${a:-$b", 100_000) + `"}}`, dryRun + ` --gemini || test $? = 125`},
+		"unclosed references":    {".gemini/settings.json", `{"sandbox":{"networkAccess":"` + strings.Repeat("${a:-$b", 100_000) + `"}}`, geminiRun},
 		"values in settings":     {".gemini/settings.json", `{"a":[` + strings.Repeat("0,", 99_000) + "]}", geminiRun},
-		"a large file to seed":   {"$HOME/.claude/skills/a", "", "truncate -s 300M ~/.claude/skills/a; " + agentRun},
+		"deep values in settings": {
+			"$HOME/.claude/settings.json",
+			`{"a":` + strings.Repeat("[", 98) + strings.Repeat("0,", 490_000) + "0" + strings.Repeat("]", 98) + "}", agentRun,
+		},
+		"a large file to seed": {"$HOME/.claude/skills/a", "", "truncate -s 300M ~/.claude/skills/a; " + agentRun},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := plainFixture(t)
@@ -102,9 +111,8 @@ func TestAHookRefusesAnEndlessEvent(t *testing.T) {
 func TestAnEmptyValueInARuleIsAnError(t *testing.T) {
 	f := plainFixture(t)
 	for _, key := range []string{"decision", "profile"} {
-		f.Write("$HOME/.config/cordon/config.toml", "[[rules]]\nprefix = ['touch']\n"+key+" = ''\n")
-		f.Cordon("sh", "touch ran").WantExit(125, "config.toml:3: "+key+": the value is empty")
-		if f.Exists("ran") {
+		f.Write("$HOME/.config/cordon/config.toml", "[[rules]]\nprefix = ['echo']\n"+key+" = ''\n")
+		if f.Cordon("sh", "echo ran").WantExit(125, "config.toml:3: "+key+": the value is empty").Stdout != "" {
 			t.Fatal("the command ran")
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/cordon-sandbox/cordon/internal/backend/engine"
+	"github.com/cordon-sandbox/cordon/internal/base/atomicfile"
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/base/state"
 )
@@ -27,7 +28,7 @@ func (c client) standIns() (s standIns, err error) {
 	keep := func(content string, mode os.FileMode) string {
 		path := filepath.Join(c.host.CacheDir(), "containers", state.Key(content))
 		if info, statErr := os.Stat(path); statErr != nil || info.Mode() != mode {
-			err = errors.Join(err, state.WriteFile(path, []byte(content)), os.Chmod(path, mode))
+			err = errors.Join(err, state.MakeDir(filepath.Dir(path)), atomicfile.Write(path, []byte(content), mode))
 		}
 		return path
 	}

@@ -9,13 +9,18 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 )
+
+// maxBundle bounds a file of certificates.
+const maxBundle = 16 << 20
 
 // Bundle returns the host's roots followed by the sandbox's authority, and the
 // path of the distribution's bundle, or "" if there is none.
 func (b *Broker) Bundle() (pem []byte, systemPath string) {
 	systemPath = systemBundle()
-	roots, err := os.ReadFile(cmp.Or(b.options.Getenv("SSL_CERT_FILE"), systemPath))
+	roots, err := textfile.Bytes(cmp.Or(b.options.Getenv("SSL_CERT_FILE"), systemPath), maxBundle)
 	if err != nil {
 		return b.CertificatePEM(), systemPath
 	}
@@ -67,7 +72,7 @@ func loadRoots(getenv func(string) string) *x509.CertPool {
 	}
 	pool := x509.NewCertPool()
 	for _, name := range files {
-		if data, err := os.ReadFile(name); err == nil {
+		if data, err := textfile.Bytes(name, maxBundle); err == nil {
 			pool.AppendCertsFromPEM(data)
 		}
 	}

@@ -3,14 +3,13 @@ package gateway
 import (
 	"cmp"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/textfile"
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
 )
 
@@ -132,9 +131,10 @@ func loadRoots(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return roots, nil
 	}
-	pem, err := os.ReadFile(file)
+	const maxBundle = 16 << 20
+	pem, err := textfile.Bytes(file, maxBundle)
 	if err != nil {
-		return nil, errors.New("SSL_CERT_FILE cannot be read")
+		return nil, fmt.Errorf("SSL_CERT_FILE cannot be read: %w", err)
 	}
 	roots.AppendCertsFromPEM(pem)
 	return roots, nil

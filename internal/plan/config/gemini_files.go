@@ -86,12 +86,18 @@ func isRegular(path string) bool {
 // geminiFilesToTrust reads each of a workspace's files that could widen the policy.
 func geminiFilesToTrust(workspace string) (files []Approved, err error) {
 	names := []string{geminiSettings, geminiPaths, geminiRules, geminiDotenv, plainDotenv, geminiDockerfile, geminiBashrc}
+	const maxProfiles = 32
+	most := len(names) + maxProfiles
 	entries, _ := os.ReadDir(filepath.Join(workspace, geminiFolder))
 	for _, entry := range entries {
 		name := geminiFolder + "/" + entry.Name()
 		if matched, _ := filepath.Match(geminiSeatbelt("*"), name); matched {
 			names = append(names, name)
 		}
+	}
+	if len(names) > most {
+		cause := fmt.Errorf("%s has more than %d Seatbelt profiles", filepath.Join(workspace, geminiFolder), maxProfiles)
+		return nil, hint.Wrap(cause, "remove those that are not needed")
 	}
 	for _, name := range names {
 		f, err := readGeminiFile(workspace, name, true)

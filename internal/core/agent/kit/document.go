@@ -70,9 +70,14 @@ func (d document) encode(name string) ([]byte, error) {
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(d)
-	return content.Bytes(), err
+	// Indenting can make a deep document a hundred times as large.
+	const maxIndented = 128 << 10
+	if err := encoder.Encode(d); err != nil || content.Len() > maxIndented {
+		return content.Bytes(), err
+	}
+	var indented bytes.Buffer
+	err := json.Indent(&indented, content.Bytes(), "", "  ")
+	return indented.Bytes(), err
 }
 
 // holder returns the table that holds a dotted path, and the name in it. A

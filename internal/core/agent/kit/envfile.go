@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cordon-sandbox/cordon/internal/plan/config"
 	"github.com/cordon-sandbox/cordon/internal/plan/gemini"
 )
 
@@ -18,7 +19,7 @@ func (s *Session) readEnvFile() error {
 	if info, _ := os.Stat(real); s.Kit.Home.EnvFile == "" || !trusted || info == nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	content, err := readText(s.envFilePath())
+	content, err := readText(s.envFilePath(), config.MaxFileSize)
 	s.envFile = string(content)
 	return err
 }

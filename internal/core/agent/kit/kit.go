@@ -132,7 +132,7 @@ func Load(host state.Host, name string) (*Kit, error) {
 	case BuiltIn:
 		content, err = builtIn.ReadFile("kits/" + name + ".toml")
 	default:
-		content, err = readText(sources[name])
+		content, err = readText(sources[name], maxSize)
 	}
 	if err != nil {
 		return nil, err

@@ -27,12 +27,15 @@ import (
 
 const formatFix = "see the kit format in docs/agents.md"
 
-// maxKeys bounds a kit. The decoder reads the file again for each key that it does not know.
-const maxKeys = 1000
+// These bound a kit. The decoder reads the file again for each key that it does not know.
+const (
+	maxSize = 128 << 10
+	maxKeys = 500
+)
 
 // readText reads a file that a person wrote.
-func readText(path string) ([]byte, error) {
-	text, err := textfile.Read(path, config.MaxFileSize)
+func readText(path string, limit int64) ([]byte, error) {
+	text, err := textfile.Read(path, limit)
 	return []byte(text), err
 }
 

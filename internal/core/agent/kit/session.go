@@ -132,7 +132,7 @@ func (s *Session) readSettings() (err error) {
 	if _, trusted := s.follow(path); !trusted {
 		return nil
 	}
-	content, err := readText(path)
+	content, err := readText(path, config.MaxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
