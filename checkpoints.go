@@ -46,7 +46,7 @@ func (s *Sandbox) Rewind(label string) (done Rewinding, err error) {
 	return s.manage().Rewind(s.ctx, label)
 }
 
-// SetCheckpointQuota changes how many bytes the sandbox's checkpoints may take. None is dropped until the next is taken.
+// SetCheckpointQuota changes how many bytes the sandbox's checkpoints may take, from the next one on.
 func (s *Sandbox) SetCheckpointQuota(bytes int64) error {
 	return s.manage().SetCheckpointQuota(s.ctx, bytes)
 }

@@ -14,7 +14,8 @@ func (b box) withMounts(mounts, script string) testbed.Result {
 	}
 	b.Setenv("MOUNTS", mounts)
 	b.Setenv("SCRIPT", script)
-	return b.Bare(`unshare -rm sh -ec "$MOUNTS; exec unshare --map-user=$(id -u) --map-group=$(id -g) sh -ec \"\$SCRIPT\""`)
+	return b.Bare(`unshare -rm sh -ec "$MOUNTS
+		exec unshare --map-user=$(id -u) --map-group=$(id -g) sh -ec \"\$SCRIPT\""`)
 }
 
 func TestRewindLeavesOtherFileSystemsAlone(t *testing.T) {
@@ -41,7 +42,8 @@ func TestAFullStateDiskIsExplained(t *testing.T) {
 			cordon checkpoint box early
 			cordon exec box -- sh -c 'cat /dev/zero > "$TMPDIR/fill"' || true
 			long=$(seq 3000)
-			for line in "checkpoint box" "rewind box" "exec box -- true $long" "run -- true $long" "run --keep --name b -- true"; do
+			for line in "checkpoint box" "rewind box" "exec box -- true $long" "run -- true $long" \
+				"run --keep --name b -- true"; do
 				if said=$(cordon $line 2>&1); then echo "it worked: $line" | head -n 1; fi
 				case $said in *"$temp"*"cordon stop --clear-temp box"*) ;; *) echo "$said" ;; esac
 			done

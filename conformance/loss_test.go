@@ -164,7 +164,8 @@ func TestRewindLeavesOtherWorktreesAlone(t *testing.T) {
 
 				undo := b.rewind("early")
 				b.Bare(theirs).Want(strings.TrimSpace(want))
-				b.Bare("git fsck --no-dangling; git status --short; git rev-parse HEAD deleted | uniq").Want(strings.TrimSpace(early))
+				b.Bare("git fsck --no-dangling; git status --short; git rev-parse HEAD deleted | uniq").
+					Want(strings.TrimSpace(early))
 				b.do("rewind box "+undo).WantExit(0, "other worktrees")
 				b.Bare(theirs).Want(strings.TrimSpace(want))
 				b.Bare("git fsck --no-dangling; git -C inner rev-parse HEAD HEAD | uniq; git rev-parse HEAD").

@@ -53,8 +53,8 @@ func ExplainFullDisk(host state.Host, err error) error {
 	if worst.paths == 0 || worst.bytes <= free && !noInodes && !says(syscall.EDQUOT) {
 		return err
 	}
-	return hint.Wrap(fullDisk{hint.Cause(err)}, fmt.Sprintf("%s in %d files and folders lie in %s; delete some there, or %s",
-		display.Size(worst.bytes), worst.paths, worst.path, worst.remedy))
+	return hint.Wrap(fullDisk{hint.Cause(err)}, fmt.Sprintf("%s holds %s (paths: %d); delete some of it, or %s",
+		worst.path, display.Size(worst.bytes), worst.paths, worst.remedy))
 }
 
 // folderUse is what a sandbox has put in one of its folders.

@@ -40,7 +40,8 @@ func (s Set) plan(now present, target record, wanted snapshot) (*plan, error) {
 		// What an earlier mount hid is in no checkpoint.
 		changes = exceptWithin(changes, slices.Concat(now.mounts[name], target.Mounts[name]))
 		for _, mount := range now.mounts[name] {
-			p.notes = append(p.notes, fmt.Sprintf("%q is another file system, and is left alone", filepath.Join(root, mount)))
+			note := fmt.Sprintf("%q is another file system, and is left alone", filepath.Join(root, mount))
+			p.notes = append(p.notes, note)
 		}
 		// No worktree uses the repository in a staged copy.
 		if len(s.Base) == 0 {

@@ -167,12 +167,14 @@ func (r *repository) withPacked(changes []tree.Change, file string, refs packed)
 		content = append(content, refs[ref]...)
 	}
 	old := r.now.Find(file)
-	made := tree.Entry{Path: file, Kind: tree.File, Mode: old.Mode, Size: int64(len(content)), Hash: tree.HashOf(content)}
+	made := tree.Entry{Path: file, Kind: tree.File, Mode: old.Mode}
+	made.Size, made.Hash = int64(len(content)), tree.HashOf(content)
 	if old.Kind != tree.File {
 		made.Mode = r.then.Find(file).Mode
 	}
 	r.plan.made[made.Hash] = content
-	at, _ := slices.BinarySearchFunc(changes, file, func(c tree.Change, file string) int { return tree.Order(c.Path, file) })
+	byPath := func(c tree.Change, file string) int { return tree.Order(c.Path, file) }
+	at, _ := slices.BinarySearchFunc(changes, file, byPath)
 	return slices.Insert(changes, at, tree.Change{Path: file, Old: old, New: made})
 }
 

@@ -108,7 +108,10 @@ func TestProtectedNeedsAYes(t *testing.T) {
 	var asked []Change
 	answer := func(yes bool) Result {
 		asked = nil
-		result, err := s.Apply(context.Background(), nil, gitRules, func(c Change) bool { asked = append(asked, c); return yes })
+		result, err := s.Apply(context.Background(), nil, gitRules, func(c Change) bool {
+			asked = append(asked, c)
+			return yes
+		})
 		must(t, err)
 		return result
 	}
@@ -145,7 +148,8 @@ func TestEditAfterTheQuestionIsNotApplied(t *testing.T) {
 	s := staged(t, "echo 1 >f")
 	want := snap(t, s.Workspace)
 	shell(t, s.Tree(), "echo 2 >f")
-	if _, err := s.Apply(context.Background(), nil, nil, func(Change) bool { shell(t, s.Tree(), "echo 3 >f"); return true }); err == nil {
+	rewrite := func(Change) bool { shell(t, s.Tree(), "echo 3 >f"); return true }
+	if _, err := s.Apply(context.Background(), nil, nil, rewrite); err == nil {
 		t.Error("no error")
 	}
 	wantTree(t, s.Workspace, want)

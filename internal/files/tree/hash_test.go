@@ -27,7 +27,8 @@ func TestHashDependsOnContentAlone(t *testing.T) {
 	const size = hashedZeros + 9*blockSize + 5
 	random, seen := rand.New(rand.NewPCG(1, 2)), map[[32]byte][]int64{}
 	for _, offsets := range [][]int64{
-		nil, {0}, {size - 1}, {size - 6}, {hashedZeros + 2*blockSize}, {hashedZeros + 3*blockSize}, {7, hashedZeros + 3*blockSize},
+		nil, {0}, {size - 1}, {size - 6},
+		{hashedZeros + 2*blockSize}, {hashedZeros + 3*blockSize}, {7, hashedZeros + 3*blockSize},
 	} {
 		root := t.TempDir()
 		sparse(t, root+"/f", size, offsets...)
@@ -46,7 +47,8 @@ func TestHashDependsOnContentAlone(t *testing.T) {
 		}
 		seen[hash] = offsets
 	}
-	for _, content := range [][]byte{nil, bytes.Repeat([]byte("ab"), blockSize+1), make([]byte, hashedZeros+blockSize-1)} {
+	mostZeros := make([]byte, hashedZeros+blockSize-1)
+	for _, content := range [][]byte{nil, bytes.Repeat([]byte("ab"), blockSize+1), mostZeros} {
 		if HashOf(content) != sha256.Sum256(content) {
 			t.Errorf("the hash of %d bytes is not their SHA-256", len(content))
 		}
