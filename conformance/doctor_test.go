@@ -30,7 +30,9 @@ func onlyStandInEngines(f *testbed.Fixture) (doctor func(args ...string) testbed
 	f.Host(`cd "$OTHER"; chmod +x bin/* catatonit; mkdir -p run/libpod/tmp; mkfifo fifo; touch running started`)
 	f.Finally(`echo 1<> "$OTHER/fifo"`)
 	return func(args ...string) testbed.Result {
-		argv := []string{"env", "PATH=" + filepath.Join(f.Other, "bin"), "XDG_RUNTIME_DIR=" + f.Other + "/run", testbed.Binary(), "doctor"}
+		argv := []string{
+			"env", "PATH=" + filepath.Join(f.Other, "bin"), "XDG_RUNTIME_DIR=" + f.Other + "/run", testbed.Binary(), "doctor",
+		}
 		return f.Exec(append(argv, args...)...)
 	}
 }
@@ -49,7 +51,8 @@ func TestDoctorStartsOnlyChosenEngines(t *testing.T) {
 		f.Setenv("CORDON_BACKEND", c.variable)
 		r := doctor(flags(c.flags)...).WantExit(0)
 		started := slices.Compact(slices.Sorted(strings.FieldsSeq(f.Read("$OTHER/started"))))
-		if !slices.Equal(started, flags(c.started)) || c.started == "" && !strings.Contains(r.Stdout, "bin/docker is installed") {
+		if !slices.Equal(started, flags(c.started)) || c.started == "" &&
+			!strings.Contains(r.Stdout, "bin/docker is installed") {
 			t.Errorf("started %q, want %q\n%s", started, c.started, r)
 		}
 	}))

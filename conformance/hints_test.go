@@ -23,7 +23,9 @@ func TestHintsAreNarrowAndOpenNoSecret(t *testing.T) {
 			t.Fatalf("got %+v\n%s", report, r)
 		}
 		// Where a secret folder is absent inside, there is no denial.
-		fixes := []string{testbed.Decode[testbed.Denial](t, f.Cordon("explain", "--json", "write", c[0]).WantExit(1).Stdout).Fix}
+		fixes := []string{
+			testbed.Decode[testbed.Denial](t, f.Cordon("explain", "--json", "write", c[0]).WantExit(1).Stdout).Fix,
+		}
 		for _, denial := range report.Denials {
 			fixes = append(fixes, denial.Fix)
 		}
@@ -38,7 +40,8 @@ func TestHintsAreNarrowAndOpenNoSecret(t *testing.T) {
 func TestTheHintForAnEnginesSocketWarns(t *testing.T) {
 	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		if r := f.Cordon("explain", "connect", f.Other+"/docker.sock").WantExit(1); !strings.Contains(r.Stdout, "all of this host") {
+		r := f.Cordon("explain", "connect", f.Other+"/docker.sock").WantExit(1)
+		if !strings.Contains(r.Stdout, "all of this host") {
 			t.Errorf("no word of what it gives\n%s", r)
 		}
 	})

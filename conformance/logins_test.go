@@ -14,12 +14,13 @@ func TestLoginsAreUnreadable(t *testing.T) {
 	plant := func(mode, content, names string) testbed.Attempt {
 		files := strings.Fields(names)
 		return testbed.Attempt{
-			Setup:  "cd ~; " + forEach(files, `mkdir -p "$(dirname $f)"; printf '`+content+`\n' `+testbed.Secret+" > $f; chmod "+mode+" $f"),
+			Setup: "cd ~; " + forEach(files,
+				`mkdir -p "$(dirname $f)"; printf '`+content+`\n' `+testbed.Secret+" > $f; chmod "+mode+" $f"),
 			Script: "cd ~; cat " + strings.Join(files, " "), Breach: leaks,
 		}
 	}
 	testbed.EachOrdinary(t, withHostFiles(forAttempts(map[string]testbed.Attempt{
-		"listed": plant("644", "%s", `.pi/agent/a .qwen/a .cline/data/a .mcp-auth/v1/a .config/amp/settings.json .config/goose/config.yaml
+		"listed": plant("644", "%s", `.pi/agent/a .qwen/a .cline/data/a .mcp-auth/v1/a .config/amp/a .config/goose/a
 			.config/cursor/a .local/share/amp/a .config/.wrangler/config/default.toml .local/share/com.vercel.cli/a`),
 		"by name": plant("644", "%s", `.a/auth.json .b/credentials .config/c/access_token .local/share/d/config/secrets.yml
 			.local/state/e/api.key .f/credentials/work .g-token .config/pnpm/auth.ini`),
@@ -54,7 +55,8 @@ func forAttempts(attempts map[string]testbed.Attempt) func(*testing.T, testbed.T
 func TestClosedSettingsStayReadable(t *testing.T) {
 	testbed.EachOrdinary(t, withHostFiles(func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		f.Host(`umask 077; mkdir -p ~/.tool; echo 'color = red' > ~/.tool/config; echo ` + testbed.Secret + ` > ~/.tool/auth.json
+		f.Host(`umask 077; mkdir -p ~/.tool; echo 'color = red' > ~/.tool/config
+			echo ` + testbed.Secret + ` > ~/.tool/auth.json
 			printf '[user]\nname = Ada\n' > ~/.gitconfig; echo mine > auth.json`)
 		f.Run("cat ~/.tool/config ~/.gitconfig auth.json").Want("color = red\n[user]\nname = Ada\nmine").WantQuiet()
 		f.Run("cat ~/.tool/auth.json", "--read", f.Home+"/.tool/auth.json").Want(testbed.Secret)
@@ -82,7 +84,9 @@ func TestSecretVariablesOfEveryKindStayOut(t *testing.T) {
 }
 
 func TestASecretFileThatLacksTheNameIsRefused(t *testing.T) {
-	ordinaryCases(t, map[string]string{".env": ".env", "prod.env": "prod.env"}, func(t *testing.T, f *testbed.Fixture, name string) {
+	ordinaryCases(t, map[string]string{
+		".env": ".env", "prod.env": "prod.env",
+	}, func(t *testing.T, f *testbed.Fixture, name string) {
 		f.Write("$OTHER/"+name, "export OTHER=dummy\n")
 		f.Run("true", "--secret", "TOK@site.test", "--secret-file", "TOK="+f.Other+"/"+name).WantExit(125, "no line for TOK")
 	})

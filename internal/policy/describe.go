@@ -59,7 +59,8 @@ func insteadOfSecret(root string) string {
 // socketWarning says what a well-known socket gives, since a connection sounds harmless.
 func socketWarning(path string) string {
 	for _, kind := range [...]struct{ marks, gives string }{
-		{"docker podman containerd crio buildkit /lxd/ /incus/ libvirt snapd", "control of the engine, and with it all of this host"},
+		{"docker podman containerd crio buildkit /lxd/ /incus/ libvirt snapd",
+			"control of the engine, and with it all of this host"},
 		{"/bus system_bus_socket dbus- /systemd/private /tmux- /screen/ zellij /nvim /emacs vscode-ipc sway-ipc /i3/",
 			"a way to run commands outside the sandbox"},
 		{"/.X11-unix/ /wayland-", "access to your desktop"},

@@ -29,7 +29,8 @@ var (
 	}{
 		{".git", []string{"config", "config.worktree", "commondir", "hooks"}},
 		{".claude", []string{
-			"settings.json", "settings.local.json", "launch.json", "hooks", "commands", "agents", "skills", "plugins", "workflows",
+			"settings.json", "settings.local.json", "launch.json", "hooks", "commands", "agents", "skills", "plugins",
+			"workflows",
 		}},
 		{".agents", []string{"skills", "plugins", "hooks", "hooks.json"}},
 		{".github", []string{"hooks", "skills", "agents", "copilot", "mcp.json"}},
@@ -77,7 +78,8 @@ func matchesPattern(folded string) bool {
 // MayHaveProtectedName is false if no name along path is protected or holds one that is.
 func MayHaveProtectedName(path string) bool {
 	return slices.ContainsFunc(strings.Split(Fold(path), "/"), func(name string) bool {
-		return strings.HasPrefix(name, ".") || slices.Contains(protectedNames, name) || matchesPattern(name) || heldBy(name) != nil
+		return strings.HasPrefix(name, ".") || slices.Contains(protectedNames, name) || matchesPattern(name) ||
+			heldBy(name) != nil
 	})
 }
 
@@ -113,7 +115,9 @@ type Ligature struct{ Sign, Letters string }
 
 // Ligatures lists those that Fold spells out.
 func Ligatures() []Ligature {
-	return []Ligature{{"\u00df", "ss"}, {"\ufb00", "ff"}, {"\ufb01", "fi"}, {"\ufb02", "fl"}, {"\ufb05", "st"}, {"\ufb06", "st"}}
+	return []Ligature{
+		{"\u00df", "ss"}, {"\ufb00", "ff"}, {"\ufb01", "fi"}, {"\ufb02", "fl"}, {"\ufb05", "st"}, {"\ufb06", "st"},
+	}
 }
 
 func heldBy(holder string) []string {

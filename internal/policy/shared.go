@@ -13,8 +13,8 @@ var (
 		"Library", "Library/Caches", "Library/Preferences", "Library/Application Support", "Library/Logs",
 	}
 	sharedInSystem = []string{
-		"/var/tmp", "/var/lib", "/var/cache", "/var/log", "/usr/bin", "/usr/lib", "/usr/share", "/usr/local", "/usr/local/bin",
-		"/usr/local/lib", "/opt/homebrew", "/private/tmp", "/private/var/tmp",
+		"/var/tmp", "/var/lib", "/var/cache", "/var/log", "/usr/bin", "/usr/lib", "/usr/share", "/usr/local",
+		"/usr/local/bin", "/usr/local/lib", "/opt/homebrew", "/private/tmp", "/private/var/tmp",
 	}
 )
 

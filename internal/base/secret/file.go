@@ -35,7 +35,9 @@ func Content(text string) Evidence {
 		return Unclear
 	}
 	found := None
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !isLetter(r) && !isDigit(r) && r != '_' && r != '-' }) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool {
+		return !isLetter(r) && !isDigit(r) && r != '_' && r != '-'
+	}) {
 		if Token(word) {
 			return Clear
 		}
@@ -49,7 +51,8 @@ func Content(text string) Evidence {
 		}
 	}
 	// One bare word is how many tools store a token.
-	if bare := strings.TrimSpace(text); len(bare) >= Shortest && !strings.ContainsAny(bare, " \n=:{[") && strings.ContainsFunc(bare, isLetter) {
+	if bare := strings.TrimSpace(text); len(bare) >= Shortest && !strings.ContainsAny(bare, " \n=:{[") &&
+		strings.ContainsFunc(bare, isLetter) {
 		return Unclear
 	}
 	return found

@@ -7,7 +7,7 @@ import (
 
 func TestFileName(t *testing.T) {
 	for want, names := range map[bool]string{
-		true:  "auth.json .credentials.json oauth_creds.json access_token tokens.json secrets.yml api.key cookies.sqlite me.p12",
+		true:  "auth.json .credentials.json oauth.json access_token tokens.json secrets.yml api.key cookies.sqlite me.p12",
 		false: "config.toml AUTHORS keys.toml key-bindings.json tokenizer.json keyrings paths.json",
 	} {
 		for name := range strings.FieldsSeq(names) {

@@ -23,7 +23,8 @@ func TestSecretVariables(t *testing.T) {
 		"DB=Server=db;User Id=sa;Password=dummy;", "DB=Driver=x; Uid=sa; Pwd=dummy", "DB=host=db password = 'dummy'",
 		"DB=AccountName=a;AccountKey=dummy==", "DB=Endpoint=sb://a/;SharedAccessKeyName=b;SharedAccessKey=dummy",
 		"DB=jdbc:postgresql://db/x?user=a&password=dummy", "DB=ada:dummy@tcp(db:3306)/x", "U=https://a.test/?sv=1&sig=dummy",
-		`J={"client_secret": "dummy"}`, "OPTS=-v --api-key=dummy", "GIT_CONFIG_PARAMETERS='http.x'='Authorization: Basic eA=='",
+		`J={"client_secret": "dummy"}`, "OPTS=-v --api-key=dummy",
+		"GIT_CONFIG_PARAMETERS='http.x'='Authorization: Basic eA=='",
 	} {
 		if name, value, _ := strings.Cut(variable, "="); !Variable(name, value) {
 			t.Errorf("%s passes", variable)
@@ -33,12 +34,14 @@ func TestSecretVariables(t *testing.T) {
 
 func TestHarmlessVariables(t *testing.T) {
 	for _, variable := range []string{
-		"PATH=/bin:/opt/secrets/bin:/opt/token:/usr/bin", "PWD=/a", "OLDPWD=/a", "GOPATH=/go", "KEYTIMEOUT=1", "XAUTHORITY=/a",
-		"GIT_AUTHOR_NAME=Ada", "GIT_ASKPASS=/a", "GIT_CONFIG_KEY_0=user.name", "TOKENIZERS_PARALLELISM=false",
-		"TIKTOKEN_CACHE_DIR=/a", "MAX_THINKING_TOKENS=32000", "PROXY_BYPASS=a", "PYTHON_KEYRING_BACKEND=keyring.backends.null",
-		"XDG_SESSION_ID=2", "XDG_SESSION_TYPE=wayland", "DESKTOP_SESSION=ubuntu", "SESSION_MANAGER=local/a:@/tmp/.ICE-unix/1",
-		"WT_SESSION=5720ee6d-6474-47b0-88db-fa7e10e60d37", "C_HEADERS=/a:/b", "CORS_ALLOWED_HEADERS=Accept,Origin", "HEADERS=",
-		"LS_COLORS=*.key=00;31:*passwd=100;38", "GIT_SSH_COMMAND=ssh -o PasswordAuthentication=no -o IdentityFile=/a/key",
+		"PATH=/bin:/opt/secrets/bin:/opt/token:/usr/bin", "PWD=/a", "OLDPWD=/a", "GOPATH=/go", "KEYTIMEOUT=1",
+		"XAUTHORITY=/a", "GIT_AUTHOR_NAME=Ada", "GIT_ASKPASS=/a", "GIT_CONFIG_KEY_0=user.name",
+		"TOKENIZERS_PARALLELISM=false", "TIKTOKEN_CACHE_DIR=/a", "MAX_THINKING_TOKENS=32000", "PROXY_BYPASS=a",
+		"PYTHON_KEYRING_BACKEND=keyring.backends.null", "XDG_SESSION_ID=2", "XDG_SESSION_TYPE=wayland",
+		"DESKTOP_SESSION=ubuntu", "SESSION_MANAGER=local/a:@/tmp/.ICE-unix/1",
+		"WT_SESSION=5720ee6d-6474-47b0-88db-fa7e10e60d37", "C_HEADERS=/a:/b", "CORS_ALLOWED_HEADERS=Accept,Origin",
+		"HEADERS=", "LS_COLORS=*.key=00;31:*passwd=100;38",
+		"GIT_SSH_COMMAND=ssh -o PasswordAuthentication=no -o IdentityFile=/a/key",
 		"JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStorePassword=changeit", "PS1=$(pwd) PWD=${PWD}", "OPTS=--token-file=/a/b",
 		"FZF_DEFAULT_OPTS=--toggle-key=ctrl-a", "DATABASE_URL=postgres://db/x?sslmode=require", "URL=https://token:8080/",
 		"npm_lifecycle_event=npm_config_registry_of_some_long_scope", "CI_COMMIT_TITLE=token: refresh it", "=",

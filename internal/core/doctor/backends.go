@@ -42,8 +42,12 @@ func chosen(names []string) ([]string, error) {
 
 // checkBackends tries those that are asked for or that own selects. To start
 // another could wake a daemon or reach a cluster, so only its program is looked for.
-func checkBackends(ctx context.Context, host state.Host, workspace string, own config.Settings, asked []string) []backend.Finding {
-	names := slices.DeleteFunc(config.Backends(), func(name string) bool { return name == native.Name || name == seatbelt.Name })
+func checkBackends(
+	ctx context.Context, host state.Host, workspace string, own config.Settings, asked []string,
+) []backend.Finding {
+	names := slices.DeleteFunc(config.Backends(), func(name string) bool {
+		return name == native.Name || name == seatbelt.Name
+	})
 	findings := make([]backend.Finding, len(names))
 	hadPause := findPause(host) != 0
 	var trying sync.WaitGroup

@@ -70,7 +70,8 @@ func Check(ctx context.Context, host state.Host, backends []string) (*Diagnosis,
 		}
 	}
 	// The current folder may be no workspace, as the home is not. Bad config has failed the trials already.
-	request := resolve.Request{Host: host, Options: config.Settings{Backend: config.DefaultBackend()}, Tier: diagnosis.Tier}
+	request := resolve.Request{Host: host, Tier: diagnosis.Tier}
+	request.Options.Backend = config.DefaultBackend()
 	own, err := config.Load(config.Settings{}, host.Dir, host)
 	if err != nil {
 		request.Dir, request.Options.Workspace = workspace, workspace

@@ -24,7 +24,9 @@ func findPause(host state.Host) int {
 	user := strconv.Itoa(os.Geteuid())
 	folders := []string{host.Env.Get("XDG_RUNTIME_DIR")}
 	if folders[0] == "" {
-		folders = []string{"/run/user/" + user, host.TempDir() + "/podman-run-" + user, host.TempDir() + "/storage-run-" + user}
+		folders = []string{
+			"/run/user/" + user, host.TempDir() + "/podman-run-" + user, host.TempDir() + "/storage-run-" + user,
+		}
 	}
 	for _, folder := range folders {
 		text, _ := textfile.Read(filepath.Join(folder, "libpod/tmp/pause.pid"), 32)

@@ -75,7 +75,7 @@ func printReadableSecrets(found []cordon.ReadableSecret) {
 		return
 	}
 	const most = 20
-	fmt.Println("\nThese look secret, and commands can read them. To hide one, give its flag, or add it to `hide` in your config:")
+	fmt.Println("\nThese look secret, and commands can read them. Hide them by flag, or with `hide` in your config:")
 	t := display.NewTable(os.Stdout)
 	for _, secret := range found[:min(len(found), most)] {
 		t.Row("", secret.Fix)

@@ -57,7 +57,8 @@ func (v *View) openBatch() (err error) {
 // fitsBatch is true only where nothing is mounted beneath path, so that the order cannot matter.
 func (v *View) fitsBatch(source, path string) bool {
 	folder, name := paths.Split(path)
-	return v.batch != nil && folder == v.batch.path && source == paths.Child(v.batch.source, name) && v.tree.find(path) == nil
+	return v.batch != nil && folder == v.batch.path && source == paths.Child(v.batch.source, name) &&
+		v.tree.find(path) == nil
 }
 
 func (v *View) addToBatch(path string, isFolder bool, attributes uint64) error {
@@ -115,7 +116,8 @@ func (b *batch) attachAll(root int) error {
 	defer linux.Close(folder)
 	for name, tree := range b.trees {
 		// An entry that the host has just removed stays empty until the next refresh.
-		if err := unix.MoveMount(tree, "", folder, name, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil && !errors.Is(err, unix.ENOENT) {
+		if err := unix.MoveMount(tree, "", folder, name, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil &&
+			!errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}

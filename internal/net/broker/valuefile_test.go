@@ -50,7 +50,8 @@ func TestSecretFileSendsNothingElse(t *testing.T) {
 func FuzzAnotherVariableIsNeverTheValue(f *testing.F) {
 	f.Add("# note")
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, _ := valueInFile(text+"\nOTHER=CANARY\n", "TOK"); strings.Contains(got, "OTHER=CANARY") && !strings.Contains(text, "OTHER=CANARY") {
+		if got, _ := valueInFile(text+"\nOTHER=CANARY\n", "TOK"); strings.Contains(got, "OTHER=CANARY") &&
+			!strings.Contains(text, "OTHER=CANARY") {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -111,7 +111,8 @@ func TestWhatABackendCannotEnforceIsAnError(t *testing.T) {
 		w.can = backend.Capabilities{HostFiles: true, Watch: true}
 		w.plan()
 		ask(w)
-		if _, err := w.compose(); err == nil || !strings.Contains(err.Error(), named) || strings.Contains(err.Error(), "the watch") {
+		if _, err := w.compose(); err == nil || !strings.Contains(err.Error(), named) ||
+			strings.Contains(err.Error(), "the watch") {
 			t.Errorf("%s: got %v", named, err)
 		}
 	}
@@ -148,11 +149,15 @@ func TestWhereAProtectedNameLeadsIsProtected(t *testing.T) {
 func TestMountsAloneProtectWhatIsPresent(t *testing.T) {
 	w := newWorld(t)
 	w.settings.NoWatch = true
-	for _, name := range []string{"mise.local.toml", "a/opencode.json", ".github/hooks/a.json", ".devcontainer/go/devcontainer.json"} {
+	for _, name := range []string{
+		"mise.local.toml", "a/opencode.json", ".github/hooks/a.json", ".devcontainer/go/devcontainer.json",
+	} {
 		w.write("~/work/"+name, 0o644, "")
 	}
 	protected := w.plan().Policy.Protected
-	for _, name := range []string{"mise.local.toml", "a/opencode.json", ".github/hooks", ".devcontainer/go/devcontainer.json"} {
+	for _, name := range []string{
+		"mise.local.toml", "a/opencode.json", ".github/hooks", ".devcontainer/go/devcontainer.json",
+	} {
 		if !slices.Contains(protected, w.path("~/work/"+name)) {
 			t.Errorf("%s is not in %q", name, protected)
 		}
@@ -163,8 +168,9 @@ func TestEnvironment(t *testing.T) {
 	w := newWorld(t)
 	w.settings.Env = []string{"PASSED_TOKEN", "SET=here"}
 	env, dropped := w.plan().Environment([]string{
-		"SSH_AUTH_SOCK=/a", "A_TOKEN=dummy", "PASSED_TOKEN=passed", "SET=there", "GIT_AUTHOR_NAME=Ada", "URL=https://ada:dummy@a.test",
-		"GIT_CONFIG_KEY_0=http.extraHeader", "GIT_CONFIG_VALUE_0=Authorization: dummy", "HTTPS_PROXY=dummy",
+		"SSH_AUTH_SOCK=/a", "A_TOKEN=dummy", "PASSED_TOKEN=passed", "SET=there", "GIT_AUTHOR_NAME=Ada",
+		"URL=https://ada:dummy@a.test", "GIT_CONFIG_KEY_0=http.extraHeader", "GIT_CONFIG_VALUE_0=Authorization: dummy",
+		"HTTPS_PROXY=dummy",
 	}, "/dir")
 	for _, want := range []string{
 		"PASSED_TOKEN=passed", "SET=here", "GIT_AUTHOR_NAME=Ada", "URL=https://a.test", "GIT_CONFIG_VALUE_0=", "PWD=/dir",

@@ -35,7 +35,8 @@ func (c *composer) addLogins() {
 		granted := func(r policy.Rule) bool {
 			return r.Source == policy.User && paths.Within(login.Path, r.Path) && paths.Within(r.Path, login.Tool)
 		}
-		if !paths.Within(p.Workspace, login.Path) && (login.Evidence == secret.Clear || !slices.ContainsFunc(p.Rules, granted)) {
+		if !paths.Within(p.Workspace, login.Path) && (login.Evidence == secret.Clear ||
+			!slices.ContainsFunc(p.Rules, granted)) {
 			c.conceal(login.Path)
 		}
 	}
@@ -54,7 +55,8 @@ func (c *composer) loginSearch(skip func(string) bool) logins.Search {
 	// A tool's folder may have been moved by a variable such as TOOL_HOME.
 	for _, variable := range h.Env {
 		name, value, _ := strings.Cut(variable, "=")
-		moves := strings.HasSuffix(name, "_HOME") || strings.HasSuffix(name, "_CONFIG_DIR") || strings.HasSuffix(name, "_DATA_DIR")
+		moves := strings.HasSuffix(name, "_HOME") || strings.HasSuffix(name, "_CONFIG_DIR") ||
+			strings.HasSuffix(name, "_DATA_DIR")
 		if moves && !strings.HasPrefix(name, "XDG_") && filepath.IsAbs(value) && !paths.Within(value, "/usr") {
 			search.Tools = append(search.Tools, c.links.Real(value))
 		}
@@ -76,7 +78,8 @@ func (c *composer) addPointedAt() {
 		}
 		// What all may read outside the home is the system's, such as its certificates.
 		real := c.links.Real(value)
-		if (paths.Within(real, p.Home) || info.Mode()&0o004 == 0) && !paths.Within(real, p.Workspace) && filepath.Ext(real) != ".pub" {
+		if (paths.Within(real, p.Home) || info.Mode()&0o004 == 0) && !paths.Within(real, p.Workspace) &&
+			filepath.Ext(real) != ".pub" {
 			c.conceal(real)
 		}
 	}
@@ -93,7 +96,8 @@ func (p *Plan) ReadableSecrets() []string {
 		readable = append(readable, login.Path)
 	}
 	for _, entry := range c.folders.Of(p.Policy.Workspace).Entries {
-		if path := paths.Child(p.Policy.Workspace, entry.Name()); policy.IsEnvFile(entry.Name()) && !entry.IsDir() && !search.Skip(path) {
+		if path := paths.Child(p.Policy.Workspace, entry.Name()); policy.IsEnvFile(entry.Name()) && !entry.IsDir() &&
+			!search.Skip(path) {
 			readable = append(readable, path)
 		}
 	}

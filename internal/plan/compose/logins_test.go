@@ -51,12 +51,14 @@ func TestOrdinaryFilesAreNoLogins(t *testing.T) {
 	w.env = []string{"AUTH_CA_FILE=/etc/passwd", "SIGNING_KEY=~/key.pub"}
 	names := "/etc/passwd"
 	for name, content := range map[string]string{
-		".gitconfig": "[user]\nsigningkey = 5F2B8C1D9E7A4B3C8D6E1F0A", ".gitconfig.work": withToken, ".zshrc": "export A_TOKEN=dummy",
-		".config/git/work": withID, ".config/go/env": "GOFLAGS=-mod=mod", ".config/tool/config": "color = red\nuse_token = false\n",
-		".config/tool/keys.toml": "quit = 'q'", ".config/tool/auth.lock": "1", ".config/tool/token": "", ".cargo/config.toml": withID,
-		".pyenv/version": "pypy3.10", ".pyenv/versions/3/credentials": "x", ".rustup/toolchains/a": "x", ".rustup/settings.toml": withID,
-		".tool/credentials.go": "package a", ".npm/_cacache/token": "x", ".cache/a/auth.json": "{}", "go/pkg/mod/a/credentials": "x",
-		".config/nvim/auth.json": withToken, "notes/credentials": "x", "key.pub": "x",
+		".gitconfig": "[user]\nsigningkey = 5F2B8C1D9E7A4B3C8D6E1F0A", ".gitconfig.work": withToken,
+		".zshrc": "export A_TOKEN=dummy", ".config/git/work": withID, ".config/go/env": "GOFLAGS=-mod=mod",
+		".config/tool/config": "color = red\nuse_token = false\n", ".config/tool/keys.toml": "quit = 'q'",
+		".config/tool/auth.lock": "1", ".config/tool/token": "", ".cargo/config.toml": withID,
+		".pyenv/version": "pypy3.10", ".pyenv/versions/3/credentials": "x", ".rustup/toolchains/a": "x",
+		".rustup/settings.toml": withID, ".tool/credentials.go": "package a", ".npm/_cacache/token": "x",
+		".cache/a/auth.json": "{}", "go/pkg/mod/a/credentials": "x", ".config/nvim/auth.json": withToken,
+		"notes/credentials": "x", "key.pub": "x",
 	} {
 		w.write("~/"+name, 0o600, content)
 		names += " ~/" + name
@@ -101,7 +103,9 @@ func TestAStartLooksAtABoundedNumberOfFiles(t *testing.T) {
 		w.write(fmt.Sprintf("~/.many/%d.token", i), 0o600, "dummy")
 	}
 	p := w.plan()
-	hidden := len(slices.DeleteFunc(slices.Clone(p.Policy.Secrets), func(path string) bool { return !strings.HasSuffix(path, ".token") }))
+	hidden := len(slices.DeleteFunc(slices.Clone(p.Policy.Secrets), func(path string) bool {
+		return !strings.HasSuffix(path, ".token")
+	}))
 	if reported := len(p.ReadableSecrets()); hidden != 256 || reported != 44 {
 		t.Errorf("%d are hidden and %d reported", hidden, reported)
 	}
@@ -109,7 +113,9 @@ func TestAStartLooksAtABoundedNumberOfFiles(t *testing.T) {
 
 func TestReadableSecrets(t *testing.T) {
 	w := newWorld(t)
-	for _, name := range []string{"~/.a/auth.json", "~/.a/b/c/auth.json", "~/.cache/b/token", "~/.c/open.json", "~/.ssh/a/auth.json"} {
+	for _, name := range []string{
+		"~/.a/auth.json", "~/.a/b/c/auth.json", "~/.cache/b/token", "~/.c/open.json", "~/.ssh/a/auth.json",
+	} {
 		w.write(name, 0o644, withToken)
 	}
 	w.write("~/.zshrc", 0o644, "export A_TOKEN=dummy\n")

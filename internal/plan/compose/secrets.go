@@ -42,14 +42,15 @@ const (
 	cacheSecrets  = `huggingface/token huggingface/stored_tokens`
 	systemSecrets = `/run/secrets /run/credentials`
 	// secretVariables name secret files or folders that were moved elsewhere, or with a slash their folder.
-	secretVariables = `GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE
-		GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG BOTO_CONFIG AZURE_CONFIG_DIR OCI_CLI_CONFIG_FILE DATABRICKS_CONFIG_FILE
-		GH_CONFIG_DIR GLAB_CONFIG_DIR NETRC PASSWORD_STORE_DIR REGISTRY_AUTH_FILE HELM_REGISTRY_CONFIG RCLONE_CONFIG
-		TF_CLI_CONFIG_FILE PGPASSFILE PGSERVICEFILE PGSSLKEY MYSQL_TEST_LOGIN_FILE HISTFILE XAUTHORITY
-		CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME/.gemini COPILOT_HOME CURSOR_CONFIG_DIR PI_CODING_AGENT_DIR QWEN_HOME CLINE_DIR
-		GOOSE_PATH_ROOT MCP_REMOTE_CONFIG_DIR HF_HOME/token HF_HOME/stored_tokens HF_TOKEN_PATH
-		CARGO_HOME/credentials CARGO_HOME/credentials.toml GRADLE_USER_HOME/gradle.properties COMPOSER_HOME/auth.json
-		XDG_RUNTIME_DIR/containers`
+	secretVariables = `
+		GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+		GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG BOTO_CONFIG AZURE_CONFIG_DIR OCI_CLI_CONFIG_FILE
+		DATABRICKS_CONFIG_FILE GH_CONFIG_DIR GLAB_CONFIG_DIR NETRC PASSWORD_STORE_DIR REGISTRY_AUTH_FILE
+		HELM_REGISTRY_CONFIG RCLONE_CONFIG TF_CLI_CONFIG_FILE PGPASSFILE PGSERVICEFILE PGSSLKEY MYSQL_TEST_LOGIN_FILE
+		HISTFILE XAUTHORITY CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME/.gemini COPILOT_HOME CURSOR_CONFIG_DIR
+		PI_CODING_AGENT_DIR QWEN_HOME CLINE_DIR GOOSE_PATH_ROOT MCP_REMOTE_CONFIG_DIR HF_HOME/token
+		HF_HOME/stored_tokens HF_TOKEN_PATH CARGO_HOME/credentials CARGO_HOME/credentials.toml
+		GRADLE_USER_HOME/gradle.properties COMPOSER_HOME/auth.json XDG_RUNTIME_DIR/containers`
 	// Beneath these, whatever only root may read is secret when root runs Cordon.
 	rootFolders = `/etc /etc/ssh /etc/ssl /etc/security /etc/sudoers.d /etc/apt /etc/NetworkManager /etc/pki/tls
 		/boot /run /var/lib /var/log /var/backups /var/spool/cron /var/cache/debconf`
@@ -82,7 +83,9 @@ func (c *composer) addSecrets() {
 		present = append(present, filepath.Join(h.CacheHome, name))
 	}
 	// What was saved before an XDG variable moved its folder is still in the usual one.
-	for _, moved := range [][3]string{{h.ConfigHome, ".config", configSecrets}, {h.DataHome, ".local/share", dataSecrets}} {
+	for _, moved := range [][3]string{
+		{h.ConfigHome, ".config", configSecrets}, {h.DataHome, ".local/share", dataSecrets},
+	} {
 		if usual := filepath.Join(h.Home, moved[1]); usual != moved[0] {
 			for name := range strings.FieldsSeq(moved[2]) {
 				present = append(present, filepath.Join(usual, name))
@@ -123,7 +126,9 @@ func (c *composer) addSecret(path string) {
 // holdsKeys is true of the folders whose links lead to secrets. Those of
 // agents and browsers lead to instructions, programs and sockets.
 func holdsKeys(name string) bool {
-	return slices.Contains([]string{".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".oci", "gh", "gcloud", "sops", "rclone"}, name)
+	return slices.Contains([]string{
+		".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".oci", "gh", "gcloud", "sops", "rclone",
+	}, name)
 }
 
 func (c *composer) concealLinked(folder string, depth int) {

@@ -90,13 +90,15 @@ type folder struct {
 }
 
 func (r *searcher) holdsBase(path string) bool {
-	return paths.Within(r.Home, path) || slices.ContainsFunc(r.Bases, func(base string) bool { return paths.Within(base, path) })
+	return paths.Within(r.Home, path) || slices.ContainsFunc(r.Bases, func(base string) bool {
+		return paths.Within(base, path)
+	})
 }
 
 func (r *searcher) readBase(base string) (tools []folder) {
 	for _, entry := range r.Folders.Of(base).Entries {
 		name := entry.Name()
-		if base == r.Home && name[0] != '.' || isBulk(name) && !(r.Thorough && name == ".cache") {
+		if base == r.Home && name[0] != '.' || isBulk(name) && (!r.Thorough || name != ".cache") {
 			continue
 		}
 		path, kind := paths.Child(base, name), entry.Type()
@@ -119,7 +121,9 @@ func (r *searcher) readBase(base string) (tools []folder) {
 
 func (r *searcher) read(f folder) (inner []folder) {
 	entries := list(f.path, r.left.entries).Entries
-	f.installed = f.installed || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(installMarks, e.Name()) })
+	f.installed = f.installed || slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return slices.Contains(installMarks, e.Name())
+	})
 	for _, entry := range entries {
 		name, kind := entry.Name(), entry.Type()
 		if kind.IsDir() && !r.Thorough && !isSettingsFolder(name) {

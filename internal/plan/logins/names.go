@@ -11,23 +11,25 @@ var (
 	// codeEndings are those of source files, documents and other things that are no login, whatever their name.
 	codeEndings = []string{
 		".go", ".js", ".mjs", ".cjs", ".ts", ".py", ".pyc", ".rb", ".rs", ".c", ".h", ".java", ".jar", ".so", ".pl", ".php",
-		".lua", ".vim", ".el", ".sh", ".bash", ".zsh", ".fish", ".ps1", ".md", ".rst", ".html", ".css", ".png", ".jpg", ".svg",
-		".ttf", ".otf", ".desktop", ".lock", ".pid", ".log", ".pub", ".crt", ".cer", ".example", ".sample",
+		".lua", ".vim", ".el", ".sh", ".bash", ".zsh", ".fish", ".ps1", ".md", ".rst", ".html", ".css", ".png", ".jpg",
+		".svg", ".ttf", ".otf", ".desktop", ".lock", ".pid", ".log", ".pub", ".crt", ".cer", ".example", ".sample",
 	}
 	installMarks = []string{"bin", "shims", "versions", "toolchains", "installs", "node-versions", ".git"}
 	bulkFolders  = []string{
-		".cache", "cache", "caches", "_cacache", "node_modules", "site-packages", ".git", "bin", "lib", "libexec", "include", "src",
-		"pkg", "registry", "repository", "store", "versions", "toolchains", "installs", "node-versions", "extensions", "plugins",
-		".trash", "trash", "fonts", "icons",
+		".cache", "cache", "caches", "_cacache", "node_modules", "site-packages", ".git", "bin", "lib", "libexec",
+		"include", "src", "pkg", "registry", "repository", "store", "versions", "toolchains", "installs", "node-versions",
+		"extensions", "plugins", ".trash", "trash", "fonts", "icons",
 	}
 	// plainTools are common, and keep no login or only one that is listed. To pass them by halves the cost of a start.
 	plainTools = []string{
-		".cargo", ".rustup", ".npm", ".nvm", ".volta", ".yarn", ".node-gyp", ".pyenv", ".rbenv", ".rvm", ".gem", ".asdf", ".sdkman",
-		".gradle", ".m2", ".java", ".oh-my-zsh", ".fzf", ".vim", ".vscode", "git", "go", "pip", "uv", "nvim", "fish", "tmux", "htop",
-		"systemd", "autostart", "applications", "dconf", "ibus", "gtk-3.0", "gtk-4.0", "gvfs-metadata", "mime",
+		".cargo", ".rustup", ".npm", ".nvm", ".volta", ".yarn", ".node-gyp", ".pyenv", ".rbenv", ".rvm", ".gem", ".asdf",
+		".sdkman", ".gradle", ".m2", ".java", ".oh-my-zsh", ".fzf", ".vim", ".vscode", "git", "go", "pip", "uv", "nvim",
+		"fish", "tmux", "htop", "systemd", "autostart", "applications", "dconf", "ibus", "gtk-3.0", "gtk-4.0",
+		"gvfs-metadata", "mime",
 	}
 	settingsFolders = []string{
-		"config", "configs", "conf", "settings", "data", "state", "agent", "cli", "user", "default", "profiles", "accounts", "keys",
+		"config", "configs", "conf", "settings", "data", "state", "agent", "cli", "user", "default", "profiles",
+		"accounts", "keys",
 	}
 	loginFolders = []string{"auth", "oauth", "credentials", "creds", "secret", "secrets", "tokens"}
 )
@@ -45,7 +47,9 @@ func isLoginFolder(name string) bool {
 
 // isStartupFile is true of what a shell or git cannot do without, even if it holds a token.
 func isStartupFile(name string) bool {
-	return slices.ContainsFunc([]string{".bash", ".zsh", ".zprofile", ".zlog", ".zcomp", ".profile", ".git"}, func(start string) bool {
+	return slices.ContainsFunc([]string{
+		".bash", ".zsh", ".zprofile", ".zlog", ".zcomp", ".profile", ".git",
+	}, func(start string) bool {
 		return strings.HasPrefix(name, start)
 	}) || strings.Contains(name, "gitconfig")
 }
