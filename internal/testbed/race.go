@@ -21,7 +21,8 @@ func (p Programs) races() string { return filepath.Join(p.root, "races") }
 func (p Programs) buildWithRaceDetector() error {
 	guests := filepath.Join(p.races(), "guests")
 	if err := errors.Join(
-		os.Mkdir(p.races(), 0o777), os.Chmod(p.races(), 0o777), os.WriteFile(guests, nil, 0o666), os.Chmod(guests, 0o666),
+		os.Mkdir(p.races(), 0o777), os.Chmod(p.races(), 0o777),
+		os.WriteFile(guests, nil, 0o666), os.Chmod(guests, 0o666),
 	); err != nil {
 		return err
 	}

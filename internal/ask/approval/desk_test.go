@@ -332,7 +332,7 @@ func TestOpenQuestionsAreBounded(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			x, allowed := together(t, Once, maxQuestions+5, call)
 			if allowed != maxQuestions || len(x.asked) != maxQuestions || !call(x, 1000) {
-				t.Errorf("%d were asked and %d allowed, want %d and then room for more", len(x.asked), allowed, maxQuestions)
+				t.Errorf("asked %d and allowed %d, want %d and then room", len(x.asked), allowed, maxQuestions)
 			}
 		})
 	}
