@@ -48,7 +48,7 @@ func TestOneProcessServesManyCallers(t *testing.T) {
 				runs++
 				return nil
 			})
-			if report, verifyErr := caller.VerifyAudit(""); err != nil || verifyErr != nil || !report.OK || runs != 1 {
+			if report, verifyErr := caller.VerifyAudit(t.Context(), ""); err != nil || verifyErr != nil || !report.OK || runs != 1 {
 				t.Errorf("%s has %d runs on record: %v, %v, %+v", who, runs, err, verifyErr, report)
 			}
 		})
