@@ -44,6 +44,7 @@ func TestInputPastALimitIsRefusedUnderACap(t *testing.T) {
 		"keys in a config":         {".cordon/config.toml", keys, dryRun, "config.toml:20001: past the limit of 20000 keys"},
 		"fewer keys in a config":   {".cordon/config.toml", numbered("k%x=1\n", 20_000), dryRun, `:1: unknown key "k0"`},
 		"keys in a kit":            {ownKit, keys, agentRun, "claude.toml is larger than the limit of 128 KiB"},
+		"lines in a kit":           {ownKit, strings.Repeat("\n", 127_000) + numbered("k%x=1\n", 500), agentRun, "more than 5000 lines"},
 		"fewer keys in a kit":      {ownKit, numbered("k%x=1\n", 501), agentRun, "claude.toml:501: past the limit of 500 keys"},
 		"keys in Gemini's paths":   {".gemini/sandboxing.toml", keys, geminiRun, "past the limit of 20000 keys"},
 		"keys in cargo's config":   {"$HOME/.cargo/config.toml", keys, "cordon run --allow-registry cargo -- true", "20000 keys"},

@@ -29,8 +29,9 @@ const formatFix = "see the kit format in docs/agents.md"
 
 // These bound a kit. The decoder reads the file again for each key that it does not know.
 const (
-	maxSize = 128 << 10
-	maxKeys = 500
+	maxSize  = 128 << 10
+	maxKeys  = 500
+	maxLines = 5000
 )
 
 // readText reads a file that a person wrote.
@@ -40,6 +41,9 @@ func readText(path string, limit int64) ([]byte, error) {
 }
 
 func parse(source string, content []byte) (*Kit, error) {
+	if bytes.Count(content, []byte("\n")) > maxLines {
+		return nil, hint.Wrap(fmt.Errorf("%s has more than %d lines", source, maxLines), "make it smaller")
+	}
 	if err := shape.TOML(source, string(content), maxKeys); err != nil {
 		return nil, err
 	}
