@@ -156,7 +156,10 @@ func (v *View) Reveal(rule policy.Rule) error {
 			return nil
 		}
 		rule.Writable = false
-		// The view has its own copy, since a new one for each of thousands of grants would be slow.
+		// Commands share the first policy, and must not get this rule. One copy serves thousands of grants.
+		if !v.ownsPolicy {
+			v.policy, v.ownsPolicy = v.policy.With(), true
+		}
 		v.policy.Rules = append(v.policy.Rules, rule)
 		v.policy.Index()
 		return v.place(rule.Path, v.tree.find(rule.Path), skeletonWritable)

@@ -22,8 +22,11 @@ const SkeletonFolder = "/skeleton"
 // View is a sandbox's mount namespace. One thread makes all changes to it.
 type View struct {
 	policy *policy.Policy
-	tree   *node
-	jobs   chan func()
+	// ownsPolicy says that policy is a copy, which Reveal may widen.
+	ownsPolicy bool
+
+	tree *node
+	jobs chan func()
 
 	hostRoot, hostNamespace int
 	root, namespace         int

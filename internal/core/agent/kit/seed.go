@@ -235,7 +235,7 @@ func (s *Session) scrubbed(file *os.File) (io.Reader, error) {
 	if errors.Is(err, shape.ErrLimit) {
 		return nil, err
 	} else if err != nil {
-		return bytes.NewReader(content), nil
+		return bytes.NewReader(content), nil //nolint:nilerr // It is no object either.
 	}
 	scrub := s.scrubber()
 	scrub.table("", d)
