@@ -17,9 +17,12 @@ func eachPlace(t *testing.T, test func(*testing.T, box)) {
 			t.Run(place, func(t *testing.T) {
 				b := newBox(t, target)
 				workspace := map[string]string{
-					"home": b.Home + "/w", "elsewhere": b.Other + "/w", "tmp": "/tmp/" + filepath.Base(filepath.Dir(b.Home)),
+					"home": b.Home + "/w", "elsewhere": b.Other + "/w",
+					"tmp": "/tmp/" + filepath.Base(filepath.Dir(b.Home)),
 				}[place]
-				t.Cleanup(func() { testbed.Check(t, errors.Join(os.RemoveAll(workspace), os.RemoveAll(workspace+".bak"))) })
+				t.Cleanup(func() {
+					testbed.Check(t, errors.Join(os.RemoveAll(workspace), os.RemoveAll(workspace+".bak")))
+				})
 				b.Setenv("W", workspace)
 				b.Host(`mkdir "$W"; echo old > "$W/which"`)
 				test(t, b)
@@ -37,7 +40,8 @@ func TestTheNextCommandSeesAReplacedWorkspace(t *testing.T) {
 		for range 3 {
 			b.Bare(replaceWorkspace + `cd "$W"; echo ` + testbed.Secret + ` > key; echo $$ > which
 				cordon exec box -- sh -c 'cat which key > seen 2> /dev/null; cat seen' > "$HOME/out"
-				cmp which seen; cmp which "$HOME/out"; test ! -e "$W.bak/seen" || ! cmp -s which "$W.bak/seen"`).WantExit(0)
+				cmp which seen; cmp which "$HOME/out"
+				test ! -e "$W.bak/seen" || ! cmp -s which "$W.bak/seen"`).WantExit(0)
 		}
 	})
 }

@@ -46,7 +46,11 @@ func stopAll(list func() []int) (stopped []int, err error) {
 	for moved := true; moved; {
 		moved = false
 		for _, moving := range generations(list()) {
-			for moving = slices.DeleteFunc(moving, isAtRest); len(moving) > 0; moving = slices.DeleteFunc(moving, isAtRest) {
+			for {
+				moving = slices.DeleteFunc(moving, isAtRest)
+				if len(moving) == 0 {
+					break
+				}
 				if time.Now().After(deadline) {
 					return stopped, errors.New("a process would not stop")
 				}

@@ -83,7 +83,8 @@ func (g guarded) Read(buffer []byte) (int, error) {
 func (c *Covers) Stop() error {
 	close(c.done)
 	if path := c.lost.Load(); path != nil {
-		return hint.Wrap(fmt.Errorf("the sandbox was ended, because the host made or replaced the hidden %s, which would now be readable", *path),
+		return hint.Wrap(fmt.Errorf("the sandbox was ended, because the host made or replaced "+
+			"the hidden %s, which would now be readable", *path),
 			"run the command again")
 	}
 	return nil

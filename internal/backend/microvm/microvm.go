@@ -82,7 +82,8 @@ func (t tier) Describe() backend.Description {
 			qemu.Confinement(),
 			"an open network goes through Cordon's proxy too, so it carries TCP only",
 			"system folders and toolchains are read once, so a running machine may miss the host's changes to them",
-			"reports do not say which process was blocked, and a grant or a read-only command affects all running commands",
+			"reports do not say which process was blocked, " +
+				"and a grant or a read-only command affects all running commands",
 			engine.ReadsAhead,
 		},
 	}

@@ -28,11 +28,12 @@ func Tiers(forced string) ([]backend.Backend, error) {
 
 func (t tier) Describe() backend.Description {
 	full := t.wall == wire.Mounts
-	d := backend.Description{Name: Name, Tier: string(t.wall), LimitMeans: t.limitMeans, QuickToTry: true, Capabilities: backend.Capabilities{
+	d := backend.Description{Name: Name, Tier: string(t.wall), LimitMeans: t.limitMeans, QuickToTry: true}
+	d.Capabilities = backend.Capabilities{
 		ProcessIsolation: full, PrivateTmp: full, PrivateNetwork: full, TransparentNetwork: full, HideInWorkspace: full,
 		RemapMounts: full, NestedSandboxes: full, Watch: true, OptionalWatch: full, ThrowAway: full, Stage: full,
 		HostFiles: true, SharedFiles: true, HostSockets: true, DirectNetwork: true,
-	}}
+	}
 	if full {
 		return d
 	}

@@ -80,7 +80,8 @@ func openDoors(count int) (listeners []*os.File, numbers []uint16, err error) {
 		return listeners, numbers, nil
 	}
 	closeAll(listeners)
-	return nil, nil, hint.Wrap(errors.Join(fmt.Errorf("too few of the ports %d to %d are free for the proxy", firstDoor, firstDoor+doorCount-1), err),
+	tooFew := fmt.Errorf("too few of the ports %d to %d are free for the proxy", firstDoor, firstDoor+doorCount-1)
+	return nil, nil, hint.Wrap(errors.Join(tooFew, err),
 		"stop some sandboxes; `cordon ls` lists the kept ones")
 }
 

@@ -162,7 +162,8 @@ func (s *Sandbox) TakesFiles() bool {
 }
 
 func guestLost(err error) error {
-	return hint.Wrap(fmt.Errorf("the sandbox ended unexpectedly: %w", err), "run again with --debug to see the sandbox's own log")
+	return hint.Wrap(fmt.Errorf("the sandbox ended unexpectedly: %w", err),
+		"run again with --debug to see the sandbox's own log")
 }
 
 func (p *Process) nextEvent() (wire.Event, error) {

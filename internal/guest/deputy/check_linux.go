@@ -17,7 +17,9 @@ func (c *call) decide(t policy.Target) policy.Decision { return c.rules().MayWri
 func (c *call) kernelsOwn(e *entry) bool { return e.private && c.hasMounts() }
 
 func (c *call) checker() writecheck.Checker {
-	return writecheck.Checker{Policy: c.rules(), Repositories: &c.repos, OwnConfigs: c.own.configs, ModeAllows: c.modeAllows}
+	return writecheck.Checker{
+		Policy: c.rules(), Repositories: &c.repos, OwnConfigs: c.own.configs, ModeAllows: c.modeAllows,
+	}
 }
 
 func (d *Deputy) modeAllows(dir int, name string) error {

@@ -59,7 +59,8 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 		if c.useBlank(e, false) {
 			err = cmp.Or(c.openEntry(e, flags&^(unix.O_CREAT|unix.O_EXCL), 0, true), c.giveMode(e, mode))
 		} else {
-			err = c.creating(func() error { return c.openEntry(e, flags, mode&0o7777&^writecheck.SetID, mode&0o111 != 0) })
+			allowed := mode & 0o7777 &^ writecheck.SetID
+			err = c.creating(func() error { return c.openEntry(e, flags, allowed, mode&0o111 != 0) })
 		}
 		if err = c.changed(err, e); err != nil && c.file != nil {
 			linux.Close(c.file.fd)

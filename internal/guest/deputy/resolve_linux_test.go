@@ -156,8 +156,10 @@ func TestLongChainsAndMagicLinks(t *testing.T) {
 func TestANewNameIsFoundThroughADanglingLink(t *testing.T) {
 	c := ownCall(t, &policy.Policy{})
 	top, dir := openFolder(t)
-	must(t, errors.Join(os.MkdirAll(top+"/a/b", 0o700), os.Symlink("a/b", top+"/deep"), os.Symlink("../new", top+"/a/b/link")))
-	if e, err := c.lookUpTarget(location{dir: dir, path: "deep/link"}, true); err != nil || e.exists || e.path != top+"/a/new" {
+	must(t, os.MkdirAll(top+"/a/b", 0o700))
+	must(t, errors.Join(os.Symlink("a/b", top+"/deep"), os.Symlink("../new", top+"/a/b/link")))
+	e, err := c.lookUpTarget(location{dir: dir, path: "deep/link"}, true)
+	if err != nil || e.exists || e.path != top+"/a/new" {
 		t.Errorf("want the absent a/new, got %+v and %v", e, err)
 	}
 	for _, path := range []string{"new/.", "new/../other", "deep/link/."} {

@@ -10,7 +10,7 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/proto/link"
 )
 
-var errGuestEnded = errors.New("Cordon's process in the virtual machine has ended")
+var errGuestEnded = errors.New("the virtual machine's main process has ended")
 
 // relay joins the port to a socket for each lane, on one thread.
 type relay struct {

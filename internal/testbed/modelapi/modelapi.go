@@ -112,7 +112,8 @@ type reply struct {
 	Call
 	id     string
 	stream bool
-	// wantsJSON is set for Gemini CLI's own checks, as for a loop after 30 turns. It retries any other text for minutes.
+	// wantsJSON is set for Gemini CLI's own checks, as for a loop after 30 turns.
+	// It retries any other text for minutes.
 	wantsJSON bool
 }
 
