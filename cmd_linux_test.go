@@ -219,8 +219,8 @@ func TestExplain(t *testing.T) {
 	}
 	for target, want := range map[string]cordon.Verdict{
 		"new":             {Op: "write", Target: workspace + "/new", Allowed: true, Rule: "writable: " + workspace + " (workspace)"},
-		"link/id":         {Op: "read", Target: home + "/.ssh/id", Rule: "secret: " + home + "/.ssh", Fix: useAgent},
-		"link/../.ssh/id": {Op: "read", Target: home + "/.ssh/id", Rule: "secret: " + home + "/.ssh", Fix: useAgent},
+		"link/id":         {Op: "read", Target: home + "/.ssh/id", Rule: "secret: " + home + "/.ssh", Fix: "--read ~/.ssh"},
+		"link/../.ssh/id": {Op: "read", Target: home + "/.ssh/id", Rule: "secret: " + home + "/.ssh", Fix: "--read ~/.ssh"},
 		"example.com:443": {Op: "connect", Target: "example.com:443", Rule: "network off", Fix: "--net allowlist --allow-host example.com"},
 	} {
 		if got, err := plan.Explain(want.Op, target); err != nil || got != want {
@@ -231,8 +231,6 @@ func TestExplain(t *testing.T) {
 		t.Errorf("an unknown operation gave %+v", got)
 	}
 }
-
-const useAgent = "it is a secret; --ssh-agent lets ssh use your keys without reading them"
 
 func TestExplainOffersAFixThatWorks(t *testing.T) {
 	home, _ := enterProject(t)
