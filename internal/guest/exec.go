@@ -40,7 +40,8 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 		out.send(failure(errors.New("there is no sandbox, or no command")))
 		return
 	}
-	if g.newest.Store(exec.ID); g.setup.Image {
+	g.newest.Store(exec.ID)
+	if g.setup.Image {
 		exec.Env = withImageEnvironment(exec.Env)
 	}
 	g.leadToDoors(exec.Env)
@@ -81,7 +82,8 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 	last := j.wait(out)
 	last.Limit = verdict()
 	if exec.Last {
-		if g.killAll(); len(g.setup.Binds) > 0 {
+		g.killAll()
+		if len(g.setup.Binds) > 0 {
 			leaveDock()
 		}
 	} else {

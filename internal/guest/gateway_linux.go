@@ -226,7 +226,8 @@ func (g *guest) passInbound(inbound wire.Inbound, channel *wire.Channel) {
 			return
 		}
 		passed := connected && g.descriptors.SendNumbers(inbound.Tag, socket) == nil
-		if linux.Close(socket); passed {
+		linux.Close(socket)
+		if passed {
 			_ = wire.Send(channel, wire.Event{Ready: true})
 			return
 		}

@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,7 +57,7 @@ func (l *Log) Append(records ...Record) error {
 	case errors.Is(err, errHeadVersion):
 		return hint.Wrap(err, "upgrade Cordon, or move "+l.dir+" aside")
 	}
-	return fmt.Errorf("cannot write the audit log: %w", err)
+	return err
 }
 
 func (l *Log) append(bodies [][]byte) error {

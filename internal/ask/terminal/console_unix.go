@@ -204,7 +204,8 @@ func (c *Console) await(fd, milliseconds int) bool {
 func (c *Console) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.release(); !c.closed {
+	c.release()
+	if !c.closed {
 		c.closed = true
 		active.CompareAndSwap(c, nil)
 		_ = unix.Close(c.wake[1])

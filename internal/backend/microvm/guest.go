@@ -129,7 +129,8 @@ func (g *guest) Wait() error {
 	} else if g.port.IsLost() {
 		cause = g.process.LastWords()
 	}
-	if g.process.End(); cause == "" {
+	g.process.End()
+	if cause == "" {
 		return nil
 	}
 	return hint.Wrap(errors.New("the virtual machine ended unexpectedly: "+cause),

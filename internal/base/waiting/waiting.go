@@ -36,7 +36,7 @@ func Limited(ctx context.Context, limit time.Duration) context.Context {
 
 // For begins a wait for what, which lasts until end is called or the context that it returns ends.
 func For(ctx context.Context, what string) (_ context.Context, end func()) {
-	said := Begin(ctx, what)
+	said := sayAfterPatience(ctx, what)
 	limit, limited := ctx.Value(limitKey{}).(time.Duration)
 	if !limited {
 		return ctx, said
@@ -48,8 +48,8 @@ func For(ctx context.Context, what string) (_ context.Context, end func()) {
 	}
 }
 
-// Begin says "waiting for" what, unless end is called within Patience.
-func Begin(ctx context.Context, what string) (end func()) {
+// sayAfterPatience says "waiting for" what, unless end is called within Patience.
+func sayAfterPatience(ctx context.Context, what string) (end func()) {
 	tell, listens := ctx.Value(listenerKey{}).(func(string))
 	if !listens {
 		return func() {}

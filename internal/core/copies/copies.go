@@ -118,7 +118,8 @@ func (c *Copies) BringBack(rules []policy.Rule, grants []approval.Grant, warn fu
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	err := c.pull()
-	if c.tell(c.left, "is hidden or protected on the host, so the sandbox's own was not brought back", warn); warn != nil {
+	c.tell(c.left, "is hidden or protected on the host, so the sandbox's own was not brought back", warn)
+	if warn != nil {
 		c.left = nil
 	}
 	if err != nil || !c.passing {

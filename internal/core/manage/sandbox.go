@@ -146,7 +146,8 @@ func managedFor[T any](ctx context.Context, s Sandbox, work func(*held) (T, erro
 
 func (h *held) recover() error {
 	message, err := h.checkpoints().Recover()
-	if h.warn(message); err != nil {
+	h.warn(message)
+	if err != nil {
 		return err
 	}
 	message, err = h.stage().Recover(h.ctx)

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cordon-sandbox/cordon/internal/base/display"
 	"github.com/cordon-sandbox/cordon/internal/proto/backend"
@@ -72,8 +71,8 @@ func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, 
 func (s *Sandbox) takeDown() error {
 	end := func() error { return errors.Join(s.session.Close(), s.guest.Wait()) }
 	if s.emptied.Load() && s.guest.Emptied() {
-		// A program that exits meanwhile closes the stream too, and sooner.
-		time.AfterFunc(time.Millisecond, func() { _ = end() })
+		// No command is left, and the caller is about to exit in its place, so it need not see the guest go.
+		go func() { _ = end() }()
 		return nil
 	}
 	return end()

@@ -65,7 +65,8 @@ func Load(file string) (*Manifest, error) {
 	m := &Manifest{stored: r.number() == 1}
 	m.Entries = make([]Entry, r.count(smallestEntry))
 	for i := range m.Entries {
-		if r.entry(&m.Entries[i]); !r.bad && !inPlace(m.Entries, i) {
+		r.entry(&m.Entries[i])
+		if !r.bad && !inPlace(m.Entries, i) {
 			return nil, fmt.Errorf("%s is %w: %q is unsafe or out of order", file, ErrDamaged, m.Entries[i].Path)
 		}
 	}

@@ -127,7 +127,8 @@ func (j *journal) each(stage func(*part) error) error {
 	for _, p := range j.parts {
 		p.batch = &batch
 		err := stage(p)
-		if p.close(); err != nil {
+		p.close()
+		if err != nil {
 			return err
 		}
 	}

@@ -163,7 +163,8 @@ func (in Installation) add(text string) (string, error) {
 	found, group := s.find(), in.group()
 	if len(found) == 1 {
 		present := found[0][groupDepth].Clone()
-		if present.Minimize(); present.String() == group {
+		present.Minimize()
+		if present.String() == group {
 			return text, nil
 		}
 	}

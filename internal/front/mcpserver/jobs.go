@@ -72,7 +72,8 @@ func (s *server) readJob(ctx context.Context, _ *mcp.ServerSession, args readJob
 	if err != nil {
 		return shellResult{}, err
 	}
-	if j.await(ctx, seconds(args.WaitSeconds)); ctx.Err() != nil {
+	j.await(ctx, seconds(args.WaitSeconds))
+	if ctx.Err() != nil {
 		// Nobody would read this result, so the output waits for the next.
 		return shellResult{}, ctx.Err()
 	}

@@ -100,7 +100,8 @@ func (s *server) runShell(ctx context.Context, session *mcp.ServerSession, args 
 			return shellResult{}, err
 		}
 	}
-	if j.start(); args.IsBackground {
+	j.start()
+	if args.IsBackground {
 		j.await(ctx, earlyFailure)
 	} else {
 		<-j.done

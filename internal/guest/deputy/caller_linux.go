@@ -76,7 +76,8 @@ func (c *call) text(i int) string {
 	var text []byte
 	for address := c.Args[i]; len(text) < unix.PathMax; {
 		part := c.chunk[:min(uint64(len(c.chunk)), page-address%page)]
-		if c.read(address, part); c.fault != nil {
+		c.read(address, part)
+		if c.fault != nil {
 			return ""
 		}
 		if end := bytes.IndexByte(part, 0); end >= 0 {

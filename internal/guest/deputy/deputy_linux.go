@@ -151,7 +151,8 @@ func (w *watch) serve() {
 			w.end()
 			return
 		}
-		if c.handle(); c.detached {
+		c.handle()
+		if c.detached {
 			select {
 			case <-w.relief:
 			case <-time.After(time.Second):

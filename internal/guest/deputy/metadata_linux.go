@@ -141,7 +141,8 @@ func setTimesAt(c *call) action {
 	if c.Args[1] == 0 && c.hasMounts() {
 		c.mu.Lock()
 		writable := c.isOpenForWriting(c.number(0))
-		if c.mu.Unlock(); writable {
+		c.mu.Unlock()
+		if writable {
 			return leaveToKernel
 		}
 	}

@@ -66,7 +66,8 @@ func bind(c *call) action {
 			c.own.chosePort[endpoint.Port()] = true
 		}
 		// A spare of a socket that was bound and closed would still hold its port.
-		if c.sweepSpares(); c.inMachine() || at.family() != unix.AF_UNIX && !c.sharesClosedNetwork() {
+		c.sweepSpares()
+		if c.inMachine() || at.family() != unix.AF_UNIX && !c.sharesClosedNetwork() {
 			return errKernel
 		}
 		socket, err := c.socket(unix.EINVAL)

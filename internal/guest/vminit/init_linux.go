@@ -91,7 +91,8 @@ func (r *relay) startGuest() error {
 		Files: []uintptr{0, 1, 2, SessionsFD: uintptr(sessions[1]), LiveFD: uintptr(live[1]), CachedFD: uintptr(cached[1])},
 		Sys:   &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS},
 	})
-	if linux.Close(sessions[1], live[1], cached[1]); err != nil {
+	linux.Close(sessions[1], live[1], cached[1])
+	if err != nil {
 		return err
 	}
 	if size, _, err := unix.Recvfrom(r.sessions, make([]byte, 1), 0); size != 1 {

@@ -61,7 +61,8 @@ func (r *relay) run() error {
 				fds[i].Events |= unix.POLLOUT
 			}
 		}
-		if await(fds); fds[sessionsAt].Revents != 0 {
+		await(fds)
+		if fds[sessionsAt].Revents != 0 {
 			return errGuestEnded
 		}
 		for i := range r.lanes {

@@ -57,7 +57,8 @@ func (p piece) read() Call {
 }
 
 func (p piece) remove() {
-	if dropValue(p.holder, p.part); dropValue(p.holder.get("tool_calls"), p.part) {
+	dropValue(p.holder, p.part)
+	if dropValue(p.holder.get("tool_calls"), p.part) {
 		p.holder.remove("tool_calls")
 	}
 }
@@ -81,7 +82,8 @@ func (c *chat) whole(root *value) error {
 		if content := message.get("content"); content.is('"') {
 			text = strings.TrimLeft(content.text()+"\n", "\n") + text
 		}
-		if message.set("content", quote(text)); !left {
+		message.set("content", quote(text))
+		if !left {
 			mendFinish(choice)
 		}
 	}

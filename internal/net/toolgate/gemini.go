@@ -37,7 +37,8 @@ func (g *gemini) part(part *value) error {
 	case err != nil:
 		return err
 	case refusal != "":
-		if part.become(`{"text":` + quote(refusal) + `}`); signature != nil {
+		part.become(`{"text":` + quote(refusal) + `}`)
+		if signature != nil {
 			g.signature = signature
 		}
 	case g.signature != nil && signature == nil:

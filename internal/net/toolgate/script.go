@@ -36,7 +36,8 @@ func callsInScript(source string) ([]Call, error) {
 		return nil, errors.New("its script is not JavaScript")
 	}
 	s := &script{}
-	if js.Walk(s, tree); len(s.calls) > maxCalls {
+	js.Walk(s, tree)
+	if len(s.calls) > maxCalls {
 		return nil, errTooManyCalls
 	}
 	return s.calls, s.doubt

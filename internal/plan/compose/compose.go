@@ -207,7 +207,8 @@ func (c *composer) addPrivateSpace() {
 		Dir:  c.links.Real(c.host.WorkspaceCache(p.Workspace)),
 		Home: c.host.Home, Getenv: c.host.Env.Get,
 	}
-	if private(c.Caches.Dir, "private caches"); !c.can.HostFiles {
+	private(c.Caches.Dir, "private caches")
+	if !c.can.HostFiles {
 		c.noHostCaches()
 	}
 	// Only a deputy on the host's kernel sees a cache's first use.

@@ -118,7 +118,8 @@ func (c *composer) addSecret(path string) {
 	folder, name := paths.Split(path)
 	c.conceal(paths.Child(c.links.Real(folder), name))
 	real := c.links.Real(path)
-	if c.conceal(real); holdsKeys(name) {
+	c.conceal(real)
+	if holdsKeys(name) {
 		c.concealLinked(real, linkDepth)
 	}
 }

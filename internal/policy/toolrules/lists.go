@@ -39,7 +39,8 @@ func Intersect(a, b []string) []string {
 		return slices.Concat(a, b)
 	}
 	both := slices.Concat(allowedBy(a, b), allowedBy(b, a))
-	if slices.Sort(both); len(both) == 0 {
+	slices.Sort(both)
+	if len(both) == 0 {
 		return []string{NoTool}
 	}
 	return slices.Compact(both)

@@ -102,7 +102,8 @@ func (r *request) remove() error {
 	if err := unix.Unlinkat(e.Dir, e.Name, flags); err != nil {
 		return err
 	}
-	if r.names.remove(e.Path); e.is(unix.S_IFLNK) {
+	r.names.remove(e.Path)
+	if e.is(unix.S_IFLNK) {
 		r.config.Repositories.Forget()
 	}
 	return nil

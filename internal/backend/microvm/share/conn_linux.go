@@ -67,7 +67,8 @@ func (c *conn) serve() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.over = true
-	if c.clunkAll(); errors.Is(err, io.EOF) {
+	c.clunkAll()
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return fmt.Errorf("sharing files: %w", err)
@@ -90,7 +91,8 @@ func (c *conn) receive() {
 		size, err := c.stream.Read(buffer)
 		t.Lock()
 		c.inbox = append(c.inbox, buffer[:size]...)
-		if c.dispatch(); err != nil {
+		c.dispatch()
+		if err != nil {
 			c.end(err)
 		}
 		for len(c.inbox) >= maxInbox && !c.closed {

@@ -71,7 +71,8 @@ func (c *conn) clunk(number uint32) error {
 	}
 	delete(c.byNumber, number)
 	c.fids--
-	if c.names.release(f.name); f.file == nil {
+	c.names.release(f.name)
+	if f.file == nil {
 		return nil
 	}
 	delete(c.openFids, f)

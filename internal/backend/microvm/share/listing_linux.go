@@ -84,7 +84,8 @@ func (r *request) readFolder() error {
 			}
 		}
 		before := records.Bytes
-		if records.Qid(r.qid(found)).U64(l.offset).U8(uint8(found.stat.Mode >> 12)).Text(l.name); len(records.Bytes) > room {
+		records.Qid(r.qid(found)).U64(l.offset).U8(uint8(found.stat.Mode >> 12)).Text(l.name)
+		if len(records.Bytes) > room {
 			r.out.Data(before)
 			return nil
 		}
