@@ -184,7 +184,8 @@ func (p *Policy) HasCopy(path string) bool {
 // GrantsBeneath reports whether folder is on the way to something readable.
 func (p *Policy) GrantsBeneath(folder string) bool {
 	x := p.indexed()
-	return x.above[folder] || slices.ContainsFunc(p.Rules[x.count:], func(r Rule) bool { return paths.Beneath(r.Path, folder) })
+	return x.above[folder] ||
+		slices.ContainsFunc(p.Rules[x.count:], func(r Rule) bool { return paths.Beneath(r.Path, folder) })
 }
 
 // unhidden is named, except that hiding the very path that is granted is a tie.

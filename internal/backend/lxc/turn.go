@@ -72,7 +72,8 @@ func (t tier) await(turn *os.File, options backend.Options) error {
 	}
 	if holder := keptHolder(turn); holder != "" {
 		return hint.Wrap(fmt.Errorf("%w, the kept %s", t.inUse(), holder),
-			fmt.Sprintf("use `cordon exec %[1]s`, end it with `cordon stop %[1]s`, or name another container with --image", holder))
+			fmt.Sprintf("use `cordon exec %[1]s`, end it with `cordon stop %[1]s`, ", holder)+
+				"or name another container with --image")
 	}
 	return hint.Wrap(t.inUse(), "try again when that has ended, or name another container with --image")
 }

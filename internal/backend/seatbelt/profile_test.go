@@ -97,7 +97,8 @@ func TestCustomProfileAsPeopleSaveIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "own.sb")
 	for content, complaint := range map[string]string{
 		lax: "", "\ufeff" + lax: "", strings.ReplaceAll(lax, "\n", "\r\n"): "", strings.ReplaceAll(lax, "\n", "\r"): "",
-		"\xff\xfe(\x00v\x00": "UTF-16", "": "not a Seatbelt profile", lax + strings.Repeat(" ", maxCustom): "limit of 256 KiB",
+		"\xff\xfe(\x00v\x00": "UTF-16", "": "not a Seatbelt profile",
+		lax + strings.Repeat(" ", maxCustom): "limit of 256 KiB",
 	} {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)

@@ -57,7 +57,8 @@ func TestOnlyRegularFilesAreRead(t *testing.T) {
 
 func TestAnEndlessStreamIsRefused(t *testing.T) {
 	_, err := textfile.ReadAll(rand.Reader, "the input", 2<<10)
-	if !errors.Is(err, textfile.ErrTooLarge) || !strings.Contains(err.Error(), "the input is larger than the limit of 2 KiB") {
+	const want = "the input is larger than the limit of 2 KiB"
+	if !errors.Is(err, textfile.ErrTooLarge) || !strings.Contains(err.Error(), want) {
 		t.Error(err)
 	}
 }

@@ -38,7 +38,8 @@ const (
 	maxJobs = 100_000
 	// maxFaults is as many bad lines as a person will read.
 	maxFaults = 20
-	example   = `write one job a line, like {"name": "lint", "command": ["make", "lint"], "env": {"CI": "1"}, "timeout": "5m"}`
+	example   = `write one job a line, like ` +
+		`{"name": "lint", "command": ["make", "lint"], "env": {"CI": "1"}, "timeout": "5m"}`
 )
 
 // Read returns the jobs, or names the first bad lines. source is what messages call the file.

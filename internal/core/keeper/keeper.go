@@ -96,7 +96,8 @@ func (k *keeper) boot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	k.recorder = live.NewRecorder(ctx, plan, k.manager.Home.Name, slices.Concat(env, k.withheld)).Hiding(secrets.Values())
+	k.recorder = live.NewRecorder(ctx, plan, k.manager.Home.Name, slices.Concat(env, k.withheld)).
+		Hiding(secrets.Values())
 	k.desk = &approval.Desk{Store: plan.Store(), Record: k.recorder.Record, Require: plan.Require()}
 	if k.desk.Answerer, k.desk.Timeout, err = plan.Answerer(resolve.Asker{}); err != nil {
 		return err

@@ -123,7 +123,8 @@ func (h *hookArgs) answer() error {
 		return err
 	}
 	var resolved *cordon.Resolved
-	if err := hook.RecordOf(host, call.Sandbox).Update(waiting.Told(context.Background(), say), func(c *hook.Conversation) (err error) {
+	ctx := waiting.Told(context.Background(), say)
+	if err := hook.RecordOf(host, call.Sandbox).Update(ctx, func(c *hook.Conversation) (err error) {
 		line := cordon.Shell(context.Background(), call.Line)
 		line.Dir, line.Options = cmp.Or(c.Workspace, call.Project), h.options
 		// The line is only judged here, and checkpoints are for the sandbox that will run it.

@@ -71,7 +71,8 @@ func runHooked(ctx context.Context, name, line string, keepFolder bool) error {
 	cmd, script, trail := sandbox.Shell(ctx, line), line, hook.NewTrail(sandbox.TempDir())
 	if cmd.Dir = from; conversation.From == from {
 		if !conversation.Holds(conversation.Folder) {
-			return errors.Join(errors.New("the line was not run: its working folder is gone, and is now "+from), carryFolder(ctx, record, "", ""))
+			return errors.Join(errors.New("the line was not run: its working folder is gone, and is now "+from),
+				carryFolder(ctx, record, "", ""))
 		}
 		cmd.Dir = conversation.Folder
 	}

@@ -77,7 +77,8 @@ func (a Agent) Parse(text []byte) (*Call, error) {
 }
 
 func (a Agent) callOf(e event) (*Call, error) {
-	if limit, passed := errors.AsType[*hint.Error](shape.JSON("tool_input", string(e.Input), shape.MaxJSONValues)); passed {
+	err := shape.JSON("tool_input", string(e.Input), shape.MaxJSONValues)
+	if limit, passed := errors.AsType[*hint.Error](err); passed {
 		return nil, limit.Cause
 	}
 	input, err := hujson.Parse(e.Input)

@@ -147,7 +147,7 @@ func (l *lines) admit(line, end []byte) (messages []jsonrpc.Message, err error) 
 		if call, isRequest := message.(*jsonrpc.Request); isRequest && call.IsCall() {
 			if l.open[call.ID] != nil {
 				// With its id, this would pass for the answer to the earlier call.
-				r.answers = append(r.answers, refusal(nil, jsonrpc.CodeInvalidRequest, "a call with this id is under way"))
+				r.answers = append(r.answers, refusal(nil, jsonrpc.CodeInvalidRequest, "that id's call is under way"))
 				continue
 			}
 			l.open[call.ID] = r

@@ -56,7 +56,9 @@ func TestEachLineGetsItsAnswer(t *testing.T) {
 }
 
 func FuzzLines(f *testing.F) {
-	for _, seed := range []string{ping, "[" + ping + ",1]", `{"method":"a","params":{,"id": "b"}`, `{"id":{},"method":1}`} {
+	for _, seed := range []string{
+		ping, "[" + ping + ",1]", `{"method":"a","params":{,"id": "b"}`, `{"id":{},"method":1}`,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, input string) {

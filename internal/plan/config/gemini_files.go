@@ -96,7 +96,8 @@ func geminiFilesToTrust(workspace string) (files []Approved, err error) {
 		}
 	}
 	if len(names) > most {
-		cause := fmt.Errorf("%s has more than %d Seatbelt profiles", filepath.Join(workspace, geminiFolder), maxProfiles)
+		cause := fmt.Errorf("%s has more than %d Seatbelt profiles",
+			filepath.Join(workspace, geminiFolder), maxProfiles)
 		return nil, hint.Wrap(cause, "remove those that are not needed")
 	}
 	for _, name := range names {

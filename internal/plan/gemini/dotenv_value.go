@@ -8,7 +8,8 @@ import (
 
 // DotenvValue returns what the text of a .env file last gives name, on one line.
 func DotenvValue(text, name string) (value string, found bool) {
-	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(text, textfile.ByteOrderMark), func(r rune) bool { return r == '\n' || r == '\r' }) {
+	text = strings.TrimPrefix(text, textfile.ByteOrderMark)
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		variable, given, assigns := cutAssignment(line)
 		if variable != name || !assigns {
 			continue

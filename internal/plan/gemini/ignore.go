@@ -51,7 +51,8 @@ func ParseIgnore(path string, content []byte) (Ignore, error) {
 			continue
 		}
 		if line.glob = escapeBraces(glob); !doublestar.ValidatePattern(line.glob) {
-			return nil, faultAt(path, number, fmt.Errorf("%q is not a pattern", written), `close each [, or escape it with \`)
+			return nil, faultAt(path, number, fmt.Errorf("%q is not a pattern", written),
+				`close each [, or escape it with \`)
 		}
 		if len(lines) == maxItems {
 			return nil, tooMany(path, number, "patterns")
