@@ -174,7 +174,8 @@ func TestThousandsOfSavedGrantsAllHold(t *testing.T) {
 				i, b.Workspace, b.Other)
 			testbed.Check(t, os.WriteFile(fmt.Sprintf("%s/%010d.json", folder, i), []byte(grant), 0o644))
 		}
-		b.Bare(capped + `cordon run -- sh -c 'for n in 0 9999 20000 19999; do echo made > "$0/$n/file"; done' "$OTHER"`).
+		b.Bare(capped +
+			`cordon run -- sh -c 'for n in 0 9999 20000 19999; do echo made > "$0/$n/file"; done' "$OTHER"`).
 			WantExit(0)
 		for _, name := range []string{"0", "9999", "19999"} {
 			b.WantFile("$OTHER/"+name+"/file", "made\n")
