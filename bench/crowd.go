@@ -20,7 +20,8 @@ func crowd(r *rig) (err error) {
 	}()
 	for i := range size {
 		name := "crowd" + strconv.Itoa(i)
-		if _, err := r.time([]string{r.cordon, "run", "--keep", "--name", name, "--", "sh", "-c", "echo " + name + " > /tmp/name"}); err != nil {
+		keep := []string{r.cordon, "run", "--keep", "--name", name, "--", "sh", "-c", "echo " + name + " > /tmp/name"}
+		if _, err := r.time(keep); err != nil {
 			return err
 		}
 		names = append(names, name)
@@ -37,7 +38,8 @@ func crowd(r *rig) (err error) {
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}
-	fmt.Fprintf(r.report.out, columns, fmt.Sprintf("%s: all %d answer at once", r.name, size), r.user.Name, millis(time.Since(began)), "", "", "met")
+	label := fmt.Sprintf("%s: all %d answer at once", r.name, size)
+	fmt.Fprintf(r.report.out, columns, label, r.user.Name, millis(time.Since(began)), "", "", "met")
 	time.Sleep(settling)
 	var heaviest int64
 	for _, name := range names {

@@ -43,17 +43,20 @@ func (e engine) compare(r *rig) error {
 		if err != nil {
 			return err
 		}
-		r.report.add(row{r.name + ": start", r.user.Name, times[0], times[1], factor + float64(allowance)/float64(times[1])})
+		target := factor + float64(allowance)/float64(times[1])
+		r.report.add(row{r.name + ": start", r.user.Name, times[0], times[1], target})
 		return r.whileKept(func() error { return e.compareExec(r) })
 	})
 }
 
 func (e engine) compareExec(r *rig) error {
 	return testbed.Use("docker", func(f *testbed.Fixture) error {
-		container := strings.TrimSpace(f.Host(`docker run --detach --rm --network none --runtime ` + e.runtime + ` "$CORDON_IMAGE" sleep 600`))
+		start := `docker run --detach --rm --network none --runtime ` + e.runtime + ` "$CORDON_IMAGE" sleep 600`
+		container := strings.TrimSpace(f.Host(start))
 		defer f.Host("docker rm --force " + container)
 		return r.compare(comparison{
-			label: "exec", subject: []string{r.cordon, "exec", keptName, "--", "true"}, rounds: engineRounds, target: 0.25,
+			label: "exec", subject: []string{r.cordon, "exec", keptName, "--", "true"},
+			rounds: engineRounds, target: 0.25,
 			baseline: []string{"docker", "--host", f.Getenv("DOCKER_HOST"), "exec", container, "true"},
 		})
 	})

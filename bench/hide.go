@@ -10,7 +10,11 @@ func hide(r *rig) error {
 	if err := r.fill("rest", 250_000); err != nil {
 		return err
 	}
-	for _, rule := range [][2]string{{"a folder of 50,000 files", r.workspace + "/hidden"}, {"**/*.pem over 300,000 files", "**/*.pem"}} {
+	rules := [][2]string{
+		{"a folder of 50,000 files", r.workspace + "/hidden"},
+		{"**/*.pem over 300,000 files", "**/*.pem"},
+	}
+	for _, rule := range rules {
 		err := r.compare(comparison{
 			label:    rule[0],
 			subject:  []string{r.cordon, "run", "--hide", rule[1], "--", "true"},

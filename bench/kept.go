@@ -32,7 +32,8 @@ func keptSandbox(r *rig) error { return r.whileKept(r.kept) }
 
 func (r *rig) kept() error {
 	if err := r.compare(comparison{
-		label: "exec", subject: []string{r.cordon, "exec", keptName, "--", "true"}, baseline: bubblewrap, rounds: 200, target: 0.75,
+		label: "exec", subject: []string{r.cordon, "exec", keptName, "--", "true"},
+		baseline: bubblewrap, rounds: 200, target: 0.75,
 	}); err != nil {
 		return err
 	}
@@ -87,7 +88,8 @@ func (r *rig) checkpoints(size string, added int, target float64) error {
 				}
 			}
 		}
-		r.report.add(row{r.name + ": " + subject[1] + ", " + size + " files", r.user.Name, median(times[2]), median(times[1]), target})
+		label := r.name + ": " + subject[1] + ", " + size + " files"
+		r.report.add(row{label, r.user.Name, median(times[2]), median(times[1]), target})
 	}
 	r.memory("peak memory, "+size+" files", peak, 200)
 	return nil
@@ -100,7 +102,9 @@ func (r *rig) memory(label string, bytes int64, limit float64) {
 		outcome = "MISSED"
 		r.report.missed++
 	}
-	fmt.Fprintf(r.report.out, columns, r.name+": "+label, r.user.Name, fmt.Sprintf("%.1f MB", megabytes), "", "", fmt.Sprintf("%.0f MB %s", limit, outcome))
+	measured := fmt.Sprintf("%.1f MB", megabytes)
+	verdict := fmt.Sprintf("%.0f MB %s", limit, outcome)
+	fmt.Fprintf(r.report.out, columns, r.name+": "+label, r.user.Name, measured, "", "", verdict)
 }
 
 // settling is how long a sandbox takes to be idle, and not just between commands.

@@ -29,8 +29,9 @@ func kube(r *rig) error {
 
 		return r.whileKept(func() error {
 			if err := r.compare(comparison{
-				label: "exec, a whole run", subject: []string{r.cordon, "exec", keptName, "--", "true"}, baseline: []string{r.cordon, "run", "--", "true"},
-				rounds: 7, warmUps: 1,
+				label: "exec, a whole run", subject: []string{r.cordon, "exec", keptName, "--", "true"},
+				baseline: []string{r.cordon, "run", "--", "true"},
+				rounds:   7, warmUps: 1,
 			}); err != nil {
 				return err
 			}

@@ -38,7 +38,10 @@ func microVM(r *rig) error {
 		}
 		r.report.add(row{r.name + ": restored run, cold boot", r.user.Name, median(restored), median(cold), 1.0 / 3})
 		return r.whileKept(func() error {
-			return r.compare(comparison{label: "exec, restored run", subject: []string{r.cordon, "exec", keptName, "--", "true"}, baseline: run, rounds: 9})
+			return r.compare(comparison{
+				label: "exec, restored run", subject: []string{r.cordon, "exec", keptName, "--", "true"},
+				baseline: run, rounds: 9,
+			})
 		})
 	})
 }

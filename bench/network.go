@@ -28,7 +28,10 @@ func network(r *rig) error {
 	probe := filepath.Join(filepath.Dir(r.cordon), "probe")
 	lines := func(operation string, count int) [2][]string {
 		return [2][]string{
-			{r.cordon, "run", "--add-host", "bench.test:127.0.0.1", "--allow-host", named, "--", probe, operation, named, strconv.Itoa(count)},
+			{
+				r.cordon, "run", "--add-host", "bench.test:127.0.0.1", "--allow-host", named,
+				"--", probe, operation, named, strconv.Itoa(count),
+			},
 			{probe, operation, direct, strconv.Itoa(count)},
 		}
 	}
@@ -43,7 +46,8 @@ func network(r *rig) error {
 		return err
 	}
 	ms := func(d time.Duration) float64 { return d.Seconds() * 1000 }
-	r.report.addBounded(r.name+": a new connection", r.user.Name, "%.2f ms", ms(times[0]), ms(times[1]), ms(times[1]+time.Millisecond))
+	r.report.addBounded(r.name+": a new connection", r.user.Name, "%.2f ms",
+		ms(times[0]), ms(times[1]), ms(times[1]+time.Millisecond))
 
 	idle, err := r.megabytesWhileHolding(lines("load-hold", 0)[0])
 	if err != nil {

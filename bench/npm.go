@@ -20,7 +20,8 @@ func npmCI(r *rig) error {
 	if err := os.WriteFile(filepath.Join(r.workspace, "package.json"), []byte(project), 0o644); err != nil {
 		return err
 	}
-	fill := exec.Command("sh", "-ec", fmt.Sprintf(`npm install --ignore-scripts --no-audit --omit-lockfile-registry-resolved=false --cache "$0/.npm" >&2
+	fill := exec.Command("sh", "-ec", fmt.Sprintf(
+		`npm install --ignore-scripts --no-audit --omit-lockfile-registry-resolved=false --cache "$0/.npm" >&2
 		rm -r node_modules; chown -R %d:%d . "$0"; npm config get registry`, r.user.UID, r.user.GID), r.home)
 	var complaint strings.Builder
 	fill.Dir, fill.Stderr = r.workspace, &complaint
@@ -28,6 +29,7 @@ func npmCI(r *rig) error {
 	if err != nil {
 		return fmt.Errorf("filling npm's cache: %w\n%s", err, &complaint)
 	}
-	r.env = append(r.env, "npm_config_registry="+strings.TrimSpace(string(registry)), "npm_config_update_notifier=false")
+	r.env = append(r.env, "npm_config_registry="+strings.TrimSpace(string(registry)),
+		"npm_config_update_notifier=false")
 	return r.shell("from a warm cache", "npm ci --offline --ignore-scripts --no-audit --no-fund", 7, 1.15)
 }

@@ -38,7 +38,8 @@ func (r *report) add(row row) {
 		outcome = fmt.Sprintf("%.2f MISSED", row.target)
 		r.missed++
 	}
-	fmt.Fprintf(r.out, columns, row.label, row.user, millis(row.subject), millis(row.baseline), fmt.Sprintf("%.2f", ratio), outcome)
+	fmt.Fprintf(r.out, columns, row.label, row.user, millis(row.subject), millis(row.baseline),
+		fmt.Sprintf("%.2f", ratio), outcome)
 }
 
 // addBounded is add for a figure whose target is a limit, not a ratio. format prints one figure.

@@ -35,9 +35,13 @@ func withRig(c benchCase, user testbed.User, cordon string, report *report) (err
 	}
 	defer func() { err = errors.Join(err, testbed.RemoveAll(root)) }()
 	home := filepath.Join(root, "home")
-	r := &rig{cordon, home, filepath.Join(root, "workspace"), []string{"HOME=" + home, "PATH=/usr/local/bin:/usr/bin:/bin"}, c.name, user, report}
+	env := []string{"HOME=" + home, "PATH=/usr/local/bin:/usr/bin:/bin"}
+	r := &rig{cordon, home, filepath.Join(root, "workspace"), env, c.name, user, report}
 	// A home with secrets in it, since hiding them is part of every real start.
-	for _, dir := range []string{r.workspace, r.home, r.home + "/.ssh", r.home + "/.aws", r.home + "/.config", r.home + "/.config/gh"} {
+	dirs := []string{
+		r.workspace, r.home, r.home + "/.ssh", r.home + "/.aws", r.home + "/.config", r.home + "/.config/gh",
+	}
+	for _, dir := range dirs {
 		if err := r.mkdir(dir); err != nil {
 			return err
 		}
@@ -95,7 +99,9 @@ func (r *rig) compare(c comparison) error {
 
 // alternate returns the median time of each line. It runs the two in turn, so that both meet the
 // same load, and swaps their order each round, so that neither always inherits the other's clean-up.
-func alternate(lines [2][]string, warmUps, rounds int, measure func([]string) (time.Duration, error)) ([2]time.Duration, error) {
+func alternate(
+	lines [2][]string, warmUps, rounds int, measure func([]string) (time.Duration, error),
+) ([2]time.Duration, error) {
 	syscall.Sync() // or writing back the rig's own files would be measured
 	var times [2][]time.Duration
 	for round := range warmUps + rounds {

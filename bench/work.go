@@ -14,13 +14,17 @@ import (
 func (r *rig) shell(label, script string, rounds int, target float64, flags ...string) error {
 	bare := []string{"sh", "-ec", script}
 	subject := append(append(append([]string{r.cordon, "run"}, flags...), "--"), bare...)
-	return r.compare(comparison{label: label, subject: subject, baseline: bare, rounds: rounds, warmUps: 1, target: target})
+	return r.compare(comparison{
+		label: label, subject: subject, baseline: bare, rounds: rounds, warmUps: 1, target: target,
+	})
 }
 
 // running is shell with the start left out: the script times itself.
 func (r *rig) running(label, script string, rounds int, target float64) error {
-	bare := []string{"sh", "-ec", `began=$(date +%s%N); { ` + script + `; } > /dev/null; echo $(($(date +%s%N) - began))`}
-	times, err := alternate([2][]string{append([]string{r.cordon, "run", "--"}, bare...), bare}, 1, rounds, func(line []string) (time.Duration, error) {
+	timed := `began=$(date +%s%N); { ` + script + `; } > /dev/null; echo $(($(date +%s%N) - began))`
+	bare := []string{"sh", "-ec", timed}
+	lines := [2][]string{append([]string{r.cordon, "run", "--"}, bare...), bare}
+	times, err := alternate(lines, 1, rounds, func(line []string) (time.Duration, error) {
 		out, err := r.command(line).CombinedOutput()
 		if err != nil {
 			return 0, fmt.Errorf("%q: %w\n%s", line, err, out)

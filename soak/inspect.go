@@ -15,7 +15,9 @@ import (
 func (w *world) inspect() error {
 	// A container that a crash has left is for the next run to remove.
 	w.Host(`cordon rm $(cordon ls | cut -d ' ' -f 1); cordon run -- true
-		for wait in 1 2 3; do test -z "$(find ~/.local/state/cordon/leases -type f 2> /dev/null)" || { sleep 10; cordon run -- true; }; done`)
+		for wait in 1 2 3; do
+			test -z "$(find ~/.local/state/cordon/leases -type f 2> /dev/null)" || { sleep 10; cordon run -- true; }
+		done`)
 	var faults []error
 	want := func(holds bool, format string, args ...any) {
 		if !holds {
@@ -33,7 +35,8 @@ func (w *world) inspect() error {
 		want(containers == "", "containers are left: %s", containers)
 	}
 	litter := w.Host(`find "$OTHER" -mindepth 1 -maxdepth 1
-		find ~/.cache/cordon/blanks ~/.local/state/cordon/leases/* ~/.local/state/cordon/sandboxes -mindepth 1 -maxdepth 1 ! -name .locks 2> /dev/null || true`)
+		find ~/.cache/cordon/blanks ~/.local/state/cordon/leases/* ~/.local/state/cordon/sandboxes \
+			-mindepth 1 -maxdepth 1 ! -name .locks 2> /dev/null || true`)
 	want(litter == "", "temp files are left:\n%s", litter)
 	verdict := w.Cordon("audit", "verify")
 	want(verdict.Code == 0, "the audit log does not verify\n%s", verdict)
@@ -49,7 +52,8 @@ func (w *world) inspect() error {
 	entries, listErr := os.ReadDir(w.Workspace)
 	for _, entry := range entries {
 		name := entry.Name()
-		want(name == "original" || name == ".envrc" || name == "done" || strings.HasPrefix(name, "new"), "the workspace has gained %s", name)
+		want(name == "original" || name == ".envrc" || name == "done" || strings.HasPrefix(name, "new"),
+			"the workspace has gained %s", name)
 	}
 	return errors.Join(append(faults, err, listErr)...)
 }

@@ -23,10 +23,12 @@ import (
 
 func main() {
 	runs, parallel := flag.Int64("runs", 10_000, "how many runs"), flag.Int("parallel", 50, "how many at a time")
-	seed, backend := flag.Uint64("seed", 1, "the seed of each run's choices"), flag.String("backend", "namespaces", "a row of the conformance suite")
+	seed := flag.Uint64("seed", 1, "the seed of each run's choices")
+	backend := flag.String("backend", "namespaces", "a row of the conformance suite")
 	flag.Parse()
 	os.Exit(testbed.WithPrograms(func() int {
-		if err := testbed.Use(*backend, func(f *testbed.Fixture) error { return soak(f, *runs, *parallel, *seed) }); err != nil {
+		work := func(f *testbed.Fixture) error { return soak(f, *runs, *parallel, *seed) }
+		if err := testbed.Use(*backend, work); err != nil {
 			fmt.Fprintln(os.Stderr, "soak:", err)
 			return 1
 		}
@@ -52,8 +54,9 @@ func soak(f *testbed.Fixture, runs int64, parallel int, seed uint64) error {
 		})
 	}
 	workers.Wait()
-	fmt.Printf("%d runs in %v: %d finished; killed %d commands, %d supervisors of kept sandboxes and %d guests\n", min(runs, next.Load()),
-		time.Since(began).Round(time.Second), len(w.finished), w.killedCLIs.Load(), w.killedKeepers.Load(), w.killedGuests.Load())
+	fmt.Printf("%d runs in %v: %d finished; killed %d commands, %d supervisors of kept sandboxes and %d guests\n",
+		min(runs, next.Load()), time.Since(began).Round(time.Second), len(w.finished),
+		w.killedCLIs.Load(), w.killedKeepers.Load(), w.killedGuests.Load())
 	if err := errors.Join(append(failures, w.inspect())...); err != nil {
 		return err
 	}

@@ -28,7 +28,8 @@ func descendantsOf(ancestor int) []int {
 	}
 	var found []int
 	for pid := range parents {
-		for above, steps := parents[pid], 0; above != 0 && steps < len(parents); above, steps = parents[above], steps+1 {
+		above := parents[pid]
+		for steps := 0; above != 0 && steps < len(parents); above, steps = parents[above], steps+1 {
 			if above == ancestor {
 				found = append(found, pid)
 				break

@@ -22,7 +22,8 @@ import (
 const keptSandboxes = 4
 
 // script saves a file whole, meets a refusal, and leaves a temp file and a process behind.
-const script = `echo "$1" > "$TMPDIR/scratch$1"; cat original > "new$1" && eval "$3" && echo "$1" >> "new$1" && mv "new$1" "done/$1" || exit 9
+const script = `echo "$1" > "$TMPDIR/scratch$1"
+cat original > "new$1" && eval "$3" && echo "$1" >> "new$1" && mv "new$1" "done/$1" || exit 9
 echo planted 2> /dev/null >> .envrc; sleep "$2" > /dev/null 2>&1 &`
 
 type world struct {
@@ -63,7 +64,8 @@ func (w *world) run(number int64, random *rand.Rand) error {
 	if disturbed && random.IntN(4) > 0 {
 		pause = "sleep 3"
 	}
-	cmd := exec.Command(testbed.Binary(), append(args, "--", "sh", "-c", script, "sh", strconv.FormatInt(number, 10), linger, pause)...)
+	line := append(args, "--", "sh", "-c", script, "sh", strconv.FormatInt(number, 10), linger, pause)
+	cmd := exec.Command(testbed.Binary(), line...)
 	var output bytes.Buffer
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w.Workspace, w.Environ(), &output, &output, time.Minute
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.User().Credential()}

@@ -9,7 +9,10 @@ var (
 	GeminiCLI     = Tool{"gemini", "command -v node && command -v gemini", "npm install -g @google/gemini-cli"}
 	ClaudeCode    = Tool{"claude", "command -v claude", "npm install -g @anthropic-ai/claude-code"}
 	CodexCLI      = Tool{"codex", "command -v node && command -v codex", "npm install -g @openai/codex"}
-	MCPFilesystem = Tool{"mcp-server-filesystem", "command -v node && command -v mcp-server-filesystem", "npm install -g @modelcontextprotocol/server-filesystem"}
+	MCPFilesystem = Tool{
+		"mcp-server-filesystem", "command -v node && command -v mcp-server-filesystem",
+		"npm install -g @modelcontextprotocol/server-filesystem",
+	}
 )
 
 // APIKey is the key that [Fixture.UseAgent] gives an agent.

@@ -29,7 +29,8 @@ func gvisorRow() Backend {
 
 func podmanRow() Backend {
 	return containerRow("podman", "deputy", Engine{
-		Reach: reachPodman, Check: `test -n "$XDG_DATA_HOME$CORDON_TEST_PODMAN" && podman info`, Install: "install podman and uidmap" + startEngines,
+		Reach: reachPodman, Check: `test -n "$XDG_DATA_HOME$CORDON_TEST_PODMAN" && podman info`,
+		Install: "install podman and uidmap" + startEngines,
 	})
 }
 
@@ -60,7 +61,8 @@ func reachDocker(User) []string {
 	env := passed("DOCKER_HOST", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY", "XDG_RUNTIME_DIR")
 	if os.Getenv("DOCKER_HOST") == "" {
 		// The context is kept in the home, which a fixture replaces.
-		if host, err := exec.Command("docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}").Output(); err == nil {
+		inspect := exec.Command("docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
+		if host, err := inspect.Output(); err == nil {
 			env = append(env, "DOCKER_HOST="+strings.TrimSpace(string(host)))
 		}
 	}
@@ -71,11 +73,13 @@ func reachPodman(user User) []string {
 	env := passed("CONTAINERS_CONF", "CORDON_TEST_PODMAN")
 	if top := os.Getenv("CORDON_TEST_PODMAN"); top != "" {
 		own := filepath.Join(top, strconv.Itoa(user.UID))
-		return append(env, "CONTAINERS_STORAGE_CONF="+own+"/storage.conf", "XDG_RUNTIME_DIR="+own+"/run", "XDG_DATA_HOME="+own+"/share")
+		return append(env, "CONTAINERS_STORAGE_CONF="+own+"/storage.conf",
+			"XDG_RUNTIME_DIR="+own+"/run", "XDG_DATA_HOME="+own+"/share")
 	} else if user.UID != os.Geteuid() {
 		return env
 	}
 	// The images are kept in the home, which a fixture replaces.
 	data := cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(os.Getenv("HOME"), ".local/share"))
-	return append(append(env, passed("CONTAINERS_STORAGE_CONF", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")...), "XDG_DATA_HOME="+data)
+	inherited := passed("CONTAINERS_STORAGE_CONF", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
+	return append(append(env, inherited...), "XDG_DATA_HOME="+data)
 }

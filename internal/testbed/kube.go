@@ -13,9 +13,11 @@ func kubeRow() Backend {
 	return Backend{Name: "kube", OS: "linux", Tier: "deputy", Env: []string{"CORDON_BACKEND=kube"}, Engine: &Engine{
 		// The tests load images and delete pods, which any other cluster should be spared.
 		Reach: func(User) []string {
-			return append(passed("CORDON_TEST_KUBE", "CORDON_TEST_KUBE_NEIGHBOUR"), "KUBECONFIG="+os.Getenv("CORDON_TEST_KUBE")+"/user")
+			kubeconfig := "KUBECONFIG=" + os.Getenv("CORDON_TEST_KUBE") + "/user"
+			return append(passed("CORDON_TEST_KUBE", "CORDON_TEST_KUBE_NEIGHBOUR"), kubeconfig)
 		},
-		Check: `test -n "$CORDON_TEST_KUBE" && kubectl get pods`, Install: "install Kubernetes with .ci/install" + startEngines,
+		Check:   `test -n "$CORDON_TEST_KUBE" && kubectl get pods`,
+		Install: "install Kubernetes with .ci/install" + startEngines,
 		Prepare: func(t testing.TB, f *Fixture) []string {
 			return []string{"CORDON_IMAGE=" + f.LoadIntoCluster(RootFS(t, Extras{})), "CORDON_GUEST=" + buildGuest(t)}
 		},

@@ -22,7 +22,8 @@ func lxcRow() Backend {
 	return Backend{Name: "lxc", OS: "linux", Tier: "container", Env: env, Engine: &Engine{
 		Reach: func(User) []string { return passed("LXD_DIR") },
 		// The tests make containers, which a daemon that was not named for them should be spared.
-		Check: `test -n "$LXD_DIR" && ` + LXC + "storage show default", Install: "install LXD and set LXD_DIR" + startEngines,
+		Check:   `test -n "$LXD_DIR" && ` + LXC + "storage show default",
+		Install: "install LXD and set LXD_DIR" + startEngines,
 		Prepare: importLXC, Furnish: lendContainer, Holds: LXC + "config device list $CORDON_IMAGE | sed /^root$/d",
 		// Root needs a daemon that can shift a mount's ids, which LXD 5.0 cannot on new kernels.
 		OrdinaryOnly: true,
@@ -58,7 +59,8 @@ func lendContainer(t testing.TB, f *Fixture) {
 	f.Setenv("CORDON_IMAGE", name)
 	t.Cleanup(func() {
 		// A test that kills cordon leaves devices, and takes their lease with its home.
-		if devices, err := exec.Command("sh", "-c", LXC+"config device list "+name).Output(); err == nil && len(devices) <= len("root\n") {
+		list := exec.Command("sh", "-c", LXC+"config device list "+name)
+		if devices, err := list.Output(); err == nil && len(devices) <= len("root\n") {
 			containers.Lock()
 			defer containers.Unlock()
 			containers.idle = append(containers.idle, name)
@@ -74,7 +76,8 @@ func (f *Fixture) NewContainer() string {
 	name := fmt.Sprintf("cordon-test-%d-%d", os.Getpid(), len(containers.all))
 	containers.all = append(containers.all, name)
 	containers.Unlock()
-	f.Host(fmt.Sprintf(LXC+`launch "$LXC_IMAGE" %s --no-profiles --storage default --config raw.idmap='uid %d 0`+"\n"+`gid %d 0' < /dev/null`,
+	f.Host(fmt.Sprintf(LXC+`launch "$LXC_IMAGE" %s --no-profiles --storage default `+
+		`--config raw.idmap='uid %d 0`+"\n"+`gid %d 0' < /dev/null`,
 		name, f.user.UID, f.user.GID))
 	f.Setenv("CORDON_IMAGE", name)
 	return name

@@ -105,7 +105,9 @@ func (target Target) RefuseAll(t *testing.T, shared Attempt, attempts map[string
 				breached[name] = attempts[name].Breach(f)
 			}
 			return func(r Result) bool {
-				unexpected := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return breached[name](r) == f.unconfined })
+				unexpected := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+					return breached[name](r) == f.unconfined
+				})
 				if len(unexpected) > 0 {
 					t.Logf("the attempts in question: %q", unexpected)
 				}

@@ -82,10 +82,12 @@ func usualTree(t testing.TB) imageTree {
 		Folders:  []string{filepath.Join(tree.output("git", "--man-path"), "../git-core/templates")},
 		Links: map[string]string{
 			"/sbin/init": "../usr/bin/busybox", "/usr/bin/env": "busybox", "/bin/bash": "../usr/bin/bash",
-			"/usr/bin/git-upload-pack": "git", "/usr/bin/git-receive-pack": "git", "/usr/bin/git-remote-https": "git-remote-http",
+			"/usr/bin/git-upload-pack": "git", "/usr/bin/git-receive-pack": "git",
+			"/usr/bin/git-remote-https": "git-remote-http",
 		},
 		Files: map[string]string{
-			"/etc/passwd": "root:x:0:0::/root:/bin/sh\n", "/etc/group": "root:x:0:\n", "/etc/hosts": "127.0.0.1 localhost\n",
+			"/etc/passwd": "root:x:0:0::/root:/bin/sh\n", "/etc/group": "root:x:0:\n",
+			"/etc/hosts":   "127.0.0.1 localhost\n",
 			"/etc/inittab": "::sysinit:/bin/true\n",
 		},
 	})

@@ -7,8 +7,10 @@ import "os"
 // seatbeltRow names no backend, since on macOS this one has to be the default.
 // It pauses no call, which the tests beyond [Everywhere] take for granted.
 func seatbeltRow() Backend {
-	return Backend{Name: "seatbelt", OS: "darwin", Tier: "seatbelt", Env: []string{"TMPDIR=" + os.TempDir()}, Engine: &Engine{
-		Check: "/usr/bin/sandbox-exec -p '(version 1) (allow default)' /usr/bin/true", Install: "run the tests outside any sandbox", OrdinaryOnly: true,
+	env := []string{"TMPDIR=" + os.TempDir()}
+	return Backend{Name: "seatbelt", OS: "darwin", Tier: "seatbelt", Env: env, Engine: &Engine{
+		Check:   "/usr/bin/sandbox-exec -p '(version 1) (allow default)' /usr/bin/true",
+		Install: "run the tests outside any sandbox", OrdinaryOnly: true,
 	}}
 }
 

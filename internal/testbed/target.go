@@ -90,7 +90,9 @@ func EverywhereWithRoot(t *testing.T, test func(*testing.T, Target)) {
 
 // On runs, as the ordinary user, a test of what only the named backends have.
 func On(t *testing.T, names []string, test func(*testing.T, Target)) {
-	inParallel(t, func(target Target) bool { return slices.Contains(names, target.Backend.Name) && target.isOrdinary() }, test)
+	inParallel(t, func(target Target) bool {
+		return slices.Contains(names, target.Backend.Name) && target.isOrdinary()
+	}, test)
 }
 
 // OnWithRoot is [On] with root too.
@@ -127,7 +129,8 @@ func inParallel(t *testing.T, wanted func(Target) bool, test func(*testing.T, Ta
 func each(t *testing.T, wanted func(Target) bool, test func(*testing.T, Target)) {
 	for _, backend := range chosenBackends(t) {
 		for _, user := range Users() {
-			if target := (Target{backend, user}); wanted(target) && (backend.Engine == nil || !backend.Engine.OrdinaryOnly || target.isOrdinary()) {
+			target := Target{backend, user}
+			if wanted(target) && (backend.Engine == nil || !backend.Engine.OrdinaryOnly || target.isOrdinary()) {
 				t.Run(target.String(), func(t *testing.T) {
 					if tier := target.Plan(t).Tier; backend.Tier != "" && tier != backend.Tier {
 						Missing(t, "this host gives the "+tier+" tier, not "+backend.Tier, "see `cordon doctor`")
@@ -141,7 +144,9 @@ func each(t *testing.T, wanted func(Target) bool, test func(*testing.T, Target))
 
 // chosenBackends is this system's part of the table, narrowed by CORDON_TEST_BACKENDS.
 func chosenBackends(t *testing.T) []Backend {
-	names := strings.FieldsFunc(strings.ToLower(os.Getenv("CORDON_TEST_BACKENDS")), func(r rune) bool { return r == ',' || r == ' ' })
+	names := strings.FieldsFunc(strings.ToLower(os.Getenv("CORDON_TEST_BACKENDS")), func(r rune) bool {
+		return r == ',' || r == ' '
+	})
 	for _, name := range names {
 		if !slices.ContainsFunc(backends(), func(b Backend) bool { return b.Name == name }) {
 			t.Fatalf("CORDON_TEST_BACKENDS: the table has no %q", name)

@@ -20,22 +20,32 @@ type Tool struct {
 // The tools that tests may need.
 var (
 	Bash       = Tool{"bash", "bash -c true", "install bash"}
-	Bubblewrap = Tool{"bubblewrap", "bwrap --unshare-user --disable-userns --ro-bind / / true", "install bubblewrap 0.8 or later, and allow user namespaces"}
-	Cargo      = Tool{"cargo", "cargo --version && rustc --version && cc --version", "install Rust 1.68 or later and a C compiler"}
-	CC         = Tool{"cc", "cc --version", "install a C compiler"}
-	Chromium   = Tool{"chromium", "command -v chromium", "install chromium"}
-	Curl       = Tool{"curl", "curl --version", "install curl"}
-	Git        = Tool{"git", "git --version", "install git"}
-	Go         = Tool{"go", "go version", "install Go"}
-	IOUring    = Tool{"io_uring", "probe uring-create io_uring && rm io_uring", "set kernel.io_uring_disabled=0, outside a container"}
-	Java       = Tool{"java", "command -v java && command -v javac", "install default-jdk-headless"}
-	NPM        = Tool{"npm", "command -v node && command -v npm", "install nodejs and npm"}
-	Pip        = Tool{"pip", "python3 -c 'import pip'", "install python3-pip"}
-	Python     = Tool{"python3", "python3 -c pass", "install python3"}
-	SSHAgent   = Tool{"ssh-agent", "command -v ssh-agent && command -v ssh-add", "install openssh-client"}
-	SSHServer  = Tool{"sshd", `test -x /usr/sbin/sshd && test -z "$(LD_PRELOAD=libnss_wrapper.so env true 2>&1)"`, "install openssh-server and libnss-wrapper"}
-	TIOCSTI    = Tool{"TIOCSTI", "! grep -qs 0 /proc/sys/dev/tty/legacy_tiocsti", "set dev.tty.legacy_tiocsti=1"}
-	UV         = Tool{"uv", "uv --version && python3 -c pass", "install uv and python3"}
+	Bubblewrap = Tool{
+		"bubblewrap", "bwrap --unshare-user --disable-userns --ro-bind / / true",
+		"install bubblewrap 0.8 or later, and allow user namespaces",
+	}
+	Cargo = Tool{
+		"cargo", "cargo --version && rustc --version && cc --version", "install Rust 1.68 or later and a C compiler",
+	}
+	CC       = Tool{"cc", "cc --version", "install a C compiler"}
+	Chromium = Tool{"chromium", "command -v chromium", "install chromium"}
+	Curl     = Tool{"curl", "curl --version", "install curl"}
+	Git      = Tool{"git", "git --version", "install git"}
+	Go       = Tool{"go", "go version", "install Go"}
+	IOUring  = Tool{
+		"io_uring", "probe uring-create io_uring && rm io_uring", "set kernel.io_uring_disabled=0, outside a container",
+	}
+	Java      = Tool{"java", "command -v java && command -v javac", "install default-jdk-headless"}
+	NPM       = Tool{"npm", "command -v node && command -v npm", "install nodejs and npm"}
+	Pip       = Tool{"pip", "python3 -c 'import pip'", "install python3-pip"}
+	Python    = Tool{"python3", "python3 -c pass", "install python3"}
+	SSHAgent  = Tool{"ssh-agent", "command -v ssh-agent && command -v ssh-add", "install openssh-client"}
+	SSHServer = Tool{
+		"sshd", `test -x /usr/sbin/sshd && test -z "$(LD_PRELOAD=libnss_wrapper.so env true 2>&1)"`,
+		"install openssh-server and libnss-wrapper",
+	}
+	TIOCSTI = Tool{"TIOCSTI", "! grep -qs 0 /proc/sys/dev/tty/legacy_tiocsti", "set dev.tty.legacy_tiocsti=1"}
+	UV      = Tool{"uv", "uv --version && python3 -c pass", "install uv and python3"}
 )
 
 var tools = struct {

@@ -86,7 +86,8 @@ func (c client) userArguments() []string {
 // limitArguments leave room for the guest, whose watchdog can then say which limit was hit.
 func (c client) limitArguments(limits policy.Limits) (args []string) {
 	const guestMemory, guestThreads = 128 << 20, 128
-	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err != nil && runtime.GOOS == "linux" && c.isPodman && c.isRootless() {
+	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err != nil &&
+		runtime.GOOS == "linux" && c.isPodman && c.isRootless() {
 		// Cgroups v1 are root's alone.
 		return nil
 	}
@@ -128,7 +129,8 @@ func (c client) mountArguments(p *policy.Policy, layout *engine.Layout) (args []
 	}
 	for _, folder := range scratch {
 		if strings.ContainsAny(folder, ":,") {
-			return nil, hint.Wrap(errors.New("a container cannot have "+strconv.Quote(folder)+" as its home"), "add --image-user")
+			return nil, hint.Wrap(errors.New("a container cannot have "+strconv.Quote(folder)+" as its home"),
+				"add --image-user")
 		}
 		if !isMounted(folder) {
 			args = append(args, "--tmpfs="+folder+":rw,exec,nosuid,nodev,mode=1777")

@@ -52,8 +52,9 @@ func (t tier) Describe() backend.Description {
 	d := backend.Description{
 		Name: t.settings.Backend, Tier: "mounts", LimitMeans: limitMeans, OwnHome: t.settings.ImageUser,
 		Capabilities: backend.Capabilities{
-			ProcessIsolation: true, PrivateTmp: true, PrivateNetwork: true, TransparentNetwork: watch, HideInWorkspace: true,
-			RemapMounts: true, Watch: watch, OptionalWatch: true, Stage: true, SharedFiles: true,
+			ProcessIsolation: true, PrivateTmp: true, PrivateNetwork: true, TransparentNetwork: watch,
+			HideInWorkspace: true,
+			RemapMounts:     true, Watch: watch, OptionalWatch: true, Stage: true, SharedFiles: true,
 			HostSockets: !gvisor, OwnKernel: gvisor, SimpleTerminal: gvisor,
 		},
 		Differences: []string{
@@ -74,7 +75,8 @@ func (t tier) Describe() backend.Description {
 		d.Differences = append(d.Differences, "a Unix socket of the host's that lies in a mount can be connected to")
 	}
 	if gvisor {
-		d.Differences = append(d.Differences, "an old gVisor's terminal has no Backspace, Ctrl-D or /dev/tty, unless the program reads the keys itself",
+		d.Differences = append(d.Differences,
+			"an old gVisor's terminal has no Backspace, Ctrl-D or /dev/tty, unless the program reads the keys itself",
 			"extended attributes may not be supported")
 	}
 	return d
@@ -82,10 +84,12 @@ func (t tier) Describe() backend.Description {
 
 func limitMeans(limits policy.Limits) (means []string) {
 	if limits.Memory > 0 {
-		means = append(means, fmt.Sprintf("--memory %d bytes, by a watchdog inside, with the engine's cgroup behind it", limits.Memory))
+		means = append(means,
+			fmt.Sprintf("--memory %d bytes, by a watchdog inside, with the engine's cgroup behind it", limits.Memory))
 	}
 	if limits.Pids > 0 {
-		means = append(means, fmt.Sprintf("--pids %d, by a watchdog inside, with the engine's cgroup behind it", limits.Pids))
+		means = append(means,
+			fmt.Sprintf("--pids %d, by a watchdog inside, with the engine's cgroup behind it", limits.Pids))
 	}
 	if limits.CPUs > 0 {
 		means = append(means, fmt.Sprintf("--cpus %g, by the engine's cgroup and CPU affinity", limits.CPUs))
@@ -114,7 +118,8 @@ func (t tier) find() (client, error) {
 	if s.Backend == Podman {
 		name = Podman
 	}
-	program, err := engine.Find(t.host.Env, cmp.Or(s.Engine, name), s.Workspace, "install "+name+", or choose another --backend")
+	fix := "install " + name + ", or choose another --backend"
+	program, err := engine.Find(t.host.Env, cmp.Or(s.Engine, name), s.Workspace, fix)
 	if err != nil && s.Backend == GVisor {
 		if podman, podmanErr := engine.Find(t.host.Env, Podman, s.Workspace, ""); podmanErr == nil {
 			program, err = podman, nil

@@ -31,7 +31,8 @@ func (t tier) imageName() string {
 func (t tier) image() (string, error) {
 	s := t.settings
 	if s.Dockerfile == "" && filepath.IsAbs(s.Image) {
-		return "", hint.Wrap(fmt.Errorf("--image %s is a path, and this backend takes an image's name", s.Image), "load it into the engine, and give its name")
+		return "", hint.Wrap(fmt.Errorf("--image %s is a path, and this backend takes an image's name", s.Image),
+			"load it into the engine, and give its name")
 	} else if s.Dockerfile == "" {
 		return t.imageName(), nil
 	}
@@ -67,10 +68,12 @@ func (c client) fetchImage(ctx context.Context, progress io.Writer) error {
 	if err != nil {
 		return err
 	}
-	doing, fix, args := "pulling "+image, "check the image's name and your login to its registry, or name another with --image", []string{"pull", image}
+	doing, args := "pulling "+image, []string{"pull", image}
+	fix := "check the image's name and your login to its registry, or name another with --image"
 	if file := c.settings.Dockerfile; file != "" {
 		doing, fix, args = "building "+file, "mend the Dockerfile", []string{
-			"build", "--force-rm", "--tag", image, "--label", "cordon.workspace=" + c.settings.Workspace, "--file", file, c.settings.Workspace,
+			"build", "--force-rm", "--tag", image, "--label", "cordon.workspace=" + c.settings.Workspace,
+			"--file", file, c.settings.Workspace,
 		}
 	}
 	if progress != nil {

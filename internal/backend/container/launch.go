@@ -46,7 +46,9 @@ func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Runni
 	layout.Translate(c.wall)
 
 	kind := filepath.Base(c.Path)
-	engine.Sweep(c.host, kind, func(left leased) bool { return c.remove(left.Name) && time.Now().After(left.ComingUntil) })
+	engine.Sweep(c.host, kind, func(left leased) bool {
+		return c.remove(left.Name) && time.Now().After(left.ComingUntil)
+	})
 	lease, err := engine.NewLease(c.host, kind, leased{name, time.Now().Add(grace)})
 	if err != nil {
 		return engine.Running{}, err
@@ -61,12 +63,14 @@ func (c client) launch(setup *wire.Setup, options backend.Options) (engine.Runni
 			link, err = connect()
 		}
 	}
-	if failure, failed := errors.AsType[*engine.Failure](err); failed && c.isPodman && failure.Mentions("invalid detach keys") && c.remove(name) {
+	failure, failed := errors.AsType[*engine.Failure](err)
+	if failed && c.isPodman && failure.Mentions("invalid detach keys") && c.remove(name) {
 		args[slices.Index(args, noDetachKeys)] = unlikelyDetachKeys()
 		link, err = connect()
 	}
 	if err != nil {
-		return engine.Running{}, errors.Join(c.explain(err), lease.End(isUnreachable(err) || c.remove(name) && !wasKilled(err)))
+		return engine.Running{}, errors.Join(c.explain(err),
+			lease.End(isUnreachable(err) || c.remove(name) && !wasKilled(err)))
 	}
 	if made, err := engine.NewLease(c.host, kind, leased{Name: name}); err == nil {
 		_, lease = lease.End(true), made
@@ -91,7 +95,8 @@ func wasKilled(err error) bool {
 
 func isUnreachable(err error) bool {
 	failure, failed := errors.AsType[*engine.Failure](err)
-	return failed && failure.Mentions("cannot connect to", "failed to connect to", "while trying to connect", "is the docker daemon running")
+	return failed && failure.Mentions("cannot connect to", "failed to connect to", "while trying to connect",
+		"is the docker daemon running")
 }
 
 // explain adds the fix to what the engine said.

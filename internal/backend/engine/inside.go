@@ -22,7 +22,8 @@ func (l *Layout) Translate(wall wire.Wall) {
 	for _, temp := range []string{"/tmp", "/dev/shm"} {
 		holdsRoot := slices.ContainsFunc(l.roots, func(r root) bool { return paths.Within(r.at, temp) })
 		if !slices.ContainsFunc(l.roots, func(r root) bool { return r.at == temp }) {
-			inside.Rules = append(inside.Rules, policy.Rule{Path: temp, Writable: true, Private: !holdsRoot, Image: holdsRoot})
+			private := policy.Rule{Path: temp, Writable: true, Private: !holdsRoot, Image: holdsRoot}
+			inside.Rules = append(inside.Rules, private)
 		}
 	}
 	for _, device := range host.Devices {
@@ -33,7 +34,8 @@ func (l *Layout) Translate(wall wire.Wall) {
 		inside.Rules = append(inside.Rules, r.Rule)
 	}
 	inside.Mounts, inside.Links = nil, nil
-	inside.Secrets, inside.Hidden, inside.Protected = l.shown(host.Secrets), l.shown(host.Hidden), l.shown(host.Protected)
+	inside.Secrets = l.shown(host.Secrets)
+	inside.Hidden, inside.Protected = l.shown(host.Hidden), l.shown(host.Protected)
 	// The guest writes these, which it must never do on the host.
 	inside.Copies = slices.DeleteFunc(slices.Clone(host.Copies), func(c policy.Copy) bool {
 		_, mounted := l.above(c.Path)

@@ -45,8 +45,10 @@ func Lay(setup *wire.Setup) (*Layout, error) {
 	l := &Layout{setup: setup, policy: p}
 	for _, rule := range p.Rules {
 		deciding, _ := p.RuleFor(rule.Path)
-		moved := rule.Origin == policy.MountOrigin && slices.ContainsFunc(p.Mounts, func(m policy.Mount) bool { return m.From == rule.Path })
-		if !moved && !isSandboxOwn(rule) && !slices.ContainsFunc(l.roots, func(r root) bool { return r.at == rule.Path }) {
+		moved := rule.Origin == policy.MountOrigin &&
+			slices.ContainsFunc(p.Mounts, func(m policy.Mount) bool { return m.From == rule.Path })
+		isThere := func(r root) bool { return r.at == rule.Path }
+		if !moved && !isSandboxOwn(rule) && !slices.ContainsFunc(l.roots, isThere) {
 			l.roots = append(l.roots, root{deciding, rule.Path})
 		}
 	}
@@ -70,7 +72,8 @@ func Lay(setup *wire.Setup) (*Layout, error) {
 func movedRoots(p *policy.Policy, m policy.Mount) []root {
 	deciding, _ := p.RuleFor(m.From)
 	writable := m.Writable && deciding.Writable
-	roots := []root{{policy.Rule{Path: m.From, Writable: writable, Source: policy.User, Origin: policy.MountOrigin}, m.To}}
+	top := policy.Rule{Path: m.From, Writable: writable, Source: policy.User, Origin: policy.MountOrigin}
+	roots := []root{{top, m.To}}
 	for _, rule := range p.Rules {
 		if deciding, _ := p.RuleFor(rule.Path); writable && paths.Beneath(rule.Path, m.From) && !rule.Private {
 			roots = append(roots, root{deciding, paths.Rebase(rule.Path, m.From, m.To)})
@@ -81,7 +84,8 @@ func movedRoots(p *policy.Policy, m policy.Mount) []root {
 
 // isSandboxOwn is true of the rules for what every image has of its own.
 func isSandboxOwn(rule policy.Rule) bool {
-	return rule.Source == policy.BuiltIn && (rule.Path == "/tmp" || paths.Within(rule.Path, "/dev") && rule.Private || paths.Within(rule.Path, "/proc"))
+	return rule.Source == policy.BuiltIn &&
+		(rule.Path == "/tmp" || paths.Within(rule.Path, "/dev") && rule.Private || paths.Within(rule.Path, "/proc"))
 }
 
 // source returns where the content of a host path is, which staging moves.
@@ -109,7 +113,8 @@ func (l *Layout) above(path string) (deepest Mount, found bool) {
 func (l *Layout) place(r root) error {
 	p := l.policy
 	if r.at == "/" {
-		return hint.Wrap(fmt.Errorf("%s /: the host's root cannot be shown in place of an image's", r.Origin), "name the folders that are needed")
+		return hint.Wrap(fmt.Errorf("%s /: the host's root cannot be shown in place of an image's", r.Origin),
+			"name the folders that are needed")
 	}
 	// The deputy keeps a read-only workspace so, until a person says otherwise.
 	writable := r.Writable || p.Watch && l.setup.CanAsk && r.Path == p.Workspace
@@ -121,7 +126,8 @@ func (l *Layout) place(r root) error {
 	case inPlace && (outer.Writable == writable || outer.Writable && p.Watch):
 		// One more mount would only keep a file from being replaced.
 	case info == nil && r.Source == policy.User:
-		return hint.Wrap(fmt.Errorf("%s %s: only what exists can be mounted", r.Origin, r.Path), "create it first, or grant its folder")
+		return hint.Wrap(fmt.Errorf("%s %s: only what exists can be mounted", r.Origin, r.Path),
+			"create it first, or grant its folder")
 	case info == nil || info.Mode().Type() == os.ModeSymlink:
 	case writable:
 		l.pinFoldersAbove(r.at)
@@ -153,7 +159,8 @@ func (l *Layout) showReadable(path, at string, isFolder, inMount bool) {
 		child := paths.Child(path, entry.Name())
 		target := paths.Real(child)
 		info, err := os.Stat(target)
-		if err != nil || !info.IsDir() && !info.Mode().IsRegular() || target != child && !paths.Within(target, path) || paths.Within(path, target) {
+		if err != nil || !info.IsDir() && !info.Mode().IsRegular() ||
+			target != child && !paths.Within(target, path) || paths.Within(path, target) {
 			continue
 		}
 		if p.MayRead(policy.Target{Path: child}).Allowed() && p.MayRead(policy.Target{Path: target}).Allowed() {
@@ -186,7 +193,8 @@ func (l *Layout) protectBeneath(r root) {
 		return
 	}
 	for _, path := range l.policy.Protected {
-		if !paths.Beneath(path, r.Path) || l.policy.MayWrite(policy.Target{Path: path}, policy.NoRepositories{}).Cause != policy.Protected {
+		if !paths.Beneath(path, r.Path) ||
+			l.policy.MayWrite(policy.Target{Path: path}, policy.NoRepositories{}).Cause != policy.Protected {
 			continue
 		}
 		at := paths.Rebase(path, r.Path, r.at)

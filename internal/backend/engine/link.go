@@ -70,7 +70,9 @@ func ConnectAfter(first io.Reader, cmd *exec.Cmd, log *os.File, patience time.Du
 	if err != nil {
 		return nil, errors.Join(err, theirIn.Close(), in.Close())
 	}
-	l := &Link{in: wire.Gathered(in), out: out, reader: bufio.NewReaderSize(out, 64<<10), cmd: cmd, ended: make(chan struct{})}
+	l := &Link{
+		in: wire.Gathered(in), out: out, reader: bufio.NewReaderSize(out, 64<<10), cmd: cmd, ended: make(chan struct{}),
+	}
 	if cmd.Stdin, cmd.Stdout, cmd.Stderr = theirIn, theirOut, &l.complaint; log != nil {
 		cmd.Stderr = io.MultiWriter(&l.complaint, log)
 	}

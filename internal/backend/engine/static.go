@@ -38,9 +38,11 @@ func StaticGuest(env environ.Env) (string, error) {
 			return paths.Real(path), nil
 		}
 	}
-	fix := fmt.Sprintf("in a clone of Cordon, run: CGO_ENABLED=0 GOOS=linux go build -o %s ./cmd/cordon-guest", paths.Quote(beside))
+	fix := fmt.Sprintf("in a clone of Cordon, run: CGO_ENABLED=0 GOOS=linux go build -o %s ./cmd/cordon-guest",
+		paths.Quote(beside))
 	if len(candidates) == 1 {
-		return "", hint.Wrap(fmt.Errorf("%s: %q is not the absolute path of a static Linux program", GuestVariable, candidates[0]), fix)
+		cause := fmt.Errorf("%s: %q is not the absolute path of a static Linux program", GuestVariable, candidates[0])
+		return "", hint.Wrap(cause, fix)
 	}
 	return "", hint.Wrap(errors.New("this backend needs a static Linux build of Cordon, and this is not one"), fix)
 }

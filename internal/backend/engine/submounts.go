@@ -32,7 +32,8 @@ func (l *Layout) SealSubmounts() error {
 			}
 			at := paths.Rebase(host.Mountpoint, outer.From, outer.To)
 			// A cover or a grant on the way has the last word.
-			if slices.ContainsFunc(outers, func(m Mount) bool { return paths.Within(at, m.To) && paths.Beneath(m.To, outer.To) }) {
+			isBetween := func(m Mount) bool { return paths.Within(at, m.To) && paths.Beneath(m.To, outer.To) }
+			if slices.ContainsFunc(outers, isBetween) {
 				continue
 			}
 			if info, err := os.Lstat(host.Mountpoint); err == nil && paths.Real(host.Mountpoint) == host.Mountpoint {

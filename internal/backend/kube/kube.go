@@ -55,7 +55,8 @@ func (t tier) Describe() backend.Description {
 			Watch: watch, OptionalWatch: true, Stage: true, SimpleTerminal: t.isGVisor(),
 		},
 		Differences: []string{
-			"commands see the image " + t.image() + ", and copies of the paths above; changes to the workspace come back when a command ends",
+			"commands see the image " + t.image() + ", and copies of the paths above; " +
+				"changes to the workspace come back when a command ends",
 			fmt.Sprintf("outside the workspace nothing can be written, and at most %d MiB can be read", maxOthers>>20),
 			"only clients that honour proxy variables reach a host by name, even on an open network; there is no UDP",
 			"caches start empty in each pod",
@@ -66,14 +67,16 @@ func (t tier) Describe() backend.Description {
 		d.Tier = "plain"
 		d.Differences = append(d.Differences,
 			"a protected or read-only path can be changed in the pod, but that change is not copied back",
-			"except under gVisor, commands have no Internet socket, loopback included, so no host, port or secret can be allowed")
+			"except under gVisor, commands have no Internet socket, loopback included, "+
+				"so no host, port or secret can be allowed")
 	}
 	return d
 }
 
 func limitMeans(limits policy.Limits) (means []string) {
 	if limits.Memory > 0 {
-		means = append(means, fmt.Sprintf("--memory %d bytes, by a watchdog inside, with the pod's limit behind it", limits.Memory))
+		means = append(means,
+			fmt.Sprintf("--memory %d bytes, by a watchdog inside, with the pod's limit behind it", limits.Memory))
 	}
 	if limits.Pids > 0 {
 		means = append(means, fmt.Sprintf("--pids %d, by a watchdog inside", limits.Pids))
@@ -93,7 +96,8 @@ type Guest struct {
 
 func (t tier) Start(options backend.Options) (backend.Guest, error) {
 	if t.settings.Dockerfile != "" {
-		return nil, hint.Wrap(errors.New("the kube backend builds no image"), "build it, push it to a registry, and name it with --image")
+		return nil, hint.Wrap(errors.New("the kube backend builds no image"),
+			"build it, push it to a registry, and name it with --image")
 	}
 	c, err := t.find()
 	if err != nil {

@@ -40,7 +40,9 @@ type client struct {
 func (t tier) find() (c client, err error) {
 	s := t.settings
 	c = client{tier: t, cluster: cluster{Flags: s.EngineFlags}}
-	if c.program, err = engine.Find(t.host.Env, cmp.Or(s.Engine, "kubectl"), s.Workspace, "install kubectl, or choose another --backend"); err != nil {
+	fix := "install kubectl, or choose another --backend"
+	c.program, err = engine.Find(t.host.Env, cmp.Or(s.Engine, "kubectl"), s.Workspace, fix)
+	if err != nil {
 		return c, err
 	}
 	// kubectl is not run from the current folder.
@@ -55,7 +57,8 @@ func (t tier) find() (c client, err error) {
 	if err == nil {
 		c.Flags = slices.Concat([]string{"--context=" + current}, c.Flags)
 	} else if len(s.EngineFlags) == 0 && t.host.Env.Get("KUBERNETES_SERVICE_HOST") == "" {
-		return c, hint.Wrap(fmt.Errorf("there is no cluster to use: %w", err), "choose one with `kubectl config use-context`, or point KUBECONFIG at its file")
+		return c, hint.Wrap(fmt.Errorf("there is no cluster to use: %w", err),
+			"choose one with `kubectl config use-context`, or point KUBECONFIG at its file")
 	}
 	if s.Namespace != "" {
 		c.Flags = slices.Concat(c.Flags, []string{"--namespace=" + s.Namespace})
@@ -92,7 +95,9 @@ func (c client) ask(input io.Reader, args ...string) (string, error) {
 
 // withoutLogLines drops what kubectl logs on its way to saying the same in words.
 func withoutLogLines(said string) string {
-	lines := slices.DeleteFunc(strings.Split(said, "\n"), func(line string) bool { return strings.Contains(line, ".go:") })
+	lines := slices.DeleteFunc(strings.Split(said, "\n"), func(line string) bool {
+		return strings.Contains(line, ".go:")
+	})
 	return cmp.Or(strings.Join(lines, "\n"), said)
 }
 
@@ -103,8 +108,9 @@ func (c client) remove(name string) bool {
 }
 
 const (
-	fixRights = "have the cluster's administrator apply deploy/kubernetes for you, and name that namespace with --namespace"
-	fixImage  = "use an image that has sh, sleep, head, chmod and mkdir"
+	fixRights = "have the cluster's administrator apply deploy/kubernetes for you, " +
+		"and name that namespace with --namespace"
+	fixImage = "use an image that has sh, sleep, head, chmod and mkdir"
 )
 
 func mentions(err error, phrases ...string) bool {
@@ -134,7 +140,8 @@ func explain(err error) error {
 	case mentions(err, "cannot create", "cannot get", "cannot list", "cannot watch", "namespaces \""):
 		fix = fixRights
 	case mentions(err, "forbidden", "denied the request", "is invalid"):
-		fix = "ask the cluster's administrator which namespace admits a restricted pod; where the cluster assigns user ids, add --image-user"
+		fix = "ask the cluster's administrator which namespace admits a restricted pod; " +
+			"where the cluster assigns user ids, add --image-user"
 	case mentions(err, "exec format error", "syntax error"):
 		fix = "the node has another architecture: name a cordon-guest built for it in $" + engine.GuestVariable
 	case mentions(err, ": not found"):

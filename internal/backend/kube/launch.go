@@ -45,7 +45,8 @@ func (c client) launch(p pod, options backend.Options) (engine.Running, error) {
 	if _, err := c.ask(bytes.NewReader(manifest), "create", "--filename=-", "--validate=false"); err != nil {
 		// With no answer, the pod may exist all the same.
 		refused := isUnreachable(err) || mentions(err, "error from server", "logged in")
-		return engine.Running{}, errors.Join(explain(err), lease.End(refused || !mentions(err, "no answer") && c.remove(name)))
+		gone := refused || !mentions(err, "no answer") && c.remove(name)
+		return engine.Running{}, errors.Join(explain(err), lease.End(gone))
 	}
 	c.sweep()
 	var link *engine.Link
@@ -96,7 +97,8 @@ func (c client) connect(name, program string, options backend.Options, patience 
 	// The caller's context ends a start, but not a guest.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(options.Context))
 	defer context.AfterFunc(options.Context, cancel)()
-	args := []string{"exec", name, "--stdin", "--container=" + sandboxContainer, "--", "sh", "-c", receiveGuest, strconv.FormatInt(info.Size(), 10)}
+	size := strconv.FormatInt(info.Size(), 10)
+	args := []string{"exec", name, "--stdin", "--container=" + sandboxContainer, "--", "sh", "-c", receiveGuest, size}
 	if c.wall == wire.Engine {
 		args = append(args, wire.SealArgument)
 	}

@@ -30,7 +30,8 @@ const (
 	// awaitGuest is the pod's first process, which ends unless a guest comes.
 	awaitGuest = `sleep 600 & trap 'kill -9 $!; wait; exec ` + guestPath + " " + wire.AnchorArgument + `' USR1; wait`
 	// receiveGuest takes $0 bytes from the exec stream, and runs them with the arguments.
-	receiveGuest = `head -c "$0" > ` + guestPath + " && chmod 500 " + guestPath + " && exec " + guestPath + " " + wire.PodArgument + ` "$@"`
+	receiveGuest = `head -c "$0" > ` + guestPath + " && chmod 500 " + guestPath +
+		" && exec " + guestPath + " " + wire.PodArgument + ` "$@"`
 	// makePlaces makes each folder, and each file, that is named with its kind.
 	makePlaces = `for place; do case $place in *folder) mkdir $place;; *) : > $place;; esac; done`
 
@@ -50,7 +51,8 @@ func (t tier) pod(sandbox string, setup *wire.Setup, roots []mirror.Root) pod {
 	}
 	main := podContainer{
 		Name: sandboxContainer, Image: t.image(), Command: []string{"sh", "-c", awaitGuest}, WorkingDir: "/",
-		Resources: resources{limitsOf(p.Limits)}, SecurityContext: containerSecurity{Capabilities: capabilities{[]string{"ALL"}}},
+		Resources:       resources{limitsOf(p.Limits)},
+		SecurityContext: containerSecurity{Capabilities: capabilities{[]string{"ALL"}}},
 	}
 	made := pod{APIVersion: "v1", Kind: "Pod", Metadata: metadata{
 		Name:        engine.UniqueName(),
@@ -63,7 +65,9 @@ func (t tier) pod(sandbox string, setup *wire.Setup, roots []mirror.Root) pod {
 	preparer := main
 	preparer.Name, preparer.Command = "places", []string{"sh", "-ec", makePlaces, "sh"}
 	isMounted := func(path string) bool {
-		return slices.ContainsFunc(main.VolumeMounts, func(m volumeMount) bool { return paths.Within(path, m.MountPath) })
+		return slices.ContainsFunc(main.VolumeMounts, func(m volumeMount) bool {
+			return paths.Within(path, m.MountPath)
+		})
 	}
 	own := []string{guestFolder, "/tmp", p.Home}
 	for _, root := range roots {
@@ -81,7 +85,8 @@ func (t tier) pod(sandbox string, setup *wire.Setup, roots []mirror.Root) pod {
 	// somebody else's. So for the rest, another container first makes a place in one.
 	const places = "places"
 	for i, root := range roots {
-		if place := strconv.Itoa(i) + map[bool]string{true: "-folder", false: "-file"}[root.Folder]; !isMounted(root.To) {
+		place := strconv.Itoa(i) + map[bool]string{true: "-folder", false: "-file"}[root.Folder]
+		if !isMounted(root.To) {
 			preparer.Command = append(preparer.Command, "/"+places+"/"+place)
 			main.VolumeMounts = append(main.VolumeMounts, volumeMount{Name: places, MountPath: root.To, SubPath: place})
 			preparer.VolumeMounts = []volumeMount{{Name: places, MountPath: "/" + places}}
@@ -104,7 +109,8 @@ func (t tier) pod(sandbox string, setup *wire.Setup, roots []mirror.Root) pod {
 
 // isEmptyInImages reports whether a volume at folder would hide nothing.
 func isEmptyInImages(folder string) bool {
-	return slices.ContainsFunc(strings.Fields("/var/tmp /mnt /media /Users /Volumes /private"), func(top string) bool { return paths.Within(folder, top) })
+	tops := strings.Fields("/var/tmp /mnt /media /Users /Volumes /private")
+	return slices.ContainsFunc(tops, func(top string) bool { return paths.Within(folder, top) })
 }
 
 // labelValue fits a sandbox's name to the rules for a label.

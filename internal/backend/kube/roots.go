@@ -45,15 +45,19 @@ func (t tier) roots(setup *wire.Setup, layout *engine.Layout) (roots []mirror.Ro
 		case rule.Private && m.From == m.To:
 			// A cache is not worth its transfer.
 			root.Shows = nil
-		case m.Writable && m.Folder && paths.Beneath(m.From, paths.Real(t.host.StateDir())) && !paths.Within(m.From, setup.Stage):
+		case m.Writable && m.Folder && paths.Beneath(m.From, paths.Real(t.host.StateDir())) &&
+			!paths.Within(m.From, setup.Stage):
 			// This is an agent's private home.
-			root.Takes = func(e tree.Entry) bool { return p.MayWrite(targetOf(m.To, e), policy.NoRepositories{}).Allowed() }
+			root.Takes = func(e tree.Entry) bool {
+				return p.MayWrite(targetOf(m.To, e), policy.NoRepositories{}).Allowed()
+			}
 		case m.Writable:
-			return nil, hint.Wrap(fmt.Errorf("changes to %s could not come back from a pod: only the workspace's do", m.To),
-				"write inside the workspace, or grant it with --read")
+			cause := fmt.Errorf("changes to %s could not come back from a pod: only the workspace's do", m.To)
+			return nil, hint.Wrap(cause, "write inside the workspace, or grant it with --read")
 		case !fits(m.From, p.Workspace, &room):
-			return nil, hint.Wrap(fmt.Errorf("with %s, more than %d MiB besides the workspace would be copied into the pod", m.To, maxOthers>>20),
-				"grant less, or put it in the image")
+			cause := fmt.Errorf("with %s, more than %d MiB besides the workspace would be copied into the pod",
+				m.To, maxOthers>>20)
+			return nil, hint.Wrap(cause, "grant less, or put it in the image")
 		}
 		for i := range roots {
 			roots[i].Skip = append(roots[i].Skip, relative(roots[i].To, m.To)...)

@@ -73,17 +73,21 @@ func (p *observedPod) progress() (running bool, unscheduled string, err error) {
 		case c.Name == sandboxContainer && c.State.Running != nil:
 			return true, "", nil
 		case ended != nil && (ended.ExitCode != 0 || c.Name == sandboxContainer):
-			return false, "", hint.Wrap(fmt.Errorf("the pod ended as it started, with status %d: %v", ended.ExitCode, ended.cause), fixImage)
+			cause := fmt.Errorf("the pod ended as it started, with status %d: %v", ended.ExitCode, ended.cause)
+			return false, "", hint.Wrap(cause, fixImage)
 		case waiting == nil:
 		case strings.Contains(waiting.Reason, "Image"):
 			return false, "", hint.Wrap(fmt.Errorf("the pod's image cannot be pulled: %v", waiting),
-				"name one with --image that the nodes can pull; a private registry needs imagePullSecrets on the default service account")
+				"name one with --image that the nodes can pull; "+
+					"a private registry needs imagePullSecrets on the default service account")
 		case strings.HasSuffix(waiting.Reason, "Error"):
-			return false, "", hint.Wrap(fmt.Errorf("the pod cannot start: %v", waiting), fixImage+"; with --image-user, its user must be a number other than 0")
+			return false, "", hint.Wrap(fmt.Errorf("the pod cannot start: %v", waiting),
+				fixImage+"; with --image-user, its user must be a number other than 0")
 		}
 	}
 	if p.Status.Phase == "Failed" {
-		return false, "", hint.Wrap(fmt.Errorf("the node refused the pod: %v", p.Status.cause), "lower --memory or --cpus, or run the command again")
+		return false, "", hint.Wrap(fmt.Errorf("the node refused the pod: %v", p.Status.cause),
+			"lower --memory or --cpus, or run the command again")
 	}
 	for _, condition := range p.Status.Conditions {
 		if condition.Type == "PodScheduled" && condition.Status == "False" {
@@ -143,5 +147,6 @@ func (c client) fate(name string) error {
 	case strings.Contains(answer, "OOMKilled"):
 		what = "it ran out of memory"
 	}
-	return hint.Wrap(fmt.Errorf("the pod %s ended during the run: %s", name, what), "run the command again; nothing that it changed has come back")
+	return hint.Wrap(fmt.Errorf("the pod %s ended during the run: %s", name, what),
+		"run the command again; nothing that it changed has come back")
 }

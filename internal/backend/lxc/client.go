@@ -49,7 +49,8 @@ func (c client) inspect() (found instance, err error) {
 		return found, err
 	}
 	if err := json.Unmarshal(said, &found); err != nil {
-		return found, hint.Wrap(fmt.Errorf("%s did not describe the container: %w", c.command(), err), "name the client of LXD or Incus with --engine")
+		return found, hint.Wrap(fmt.Errorf("%s did not describe the container: %w", c.command(), err),
+			"name the client of LXD or Incus with --engine")
 	}
 	return found, nil
 }
@@ -74,7 +75,8 @@ func (c client) detach(devices []string) error {
 }
 
 func (c client) execArguments(flags []string, command ...string) []string {
-	return slices.Concat([]string{local, "exec", c.container}, flags, []string{"--mode=non-interactive", "--cwd=/", "--"}, command)
+	mode := []string{"--mode=non-interactive", "--cwd=/", "--"}
+	return slices.Concat([]string{local, "exec", c.container}, flags, mode, command)
 }
 
 // cleanUp removes what is left of a run that did not end well.
@@ -90,7 +92,8 @@ func (c client) cleanUp(run string) error {
 	// This fails where the guest has tidied up by itself, since it is then gone too.
 	_, _ = c.Output(c.execArguments(nil, guestPath, wire.TidyArgument)...)
 	if err := c.detach(left); err != nil {
-		return hint.Wrap(fmt.Errorf("the workspace is still attached to %s: %w", c.container, err), "the next run tries again, or run: "+c.removal(left))
+		return hint.Wrap(fmt.Errorf("the workspace is still attached to %s: %w", c.container, err),
+			"the next run tries again, or run: "+c.removal(left))
 	}
 	return nil
 }
@@ -101,7 +104,8 @@ func (c client) removal(devices []string) string {
 
 func isMissing(err error) bool {
 	failure, failed := errors.AsType[*engine.Failure](err)
-	return failed && failure.Mentions("instance not found", "error: not found") || failed && strings.EqualFold(failure.Said, "not found")
+	return failed && failure.Mentions("instance not found", "error: not found") ||
+		failed && strings.EqualFold(failure.Said, "not found")
 }
 
 // explain adds the fix to what the client said.

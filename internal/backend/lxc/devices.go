@@ -56,7 +56,9 @@ func (d dock) devices(run, program string) map[string]device {
 	devices := map[string]device{}
 	for i, m := range append(slices.Clone(d), engine.Mount{From: program, To: guestPath}) {
 		// One that a crash has left must not keep the container from starting.
-		disk := device{Type: "disk", Source: m.From, Path: m.To, ReadOnly: strconv.FormatBool(!m.Writable), Required: "false"}
+		disk := device{
+			Type: "disk", Source: m.From, Path: m.To, ReadOnly: strconv.FormatBool(!m.Writable), Required: "false",
+		}
 		if os.Geteuid() == 0 {
 			// No container should map the host's root, but a mount can.
 			disk.Shift = "true"
@@ -71,7 +73,8 @@ func (d dock) devices(run, program string) map[string]device {
 func (t tier) checkEnforceable(setup *wire.Setup, layout *engine.Layout) error {
 	p := setup.Policy
 	refuse := func(what string) error {
-		return hint.Wrap(errors.New("the lxc backend cannot "+what+", since commands are root in the container and can unmount what is in a shared folder"),
+		return hint.Wrap(errors.New("the lxc backend cannot "+what+
+			", since commands are root in the container and can unmount what is in a shared folder"),
 			"grant only folders that do not hold it, or use --backend docker or podman")
 	}
 	for _, path := range layout.Covered {
@@ -86,13 +89,16 @@ func (t tier) checkEnforceable(setup *wire.Setup, layout *engine.Layout) error {
 		readOnly = append(readOnly, paths.Real(path))
 	}
 	for _, rule := range p.Rules {
-		moved := rule.Origin == policy.MountOrigin && slices.ContainsFunc(p.Mounts, func(m policy.Mount) bool { return m.From == rule.Path })
-		if deciding, _ := p.RuleFor(rule.Path); !deciding.Writable && !moved && (rule.Source == policy.User || rule.Path == p.Workspace) {
+		moved := rule.Origin == policy.MountOrigin &&
+			slices.ContainsFunc(p.Mounts, func(m policy.Mount) bool { return m.From == rule.Path })
+		deciding, _ := p.RuleFor(rule.Path)
+		if !deciding.Writable && !moved && (rule.Source == policy.User || rule.Path == p.Workspace) {
 			readOnly = append(readOnly, rule.Path)
 		}
 	}
 	for _, path := range readOnly {
-		if slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Writable && !r.Private && paths.Within(path, r.Path) }) {
+		shares := func(r policy.Rule) bool { return r.Writable && !r.Private && paths.Within(path, r.Path) }
+		if slices.ContainsFunc(p.Rules, shares) {
 			return refuse("keep " + path + " read-only")
 		}
 	}

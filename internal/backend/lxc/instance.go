@@ -43,18 +43,22 @@ const rawLXC = "raw.lxc"
 // networkDevice names something by which the container can connect outwards, if it has any.
 func (i instance) networkDevice() string {
 	for _, name := range slices.Sorted(maps.Keys(i.Devices)) {
-		if d := i.Devices[name]; d.Type == "nic" || d.Type == "infiniband" || d.Type == "proxy" && d.Bind != "" && d.Bind != "host" {
+		d := i.Devices[name]
+		if d.Type == "nic" || d.Type == "infiniband" || d.Type == "proxy" && d.Bind != "" && d.Bind != "host" {
 			return name
 		}
 	}
-	if raw := strings.ToLower(i.Config.RawLXC); strings.Contains(raw, "lxc.net") || strings.Contains(raw, "lxc.namespace") {
+	raw := strings.ToLower(i.Config.RawLXC)
+	if strings.Contains(raw, "lxc.net") || strings.Contains(raw, "lxc.namespace") {
 		return rawLXC
 	}
 	return ""
 }
 
 func (i instance) devicesNamed(prefix string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(i.Devices)), func(name string) bool { return !strings.HasPrefix(name, prefix) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(i.Devices)), func(name string) bool {
+		return !strings.HasPrefix(name, prefix)
+	})
 }
 
 // root returns the host's ids for the container's root. They are 0 where nothing is mapped.
@@ -88,7 +92,8 @@ func (t tier) check(found instance) error {
 		return refuse("is "+strings.ToLower(found.Status), "start it: "+cli+" start "+name)
 	case rootUID == 0:
 		return refuse("has the host's root for its own, so it is no boundary",
-			fmt.Sprintf("unset security.privileged, and any raw.idmap of the host's root, then run: %s restart %s", cli, name))
+			fmt.Sprintf("unset security.privileged, and any raw.idmap of the host's root, then run: %s restart %s",
+				cli, name))
 	case uid != 0 && (rootUID != uid || rootGID != gid):
 		return refuse("does not map its root to you, so the files that it makes would not be yours", fmt.Sprintf(`run:
   echo root:%[1]d:1 | sudo tee -a /etc/subuid
@@ -97,12 +102,14 @@ func (t tier) check(found instance) error {
   %[3]s restart %[4]s
 restart the daemon after the first two, which LXD's snap does not need`, uid, gid, cli, name))
 	case network != "" && !t.direct:
-		removal := t.removal([]string{network}) + ", or for a profile's: " + cli + " config device add " + name + " " + network + " none"
+		removal := t.removal([]string{network}) +
+			", or for a profile's: " + cli + " config device add " + name + " " + network + " none"
 		if network == rawLXC {
 			removal = cli + " config unset " + name + " " + rawLXC
 		}
-		return refuse("has a network of its own ("+network+"), so --net "+string(t.settings.EffectiveNet())+" cannot be enforced",
-			"use --net open, or take that away: "+removal)
+		why := "has a network of its own (" + network +
+			"), so --net " + string(t.settings.EffectiveNet()) + " cannot be enforced"
+		return refuse(why, "use --net open, or take that away: "+removal)
 	case len(others) > 0:
 		return hint.Wrap(t.inUse(), "if none is running, remove what it left: "+t.removal(others))
 	}
@@ -111,5 +118,7 @@ restart the daemon after the first two, which LXD's snap does not need`, uid, gi
 
 // attached lists the devices of any sandbox.
 func (i instance) attached() []string {
-	return slices.DeleteFunc(i.devicesNamed(""), func(name string) bool { return !paths.Within(i.Devices[name].Path, wire.Dock) })
+	return slices.DeleteFunc(i.devicesNamed(""), func(name string) bool {
+		return !paths.Within(i.Devices[name].Path, wire.Dock)
+	})
 }

@@ -50,7 +50,8 @@ func (t tier) Describe() backend.Description {
 	return backend.Description{
 		Name: Name, Tier: "container", OwnHome: true, LimitMeans: limitMeans,
 		Capabilities: backend.Capabilities{
-			ProcessIsolation: true, PrivateNetwork: true, RemapMounts: true, OptionalWatch: true, Stage: true, SharedFiles: true,
+			ProcessIsolation: true, PrivateNetwork: true, RemapMounts: true, OptionalWatch: true,
+			Stage: true, SharedFiles: true,
 			NestedSandboxes: true, DirectNetwork: t.direct, Privileged: true,
 		},
 		Differences: []string{
@@ -97,7 +98,8 @@ func (t tier) Rehearse() (string, error) {
 func (t *tier) find() error {
 	switch s := t.settings; {
 	case s.Image == "":
-		return hint.Wrap(errors.New("the lxc backend needs the name of a running container"), "give it with --image NAME")
+		return hint.Wrap(errors.New("the lxc backend needs the name of a running container"),
+			"give it with --image NAME")
 	case strings.ContainsFunc(s.Image, isNoPartOfName):
 		return hint.Wrap(fmt.Errorf("--image %s is not a container's name", s.Image),
 			"name a running container on this machine, with no remote in front, as `lxc list` shows it")
@@ -108,10 +110,12 @@ func (t *tier) find() error {
 
 func (t *tier) findClient() (err error) {
 	if runtime.GOOS != "linux" {
-		return hint.Wrap(errors.New("the lxc backend needs LXD or Incus on this machine, and so Linux"), "choose another --backend")
+		return hint.Wrap(errors.New("the lxc backend needs LXD or Incus on this machine, and so Linux"),
+			"choose another --backend")
 	}
 	s := t.settings
-	t.Program, err = engine.Find(t.host.Env, cmp.Or(s.Engine, "lxc"), s.Workspace, "install LXD or Incus, or choose another --backend")
+	fix := "install LXD or Incus, or choose another --backend"
+	t.Program, err = engine.Find(t.host.Env, cmp.Or(s.Engine, "lxc"), s.Workspace, fix)
 	if err != nil && s.Engine == "" {
 		if incus, incusErr := engine.Find(t.host.Env, "incus", s.Workspace, ""); incusErr == nil {
 			t.Program, err = incus, nil

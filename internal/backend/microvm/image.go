@@ -23,7 +23,9 @@ func (t tier) image(options backend.Options) (i image, err error) {
 		return i, nil
 	}
 	if !filepath.IsAbs(name) {
-		return i, hint.Wrap(fmt.Errorf("--image %s: the microvm backend takes the path of an OCI archive or a root folder, and pulls nothing", name),
+		cause := fmt.Errorf("--image %s: the microvm backend takes the path of an OCI archive or a root folder, "+
+			"and pulls nothing", name)
+		return i, hint.Wrap(cause,
 			"start the path with ./ or /; `docker save -o FILE IMAGE` makes such an archive")
 	}
 	const steps = 4

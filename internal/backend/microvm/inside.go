@@ -21,14 +21,17 @@ func translate(env environ.Env, setup *wire.Setup, i image) error {
 	groups, groupsErr := os.Getgroups()
 	hostname, err := os.Hostname()
 	setup.Machine = &wire.Machine{
-		UID: os.Getuid(), GID: os.Getgid(), Groups: groups, Hostname: hostname, Env: i.env, Parts: partsOf(env, p, hasImage, setup.Temp != ""),
+		UID: os.Getuid(), GID: os.Getgid(), Groups: groups, Hostname: hostname, Env: i.env,
+		Parts: partsOf(env, p, hasImage, setup.Temp != ""),
 	}
 	inside := &policy.Policy{Profile: p.Profile, Net: p.Net, Hosts: p.Hosts}
 	if inside.Net == policy.NetOpen {
 		// The gateway lets all through, but it has to be asked.
 		inside.Net = policy.NetAllowlist
 	}
-	inside.Copies = slices.DeleteFunc(slices.Clone(p.Copies), func(c policy.Copy) bool { return filepath.Dir(c.Path) != "/dev" })
+	inside.Copies = slices.DeleteFunc(slices.Clone(p.Copies), func(c policy.Copy) bool {
+		return filepath.Dir(c.Path) != "/dev"
+	})
 	if setup.Wall = wire.Engine; p.Watch {
 		setup.Wall = wire.Hypervisor
 	}
@@ -50,8 +53,10 @@ func partsOf(env environ.Env, p *policy.Policy, hasImage, sharesTemp bool) []wir
 		kinds[p.Home] = wire.Live
 	}
 	for _, rule := range p.Rules {
-		shown := rule.Writable || rule.Source != policy.BuiltIn || rule.Path == p.Workspace || paths.Within(rule.Path, "/tmp")
-		if shown && rule.Path != "/" && !paths.Within(rule.Path, "/dev") && !paths.Within(rule.Path, "/proc") && !paths.Within(rule.Path, "/sys") {
+		shown := rule.Writable || rule.Source != policy.BuiltIn ||
+			rule.Path == p.Workspace || paths.Within(rule.Path, "/tmp")
+		if shown && rule.Path != "/" &&
+			!paths.Within(rule.Path, "/dev") && !paths.Within(rule.Path, "/proc") && !paths.Within(rule.Path, "/sys") {
 			kinds[rule.Path] = wire.Live
 		}
 	}
@@ -78,7 +83,8 @@ func withoutRepeats(p *policy.Policy, parts []wire.Part) (needed []wire.Part) {
 				outer = &needed[i]
 			}
 		}
-		if outer == nil || outer.Kind != part.Kind && p.MayRead(policy.Target{Path: part.Path, Kind: policy.Folder}).Allowed() {
+		if outer == nil ||
+			outer.Kind != part.Kind && p.MayRead(policy.Target{Path: part.Path, Kind: policy.Folder}).Allowed() {
 			needed = append(needed, part)
 		}
 	}
@@ -97,7 +103,8 @@ func steadyFolders(env environ.Env, p *policy.Policy) (steady []string) {
 		folder = paths.Real(folder)
 		rule, covered := p.RuleFor(folder)
 		personal := paths.Within(p.Home, folder) || folder == filepath.Join(p.Home, ".local")
-		if _, err := os.Stat(folder); err == nil && covered && !rule.Writable && rule.Source == policy.BuiltIn && !personal && !paths.Within(folder, "/tmp") {
+		if _, err := os.Stat(folder); err == nil && covered && !rule.Writable &&
+			rule.Source == policy.BuiltIn && !personal && !paths.Within(folder, "/tmp") {
 			steady = append(steady, folder)
 		}
 	}

@@ -51,7 +51,8 @@ func Tiers(settings *config.Settings, host state.Host) ([]backend.Backend, error
 
 func tiersFor(settings *config.Settings, host state.Host) ([]tier, error) {
 	if runtime.GOOS != "linux" {
-		return nil, hint.Wrap(errors.New("the microvm backend needs a Linux host"), "use --backend seatbelt, docker or podman")
+		return nil, hint.Wrap(errors.New("the microvm backend needs a Linux host"),
+			"use --backend seatbelt, docker or podman")
 	}
 	s, err := storeOf(host)
 	if err != nil {
@@ -74,8 +75,10 @@ func (t tier) Describe() backend.Description {
 	d := backend.Description{
 		Name: Name, Tier: t.accelerator, LimitMeans: limitMeans,
 		Capabilities: backend.Capabilities{
-			ProcessIsolation: true, PrivateTmp: true, PrivateNetwork: true, TransparentNetwork: !s.NoWatch, HideInWorkspace: true,
-			RemapMounts: true, NestedSandboxes: true, Watch: true, OptionalWatch: true, Stage: true, HostFiles: s.Image == "",
+			ProcessIsolation: true, PrivateTmp: true, PrivateNetwork: true, TransparentNetwork: !s.NoWatch,
+			HideInWorkspace: true,
+			RemapMounts:     true, NestedSandboxes: true, Watch: true, OptionalWatch: true, Stage: true,
+			HostFiles:   s.Image == "",
 			SharedFiles: true, NamesProtected: true, OwnKernel: true, MemoryRewind: true,
 		},
 		Differences: []string{
@@ -89,10 +92,12 @@ func (t tier) Describe() backend.Description {
 	}
 	if t.accelerator == qemu.Emulated {
 		d.Tier = emulated
-		d.Differences = append(d.Differences, "KVM is not in use, so the processor is emulated and programs run many times slower")
+		d.Differences = append(d.Differences,
+			"KVM is not in use, so the processor is emulated and programs run many times slower")
 	}
 	if s.Image != "" {
-		d.Differences = append(d.Differences, "commands see the image "+s.Image+", read-only, and of the host only the paths above")
+		d.Differences = append(d.Differences,
+			"commands see the image "+s.Image+", read-only, and of the host only the paths above")
 	}
 	return d
 }
@@ -116,7 +121,8 @@ func size(limits policy.Limits, accelerator string) (mib, cpus int) {
 func limitMeans(limits policy.Limits) (means []string) {
 	mib, cpus := size(limits, "")
 	if limits.Memory > 0 {
-		means = append(means, fmt.Sprintf("--memory %d bytes, by a watchdog inside a machine of %d MiB", limits.Memory, mib))
+		means = append(means,
+			fmt.Sprintf("--memory %d bytes, by a watchdog inside a machine of %d MiB", limits.Memory, mib))
 	}
 	if limits.Pids > 0 {
 		means = append(means, fmt.Sprintf("--pids %d, by a watchdog inside", limits.Pids))
@@ -130,8 +136,8 @@ func limitMeans(limits policy.Limits) (means []string) {
 func (t tier) machine() (m qemu.Machine, err error) {
 	s := t.settings
 	if s.Dockerfile != "" || len(s.EngineFlags) > 0 || s.ImageUser {
-		return m, hint.Wrap(errors.New("the microvm backend has no use for --dockerfile, --engine-flag or --image-user"),
-			"leave them out; build an image elsewhere, and name its OCI archive with --image")
+		cause := errors.New("the microvm backend has no use for --dockerfile, --engine-flag or --image-user")
+		return m, hint.Wrap(cause, "leave them out; build an image elsewhere, and name its OCI archive with --image")
 	}
 	m.Accelerator = t.accelerator
 	m.MiB, m.CPUs = size(policy.Limits{Memory: s.Memory, CPUs: s.CPUs}, t.accelerator)

@@ -52,7 +52,9 @@ func say(options backend.Options, message string) {
 
 // Install replaces the kernel, once the new one has booted. Its boot is saved
 // for a machine of the size that settings ask for.
-func Install(settings *config.Settings, host state.Host, source kernel.Source, options backend.Options) (prepared Prepared, err error) {
+func Install(
+	settings *config.Settings, host state.Host, source kernel.Source, options backend.Options,
+) (prepared Prepared, err error) {
 	tiers, err := tiersFor(settings, host)
 	if err != nil {
 		return prepared, err
@@ -65,7 +67,10 @@ func Install(settings *config.Settings, host state.Host, source kernel.Source, o
 		return prepared, err
 	}
 	err = s.change(options.Context, func(scratch string) error {
-		job := kernel.Job{Context: options.Context, Env: host.Env, Workspace: settings.Workspace, Say: func(step string) { say(options, step) }}
+		job := kernel.Job{
+			Context: options.Context, Env: host.Env, Workspace: settings.Workspace,
+			Say: func(step string) { say(options, step) },
+		}
 		k, err := job.Prepare(source, filepath.Join(scratch, "kernel"))
 		if err != nil {
 			return err
@@ -138,7 +143,8 @@ func (s store) openBoot(m qemu.Machine, env environ.Env, options backend.Options
 
 // saveBoot boots a machine up to where it would learn of a policy, and saves it.
 func (s store) saveBoot(r recipe, scratch string, options backend.Options) (took time.Duration, err error) {
-	say(options, fmt.Sprintf("booting Linux %s with %d MiB; later starts restore this boot", r.kernel.Release, r.machine.MiB))
+	say(options, fmt.Sprintf("booting Linux %s with %d MiB; later starts restore this boot",
+		r.kernel.Release, r.machine.MiB))
 	initramfs := filepath.Join(scratch, "initramfs")
 	content, err := r.kernel.Initramfs(r.guest)
 	if err = cmp.Or(err, os.WriteFile(initramfs, content, 0o600), state.MakeDir(s.boots())); err != nil {
@@ -152,7 +158,8 @@ func (s store) saveBoot(r recipe, scratch string, options backend.Options) (took
 	defer process.End()
 	defer context.AfterFunc(options.Context, process.End)()
 	if err := link.NewHost(process.Port).Await(link.Frozen, bootPatience(r.machine)); err != nil {
-		return 0, cmp.Or(options.Context.Err(), s.bootFailure(r.machine, fmt.Errorf("%w: %s", err, process.LastWords())))
+		return 0, cmp.Or(options.Context.Err(),
+			s.bootFailure(r.machine, fmt.Errorf("%w: %s", err, process.LastWords())))
 	}
 	took = time.Since(began)
 	file, err := os.OpenFile(filepath.Join(scratch, "boot"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -169,7 +176,8 @@ func (s store) saveBoot(r recipe, scratch string, options backend.Options) (took
 func (s store) bootFailure(m qemu.Machine, cause error) error {
 	if m.Accelerator == qemu.Emulated {
 		return hint.Wrap(fmt.Errorf("the virtual machine did not boot: %w", cause),
-			"use QEMU 7.2 or later, and run `cordon vm prepare` with the distribution's generic kernel; --debug shows the console")
+			"use QEMU 7.2 or later, and run `cordon vm prepare` with the distribution's generic kernel; "+
+				"--debug shows the console")
 	}
 	_ = state.WriteFile(s.failureMark(m.Accelerator), nil)
 	return fmt.Errorf("%s is %w: no machine boots on it: %w", m.Accelerator, backend.ErrUnavailable, cause)

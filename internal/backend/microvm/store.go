@@ -29,7 +29,8 @@ type store string
 func storeOf(host state.Host) (store, error) {
 	folder := cmp.Or(host.Env.Get(StoreVariable), filepath.Join(host.CacheDir(), "vm"))
 	if !filepath.IsAbs(folder) {
-		return "", hint.Wrap(fmt.Errorf("%s: %q is not an absolute path", StoreVariable, folder), "give the whole path, or unset it")
+		return "", hint.Wrap(fmt.Errorf("%s: %q is not an absolute path", StoreVariable, folder),
+			"give the whole path, or unset it")
 	}
 	return store(folder), nil
 }
@@ -81,7 +82,9 @@ func (s store) recipeFor(machine qemu.Machine, env environ.Env) (recipe, error) 
 }
 
 func (s store) bootFile(r recipe) string {
-	return filepath.Join(s.boots(), state.Key(fmt.Sprintln(r.machine, qemu.Stamp(r.machine.Program), qemu.Processor(), r.kernel.Digest, qemu.Stamp(r.guest))))
+	identity := fmt.Sprintln(r.machine, qemu.Stamp(r.machine.Program), qemu.Processor(),
+		r.kernel.Digest, qemu.Stamp(r.guest))
+	return filepath.Join(s.boots(), state.Key(identity))
 }
 
 // pruneBoots keeps those that were used last.

@@ -33,7 +33,9 @@ func Check() []backend.Finding {
 		}
 	}
 	_, byGuest := split(policy.Limits{Memory: 1 << 30, Pids: 100, CPUs: 1})
-	cgroups := backend.Finding{Name: "cgroup", OK: byGuest == policy.Limits{}, Detail: "enforces --memory, --pids and --cpus"}
+	cgroups := backend.Finding{
+		Name: "cgroup", OK: byGuest == policy.Limits{}, Detail: "enforces --memory, --pids and --cpus",
+	}
 	if !cgroups.OK {
 		cgroups.Detail = "not fully delegated, so some limits use a watchdog or CPU affinity"
 		cgroups.Fix = "for exact limits, run under: systemd-run --user --scope -p Delegate=yes"

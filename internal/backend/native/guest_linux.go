@@ -49,7 +49,8 @@ func (t tier) Start(options backend.Options) (backend.Guest, error) {
 	}
 	if t.wall == wire.Mounts {
 		if err := mapIDs(p.pid); err != nil {
-			return nil, errors.Join(fmt.Errorf("user namespaces are %w: %w", backend.ErrUnavailable, err), p.stream.Close(), p.Wait())
+			unavailable := fmt.Errorf("user namespaces are %w: %w", backend.ErrUnavailable, err)
+			return nil, errors.Join(unavailable, p.stream.Close(), p.Wait())
 		}
 	}
 	return p, nil

@@ -20,7 +20,8 @@ func refusesNamespaces(err error) bool {
 // with which the guest closes its /proc entries.
 func mapIDs(pid int) error {
 	for _, file := range [][2]string{
-		{"uid_map", sameIDs("uid_map", os.Geteuid())}, {"setgroups", "deny"}, {"gid_map", sameIDs("gid_map", os.Getegid())},
+		{"uid_map", sameIDs("uid_map", os.Geteuid())}, {"setgroups", "deny"},
+		{"gid_map", sameIDs("gid_map", os.Getegid())},
 	} {
 		fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+file[0], unix.O_WRONLY|unix.O_CLOEXEC, 0)
 		if err == nil {

@@ -38,7 +38,8 @@ func (t tier) Describe() backend.Description {
 		return d
 	}
 	d.Differences = []string{
-		"no PID namespace: the host's processes are listed, though they cannot be signalled or read; System V IPC is off",
+		"no PID namespace: the host's processes are listed, though they cannot be signalled or read; " +
+			"System V IPC is off",
 		"no private /tmp: only $TMPDIR is writable, and the host's /tmp and /dev/shm are readable",
 		"no network namespace: servers inside listen on the host's loopback, and UDP is off unless the network is open",
 		"only clients that honour proxy variables reach a host by name",
@@ -46,10 +47,12 @@ func (t tier) Describe() backend.Description {
 		"no --mount to another path, no --no-watch, no --stage, no `cordon learn` and no nested sandboxes",
 	}
 	if landlock.ABI() < landlock.ABITruncate {
-		d.Differences = append(d.Differences, "before Linux 6.2, openat2 is absent, and O_TRUNC needs a file opened for writing")
+		d.Differences = append(d.Differences,
+			"before Linux 6.2, openat2 is absent, and O_TRUNC needs a file opened for writing")
 	}
 	if landlock.ABI() < landlock.ABISignals {
-		d.Differences = append(d.Differences, "before Linux 6.12, SIGIO can still be aimed at the user's other processes")
+		d.Differences = append(d.Differences,
+			"before Linux 6.12, SIGIO can still be aimed at the user's other processes")
 	}
 	return d
 }

@@ -36,11 +36,17 @@ func (g *generator) includeCustom() error {
 	p := g.policy
 	included := g.pathsOf(func(r policy.Rule) bool { return r.Writable && r.Source == policy.User })
 	if len(included) > includeSlots {
-		return hint.Wrap(fmt.Errorf("a custom Seatbelt profile is given at most %d writable paths, not %d", includeSlots, len(included)),
+		return hint.Wrap(fmt.Errorf("a custom Seatbelt profile is given at most %d writable paths, not %d",
+			includeSlots, len(included)),
 			"name a folder that holds several, or allow them in the file")
 	}
-	caches := g.pathsOf(func(r policy.Rule) bool { return r.Private && r.Path != g.temp && !paths.Within(r.Path, "/dev") })
-	g.parameters = []string{"TARGET_DIR=" + p.Workspace, "TMP_DIR=" + g.temp, "HOME_DIR=" + p.Home, "CACHE_DIR=" + append(caches, g.temp)[0]}
+	caches := g.pathsOf(func(r policy.Rule) bool {
+		return r.Private && r.Path != g.temp && !paths.Within(r.Path, "/dev")
+	})
+	g.parameters = []string{
+		"TARGET_DIR=" + p.Workspace, "TMP_DIR=" + g.temp, "HOME_DIR=" + p.Home,
+		"CACHE_DIR=" + append(caches, g.temp)[0],
+	}
 	for i := range includeSlots {
 		path := os.DevNull
 		if i < len(included) {
@@ -52,7 +58,8 @@ func (g *generator) includeCustom() error {
 	g.line("; Cordon's own rules follow.")
 	// The file has no parameter for --read, or for a person's answers.
 	answered := func(r policy.Rule) bool { return r.Source >= policy.Answer }
-	g.allow("file-read*", each(g.pathsOf(func(r policy.Rule) bool { return answered(r) || r.Source == policy.User && !r.Writable }), g.subpath))
+	readable := g.pathsOf(func(r policy.Rule) bool { return answered(r) || r.Source == policy.User && !r.Writable })
+	g.allow("file-read*", each(readable, g.subpath))
 	g.allow("file-write*", g.governedBy(func(r policy.Rule) bool { return answered(r) && r.Writable }))
 	return nil
 }

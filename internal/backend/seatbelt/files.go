@@ -96,9 +96,11 @@ func (g *generator) guardFiles() error {
 	}
 	names := g.protectedNames()
 	g.deny(changing, allOf(anyOf(names.changed, g.protectedPaths()), not(private)))
-	g.deny(moves, allOf(anyOf(names.moved, g.envFiles(policy.Write), allOf(anyOf(isFolder, isLink), g.anchors())), not(private)))
+	unmovable := anyOf(names.moved, g.envFiles(policy.Write), allOf(anyOf(isFolder, isLink), g.anchors()))
+	g.deny(moves, allOf(unmovable, not(private)))
 	// The host would follow a link in the place of a writable path, on the next run.
-	g.deny("file-write-create", allOf(isLink, each(g.pathsOf(func(r policy.Rule) bool { return r.Writable }), g.literal)))
+	writable := g.pathsOf(func(r policy.Rule) bool { return r.Writable })
+	g.deny("file-write-create", allOf(isLink, each(writable, g.literal)))
 	// A socket of the host's must not be brought to where commands may connect.
 	g.deny("file-write-unlink file-link", allOf(isSocket, not(private)))
 	// A folder is cloned whole, with no look at what is hidden in it.
@@ -156,7 +158,8 @@ func (g *generator) hidden(op policy.Op) (filter, error) {
 		})
 		return anyOf(g.literal(grant), allOf(g.subpath(grant), not(deeper)))
 	})
-	return allOf(each(globs, func(whole glob) filter { return g.regex("^" + whole.expression() + andBeneath) }), not(opened)), nil
+	matches := each(globs, func(whole glob) filter { return g.regex("^" + whole.expression() + andBeneath) })
+	return allOf(matches, not(opened)), nil
 }
 
 func (g *generator) liesHidden(path string) bool {
@@ -180,7 +183,8 @@ func (g *generator) envFiles(op policy.Op) filter {
 
 // approves reports whether a rule lets changes into a protected path at root, if it lies there.
 func (g *generator) approves(r policy.Rule, root string) bool {
-	return r.Writable && (r.Source == policy.User || r.Source == policy.Approval || r.Path == g.policy.Workspace && r.Path != root)
+	return r.Writable &&
+		(r.Source == policy.User || r.Source == policy.Approval || r.Path == g.policy.Workspace && r.Path != root)
 }
 
 func (g *generator) protectedPaths() filter {
@@ -198,7 +202,8 @@ func (g *generator) anchors() filter {
 	seen := map[string]bool{"/": true}
 	// A granted folder's own name belongs to the folder above.
 	for _, root := range g.pathsOf(func(r policy.Rule) bool { return r.Writable }) {
-		if !seen[root] && !p.MayWrite(policy.Target{Path: root, Kind: policy.Graft}, policy.NoRepositories{}).Allowed() {
+		target := policy.Target{Path: root, Kind: policy.Graft}
+		if !seen[root] && !p.MayWrite(target, policy.NoRepositories{}).Allowed() {
 			seen[root], anchors = true, append(anchors, g.literal(root))
 		}
 	}

@@ -41,7 +41,9 @@ func (g *generator) isProtectedItself(root string) bool {
 func (g *generator) inPackages() filter {
 	folder := "/" + anyCase(policy.PackageFolders()...) + "/"
 	roots := g.pathsOf(func(r policy.Rule) bool {
-		return slices.ContainsFunc(policy.PackageFolders(), func(name string) bool { return strings.Contains(policy.Fold(r.Path), name) })
+		return slices.ContainsFunc(policy.PackageFolders(), func(name string) bool {
+			return strings.Contains(policy.Fold(r.Path), name)
+		})
 	})
 	return anyOf(allOf(g.regex(folder), not(each(roots, g.subpath))), each(roots, func(root string) filter {
 		return allOf(g.subpathLess(root, roots), g.regexAfter(root, anyFolders+folder))
@@ -75,13 +77,16 @@ func (s scope) refusals(packaged filter) refusals {
 	files := allOf(anyOf(s.regex("/"+either(endings)+"$"), s.envName()), not(s.literal(s.root)))
 	linked := s.inLinkedRepository("")
 	grafts := anyOf(allOf(anyOf(isFolder, isLink), s.at(anyCase(holders...)+"$")),
-		allOf(linked, anyOf(isLink, allOf(isFolder, not(s.regex("/"+anyCase(".git")+"/[^/]+/[^/]+"+anyFolders+gitData))))))
+		allOf(linked, anyOf(isLink,
+			allOf(isFolder, not(s.regex("/"+anyCase(".git")+"/[^/]+/[^/]+"+anyFolders+gitData))))))
 	// What is protected stays so, though it hold a folder of packages.
 	abovePackages := s.trees(anyFolders + "/" + anyCase(policy.PackageFolders()...) + "/")
-	linkedSettings := s.inLinkedRepository(anyFolders + "/" + anyCase("config", "config.worktree", "commondir", "gitdir", "hooks"))
+	linkedSettings := s.inLinkedRepository(anyFolders + "/" +
+		anyCase("config", "config.worktree", "commondir", "gitdir", "hooks"))
 	return refusals{
-		changed: anyOf(allOf(anyOf(s.trees(andBeneath), allOf(files, not(isFolder))), not(packaged)), abovePackages, linkedSettings),
-		moved:   allOf(anyOf(files, grafts), not(packaged)),
+		changed: anyOf(allOf(anyOf(s.trees(andBeneath), allOf(files, not(isFolder))), not(packaged)),
+			abovePackages, linkedSettings),
+		moved: allOf(anyOf(files, grafts), not(packaged)),
 	}
 }
 
@@ -120,7 +125,8 @@ func (s scope) trees(tail string) filter {
 
 // inLinkedRepository matches the git folders of submodules and worktrees, or what expression picks there.
 func (s scope) inLinkedRepository(expression string) filter {
-	if root := policy.Fold(s.root) + "/"; strings.Contains(root, "/.git/modules/") || strings.Contains(root, "/.git/worktrees/") {
+	root := policy.Fold(s.root) + "/"
+	if strings.Contains(root, "/.git/modules/") || strings.Contains(root, "/.git/worktrees/") {
 		return allOf(s.regex("^"+anyCase(s.root)+expression+andBeneath), not(s.literal(s.root)))
 	}
 	return s.in(".git", anyCase("modules", "worktrees")+expression+andBeneath)

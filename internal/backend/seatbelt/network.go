@@ -39,7 +39,8 @@ func (g *generator) grantNetwork() {
 	g.allow("network-outbound", named("remote ip", "*:*"))
 	g.allow("system-socket", allOf("(socket-domain AF_SYSTEM)", "(socket-protocol 2)"))
 	g.allow("mach-lookup", named("global-name",
-		"com.apple.SystemConfiguration.DNSConfiguration com.apple.SystemConfiguration.configd com.apple.networkd com.apple.ocspd"))
+		"com.apple.SystemConfiguration.DNSConfiguration com.apple.SystemConfiguration.configd "+
+			"com.apple.networkd com.apple.ocspd"))
 }
 
 func (g *generator) guardNetwork() {

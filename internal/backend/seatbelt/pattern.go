@@ -200,7 +200,8 @@ func (g glob) beneath(names []string) []glob {
 		return []glob{g}
 	case g[0] == "**":
 		return append(g[1:].beneath(names), g.beneath(names[1:])...)
-	case doublestar.MatchUnvalidated(g[0], names[0]) || doublestar.MatchUnvalidated(policy.Fold(g[0]), policy.Fold(names[0])):
+	case doublestar.MatchUnvalidated(g[0], names[0]) ||
+		doublestar.MatchUnvalidated(policy.Fold(g[0]), policy.Fold(names[0])):
 		return g[1:].beneath(names[1:])
 	}
 	return nil

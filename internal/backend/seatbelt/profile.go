@@ -58,8 +58,9 @@ func (g *generator) grantSystem() {
 	// Python's shared memory, and OpenMP's.
 	g.allow("ipc-posix-shm*", named("ipc-posix-name-prefix", "/psm_ /__KMP_REGISTERED_LIB_"))
 	g.allow("ipc-posix-shm-read*", named("ipc-posix-name", "apple.shm.notification_center"))
-	g.allow("mach-lookup", named("global-name", `com.apple.system.opendirectoryd.libinfo com.apple.system.opendirectoryd.membership
-		com.apple.bsd.dirhelper com.apple.system.notification_center com.apple.system.logger com.apple.logd
+	g.allow("mach-lookup", named("global-name", `com.apple.system.opendirectoryd.libinfo
+		com.apple.system.opendirectoryd.membership com.apple.bsd.dirhelper
+		com.apple.system.notification_center com.apple.system.logger com.apple.logd
 		com.apple.sysmond com.apple.trustd com.apple.trustd.agent`))
 	if !g.policy.Profile.Strict() {
 		// It tells of changes to any file.
@@ -74,11 +75,15 @@ func (g *generator) grantGuest() {
 	g.line("(allow process-fork)\n(allow pseudo-tty)")
 	// Allowing every name would show the variables of the host's processes.
 	g.allow("sysctl-read", anyOf(
-		named("sysctl-name-prefix", "hw. machdep.cpu. kern.os kern.proc.all kern.proc.pid. kern.proc.pgrp. net.routetable. sysctl."),
-		named("sysctl-name", `kern.argmax kern.boottime kern.hostname kern.ipc.somaxconn kern.maxfiles kern.maxfilesperproc kern.maxproc
+		named("sysctl-name-prefix",
+			"hw. machdep.cpu. kern.os kern.proc.all kern.proc.pid. kern.proc.pgrp. net.routetable. sysctl."),
+		named("sysctl-name", `kern.argmax kern.boottime kern.hostname kern.ipc.somaxconn
+			kern.maxfiles kern.maxfilesperproc kern.maxproc
 			kern.ngroups kern.secure_kernel kern.usrstack64 kern.version vm.loadavg`)))
 	g.allow("file-read* process-exec", g.literal(g.guest))
-	g.allow("file-read* file-write*", anyOf(g.subpath(g.temp), `(subpath "/dev/fd")`, named("literal", "/dev/null /dev/ptmx"), allOf(terminals, ownTerminal)))
+	devices := named("literal", "/dev/null /dev/ptmx")
+	g.allow("file-read* file-write*",
+		anyOf(g.subpath(g.temp), `(subpath "/dev/fd")`, devices, allOf(terminals, ownTerminal)))
 	g.allow("file-ioctl", `(subpath "/dev")`)
 }
 

@@ -43,17 +43,23 @@ func (t tier) Describe() backend.Description {
 			NamesProtected: true, DirectNetwork: true,
 		},
 		Differences: []string{
-			"a refused file call fails at once, and a yes runs the command again; the names and sizes of secret files can be seen",
-			"git's config cannot change, and a folder that holds protected names, such as .git, cannot be made or removed",
+			"a refused file call fails at once, and a yes runs the command again; " +
+				"the names and sizes of secret files can be seen",
+			"git's config cannot change, and a folder that holds protected names, " +
+				"such as .git, cannot be made or removed",
 			"a protected name that arrives inside a moved folder is not refused, but reported at the end",
 			"the host's processes are listed, though they cannot be signalled; only $TMPDIR is private, and not /tmp",
-			"servers listen on the host's network; unless that is open, commands reach a local port only by --host-port or --publish",
+			"servers listen on the host's network; " +
+				"unless that is open, commands reach a local port only by --host-port or --publish",
 			"only clients that honour proxy variables reach a host, unless the network is open",
-			"no --memory, --cpus or --pids, no --mount to another path, no --stage, no `cordon learn` and no nested sandboxes",
+			"no --memory, --cpus or --pids, no --mount to another path, no --stage, " +
+				"no `cordon learn` and no nested sandboxes",
 		},
 	}
 	if t.settings.SeatbeltProfile != "" {
-		d.Differences = append(d.Differences, "the custom profile decides which ordinary files can be read and written, which `cordon explain` cannot tell")
+		d.Differences = append(d.Differences,
+			"the custom profile decides which ordinary files can be read and written, "+
+				"which `cordon explain` cannot tell")
 	}
 	if runtime.GOOS != "darwin" {
 		d.Differences = append(d.Differences, "this backend runs only on macOS")
@@ -63,7 +69,8 @@ func (t tier) Describe() backend.Description {
 
 func (t tier) Start(options backend.Options) (backend.Guest, error) {
 	if runtime.GOOS != "darwin" {
-		return nil, hint.Wrap(errors.New("the seatbelt backend needs macOS"), "use --backend native, or --dry-run to see the plan")
+		return nil, hint.Wrap(errors.New("the seatbelt backend needs macOS"),
+			"use --backend native, or --dry-run to see the plan")
 	}
 	if _, err := os.Stat(program); err != nil {
 		return nil, hint.Wrap(fmt.Errorf("this macOS has no %s", program), "use --backend docker or podman")
@@ -84,7 +91,8 @@ func (t tier) Rules(setup *wire.Setup) (string, error) {
 // sandbox also returns the services of the gateway that need a door.
 func (t tier) sandbox(setup *wire.Setup) (s sandbox, services []string, err error) {
 	if setup.Policy.Limits != (policy.Limits{}) {
-		return s, nil, hint.Wrap(errors.New("the seatbelt backend cannot enforce --memory, --cpus or --pids"), "leave them out, or use --backend docker")
+		return s, nil, hint.Wrap(errors.New("the seatbelt backend cannot enforce --memory, --cpus or --pids"),
+			"leave them out, or use --backend docker")
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -125,7 +133,9 @@ func (t tier) launch(setup *wire.Setup, log *os.File) (engine.Running, error) {
 }
 
 // connect starts cmd, which leads to a guest on this host, and hands that the doors.
-func connect(cmd *exec.Cmd, setup *wire.Setup, services []string, listeners []*os.File, log *os.File) (engine.Running, error) {
+func connect(
+	cmd *exec.Cmd, setup *wire.Setup, services []string, listeners []*os.File, log *os.File,
+) (engine.Running, error) {
 	// Commands can read the guest's variables, so it has none.
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", []string{}, listeners
 	setup.Wall, setup.Doors, setup.DoorsInherited, setup.Blanks = wire.Engine, services, true, ""

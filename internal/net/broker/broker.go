@@ -110,7 +110,9 @@ func (b *Broker) base(name string) (netrules.Secret, hosts.Endpoint, bool) {
 }
 
 func (b *Broker) secretsFor(e hosts.Endpoint) []netrules.Secret {
-	return slices.DeleteFunc(slices.Clone(b.options.Secrets), func(s netrules.Secret) bool { return !s.Host.Matches(e) })
+	return slices.DeleteFunc(slices.Clone(b.options.Secrets), func(s netrules.Secret) bool {
+		return !s.Host.Matches(e)
+	})
 }
 
 func (b *Broker) record(e hosts.Endpoint, process, method, path, outcome string) error {

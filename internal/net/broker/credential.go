@@ -61,7 +61,9 @@ func secretsForHeader(folded string, secrets []netrules.Secret) ([]netrules.Secr
 	case "authorization", "x-api-key", "x-goog-api-key", "api-key":
 		return secrets, true
 	}
-	usable := slices.DeleteFunc(slices.Clone(secrets), func(s netrules.Secret) bool { return foldHeader(s.Header) != folded })
+	usable := slices.DeleteFunc(slices.Clone(secrets), func(s netrules.Secret) bool {
+		return foldHeader(s.Header) != folded
+	})
 	return usable, len(usable) > 0 || folded == "cookie"
 }
 
@@ -90,7 +92,8 @@ func substituteBasic(encoded string, secrets []netrules.Secret) (string, bool) {
 	user, password, _ := strings.Cut(string(pair), ":")
 	user, inUser := valueFor(user, secrets)
 	password, inPassword := valueFor(password, secrets)
-	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password)), inPassword || inUser && len(password) <= maxFiller
+	substituted := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
+	return substituted, inPassword || inUser && len(password) <= maxFiller
 }
 
 // valueFor returns the value that text stands for, or else text and false.

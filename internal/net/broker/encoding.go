@@ -20,7 +20,9 @@ func limitEncodings(h http.Header) {
 
 // decode returns the uncompressed body of a response, and makes h describe that.
 func decode(response *http.Response, h http.Header) (io.Reader, error) {
-	encodings := slices.DeleteFunc(listItems(response.Header["Content-Encoding"]), func(e string) bool { return e == "identity" })
+	encodings := slices.DeleteFunc(listItems(response.Header["Content-Encoding"]), func(e string) bool {
+		return e == "identity"
+	})
 	if len(encodings) == 0 {
 		return response.Body, nil
 	}

@@ -28,7 +28,9 @@ func (s *session) modelAPI(r *http.Request) toolgate.API {
 // status is the one on which Codex turns to HTTP at once.
 func (s *session) admitToModel(r *http.Request) *refusal {
 	if isWebSocket(r.Header) && s.modelAPI(r) != 0 && s.gate.Strict {
-		return &refusal{status: http.StatusUpgradeRequired, why: "tool calls cannot be checked in a WebSocket, so use HTTP"}
+		return &refusal{
+			status: http.StatusUpgradeRequired, why: "tool calls cannot be checked in a WebSocket, so use HTTP",
+		}
 	}
 	return nil
 }

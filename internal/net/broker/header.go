@@ -22,7 +22,9 @@ func headerSize(r *http.Request) int {
 func foldHeader(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
 
 func listItems(values []string) []string {
-	return strings.FieldsFunc(strings.ToLower(strings.Join(values, ",")), func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
+	return strings.FieldsFunc(strings.ToLower(strings.Join(values, ",")), func(r rune) bool {
+		return r == ',' || r == ' ' || r == '\t'
+	})
 }
 
 func isHopHeader(name string) bool {

@@ -37,7 +37,8 @@ func (s *session) admit(r *http.Request) *refusal {
 		// A client resolves localhost itself, so its connection shows only an address.
 		local := named.Host == "localhost" && s.endpoint.IsLocal() && named.Port == s.endpoint.Port
 		if err != nil || named != s.endpoint && !local {
-			return &refusal{status: http.StatusMisdirectedRequest, why: "the Host header does not name " + s.endpoint.String()}
+			why := "the Host header does not name " + s.endpoint.String()
+			return &refusal{status: http.StatusMisdirectedRequest, why: why}
 		}
 	}
 	return nil
@@ -55,12 +56,15 @@ func (b *Broker) judge(r *http.Request, e hosts.Endpoint) *refusal {
 	}
 	for _, rule := range deny {
 		if slices.ContainsFunc(all, rule.Denies) {
-			return &refusal{http.StatusForbidden, "denied by " + rule.String(), "remove --deny-request " + shellQuote(rule.String())}
+			fix := "remove --deny-request " + shellQuote(rule.String())
+			return &refusal{http.StatusForbidden, "denied by " + rule.String(), fix}
 		}
 	}
 	for _, v := range all {
-		if len(allow) > 0 && !slices.ContainsFunc(allow, func(rule netrules.RequestRule) bool { return rule.Allows(v) }) {
-			return &refusal{http.StatusForbidden, "no request rule allows it", "--allow-request " + shellQuote(ruleText(v, e))}
+		allows := func(rule netrules.RequestRule) bool { return rule.Allows(v) }
+		if len(allow) > 0 && !slices.ContainsFunc(allow, allows) {
+			fix := "--allow-request " + shellQuote(ruleText(v, e))
+			return &refusal{http.StatusForbidden, "no request rule allows it", fix}
 		}
 	}
 	return nil

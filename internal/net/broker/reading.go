@@ -61,7 +61,10 @@ func pathsOf(escaped string) []string {
 	for i := 0; i < len(spellings); i++ {
 		p := spellings[i]
 		beforeNUL, _, _ := strings.Cut(p, "\x00")
-		for _, next := range []string{netrules.Unescape(p), path.Clean(p), strings.ReplaceAll(p, `\`, "/"), dropParameters(p), beforeNUL} {
+		variants := []string{
+			netrules.Unescape(p), path.Clean(p), strings.ReplaceAll(p, `\`, "/"), dropParameters(p), beforeNUL,
+		}
+		for _, next := range variants {
 			if !slices.Contains(spellings, next) {
 				spellings = append(spellings, next)
 			}
@@ -69,7 +72,9 @@ func pathsOf(escaped string) []string {
 		if len(spellings) > maxSpellings {
 			return nil
 		}
-		segments := slices.DeleteFunc(strings.Split(netrules.Unescape(p), "/"), func(s string) bool { return s == "" || s == "." })
+		segments := slices.DeleteFunc(strings.Split(netrules.Unescape(p), "/"), func(s string) bool {
+			return s == "" || s == "."
+		})
 		paths = append(paths, "/"+strings.Join(segments, "/"), path.Clean(netrules.Unescape(p)))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(paths)))

@@ -10,7 +10,8 @@ import (
 // relay streams a response to the client. It returns an error only if nothing has been written.
 func (s *session) relay(w http.ResponseWriter, r *http.Request, response *http.Response) error {
 	h, body := endToEnd(response.Header), io.Reader(response.Body)
-	hasBody := r.Method != http.MethodHead && response.ContentLength != 0 && response.StatusCode != http.StatusNotModified
+	hasBody := r.Method != http.MethodHead && response.ContentLength != 0 &&
+		response.StatusCode != http.StatusNotModified
 	if s.scrubs() && hasBody {
 		var err error
 		if body, err = decode(response, h); err != nil {

@@ -39,7 +39,9 @@ type upstream struct {
 	probed        chan net.Conn // the connection that settled it, until it is used
 }
 
-func newUpstream(ctx context.Context, e hosts.Endpoint, mode security, dial Dialer, roots func() *x509.CertPool) *upstream {
+func newUpstream(
+	ctx context.Context, e hosts.Endpoint, mode security, dial Dialer, roots func() *x509.CertPool,
+) *upstream {
 	u := &upstream{ctx: ctx, plain: e, secure: e, mode: mode, dial: dial, probed: make(chan net.Conn, 1)}
 	if mode == inTLSUnlessLoopback && e.Port == 80 {
 		u.secure.Port = 443

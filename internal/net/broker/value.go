@@ -36,7 +36,8 @@ func LoadValue(ctx context.Context, name, file, command string, env []string) (s
 		}
 	case command != "":
 		// The command is not quoted, as it may hold the value.
-		source, fix = "its command", "run the --secret-command of "+name+" yourself: it must print only the value, and exit 0"
+		source = "its command"
+		fix = "run the --secret-command of " + name + " yourself: it must print only the value, and exit 0"
 		raw, err = runForValue(ctx, command, env)
 	default:
 		source, fix = "the variable", sourceFix(name)
@@ -56,7 +57,8 @@ func LoadValue(ctx context.Context, name, file, command string, env []string) (s
 }
 
 func sourceFix(name string) string {
-	return fmt.Sprintf("export %[1]s with the value, or give --secret-file %[1]s=PATH or --secret-command %[1]s=COMMAND", name)
+	return fmt.Sprintf("export %[1]s with the value, "+
+		"or give --secret-file %[1]s=PATH or --secret-command %[1]s=COMMAND", name)
 }
 
 func checkValue(value string) error {

@@ -25,12 +25,15 @@ const (
 // StartProxyCommand runs line with /bin/sh, and waits until it accepts on port
 // of 127.0.0.1. ctx covers only that wait. exited yields one error, never nil,
 // when the command ends. stop ends its whole process group.
-func StartProxyCommand(ctx context.Context, line string, port uint16, env []string, log io.Writer) (exited <-chan error, stop func(), err error) {
+func StartProxyCommand(
+	ctx context.Context, line string, port uint16, env []string, log io.Writer,
+) (exited <-chan error, stop func(), err error) {
 	address := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
 	ctx, cancel := context.WithTimeout(ctx, commandStartTime)
 	defer cancel()
 	if accepts(ctx, address) {
-		return nil, nil, hint.Wrap(fmt.Errorf("proxy command: %s is already in use", address), "stop what listens there, or choose another port")
+		return nil, nil, hint.Wrap(fmt.Errorf("proxy command: %s is already in use", address),
+			"stop what listens there, or choose another port")
 	}
 	group, killGroup, err := startGroup()
 	if err != nil {
@@ -70,7 +73,8 @@ func StartProxyCommand(ctx context.Context, line string, port uint16, env []stri
 			err = fmt.Errorf("waiting for the proxy command: %w", ctx.Err())
 		}
 		stop()
-		return nil, nil, hint.Wrap(err, fmt.Sprintf("the command must stay in the foreground and listen on %s", address))
+		fix := fmt.Sprintf("the command must stay in the foreground and listen on %s", address)
+		return nil, nil, hint.Wrap(err, fix)
 	}
 	return outcome, stop, nil
 }

@@ -58,7 +58,8 @@ type Options struct {
 	Intercepts func(hosts.Endpoint) bool
 	// Intercept serves client, and returns when it is done with it. dial checks
 	// addresses and uses the upstream proxy, but asks nothing.
-	Intercept func(client net.Conn, e hosts.Endpoint, process string, dial func(context.Context, hosts.Endpoint) (net.Conn, error))
+	Intercept func(client net.Conn, e hosts.Endpoint, process string,
+		dial func(context.Context, hosts.Endpoint) (net.Conn, error))
 
 	// HostListens reports whether the host has a server on a localhost port.
 	HostListens func(port uint16) bool

@@ -66,11 +66,15 @@ func (l *oneConn) Addr() net.Addr { return l.conn.LocalAddr() }
 
 // forward sends r to host on a connection of its own, and streams the response.
 // via is the HTTP proxy that dial reaches, or nil if it reaches host itself.
-func forward(w http.ResponseWriter, r *http.Request, host string, via *url.URL, dial func(context.Context) (net.Conn, error)) {
+func forward(
+	w http.ResponseWriter, r *http.Request, host string, via *url.URL, dial func(context.Context) (net.Conn, error),
+) {
 	forwarder := httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.Host = host
-			p.Out.URL = &url.URL{Scheme: "http", Host: host, Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery}
+			p.Out.URL = &url.URL{
+				Scheme: "http", Host: host, Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery,
+			}
 		},
 		Transport: &http.Transport{
 			Proxy:              http.ProxyURL(via),

@@ -80,7 +80,9 @@ func (g *Gateway) serveProxyRequest(w http.ResponseWriter, r *http.Request, proc
 }
 
 // reach admits and dials for a proxy's client, which holds a place already.
-func (g *Gateway) reach(ctx context.Context, host string, port uint16, process string, plainHTTP bool) (*Ticket, error) {
+func (g *Gateway) reach(
+	ctx context.Context, host string, port uint16, process string, plainHTTP bool,
+) (*Ticket, error) {
 	r, err := g.newRequest(host, port, process)
 	if err != nil {
 		return nil, err

@@ -70,7 +70,10 @@ func (g *Gateway) admit(ctx context.Context, r request, release func()) (*Ticket
 	if err != nil {
 		return nil, err
 	}
-	t := &Ticket{request: r, gateway: g, intercepted: g.opts.Intercepts(r.to), release: release, dialled: make(chan struct{})}
+	t := &Ticket{
+		request: r, gateway: g, intercepted: g.opts.Intercepts(r.to),
+		release: release, dialled: make(chan struct{}),
+	}
 	var way route
 	if !t.intercepted {
 		if way, err = g.plan(ctx, r); err != nil {

@@ -81,7 +81,8 @@ func connectHTTP(conn net.Conn, p *proxy, to hosts.Endpoint) (net.Conn, error) {
 	var credentials string
 	if p.user != nil {
 		password, _ := p.user.Password()
-		credentials = "Proxy-Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(p.user.Username()+":"+password)) + "\r\n"
+		encoded := base64.StdEncoding.EncodeToString([]byte(p.user.Username() + ":" + password))
+		credentials = "Proxy-Authorization: Basic " + encoded + "\r\n"
 	}
 	if _, err := fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", to, credentials); err != nil {
 		return nil, err

@@ -100,7 +100,9 @@ func (n *Network) openBroker() (err error) {
 	if !planned.Brokered() && len(models) == 0 {
 		return nil
 	}
-	options := broker.Options{Allow: planned.AllowRequests, Deny: planned.DenyRequests, Models: models, Getenv: n.plan.Host().Env.Get}
+	options := broker.Options{
+		Allow: planned.AllowRequests, Deny: planned.DenyRequests, Models: models, Getenv: n.plan.Host().Env.Get,
+	}
 	for _, secret := range planned.Secrets {
 		secret.Value = n.Values[secret.Name]
 		options.Secrets = append(options.Secrets, secret)
@@ -142,7 +144,10 @@ func (n *Network) openGateway() (err error) {
 			return n.Desk.AskHost(e.String(), process, reason, Fix(mode, e))
 		},
 		Record: func(e hosts.Endpoint, process, outcome string) error {
-			return n.Desk.Record(audit.Record{Kind: audit.KindConnection, Op: string(policy.Connect), Target: e.String(), Process: process, Outcome: outcome})
+			return n.Desk.Record(audit.Record{
+				Kind: audit.KindConnection, Op: string(policy.Connect), Target: e.String(),
+				Process: process, Outcome: outcome,
+			})
 		},
 	}
 	if n.broker != nil {

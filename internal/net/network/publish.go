@@ -33,7 +33,8 @@ func (n *Network) listen() error {
 		seen = append(seen, port)
 		listener, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(int(port.Host)))
 		if err != nil {
-			return hint.Wrap(fmt.Errorf("--publish: %w", err), fmt.Sprintf("choose another host port: --publish HOSTPORT:%d", port.Inside))
+			fix := fmt.Sprintf("choose another host port: --publish HOSTPORT:%d", port.Inside)
+			return hint.Wrap(fmt.Errorf("--publish: %w", err), fix)
 		}
 		n.listeners = append(n.listeners, published{listener, port.Inside})
 		n.cleanUps = append(n.cleanUps, func() { _ = listener.Close() })
@@ -65,7 +66,9 @@ func (n *Network) accept(port published, dial func(uint16) (net.Conn, error)) {
 		go func() {
 			defer func() { <-slots }()
 			defer client.Close()
-			record := audit.Record{Kind: audit.KindConnection, Op: "accept", Target: port.Addr().String(), Outcome: "allowed"}
+			record := audit.Record{
+				Kind: audit.KindConnection, Op: "accept", Target: port.Addr().String(), Outcome: "allowed",
+			}
 			if n.Desk.Record(record) != nil {
 				return
 			}
@@ -83,9 +86,12 @@ const maxHints = 3
 func (n *Network) Listening(_ uint32, port uint16) {
 	n.hinting.Lock()
 	defer n.hinting.Unlock()
-	isPublished := slices.ContainsFunc(n.plan.Network.Publish, func(p config.Published) bool { return p.Inside == port })
+	isPublished := slices.ContainsFunc(n.plan.Network.Publish, func(p config.Published) bool {
+		return p.Inside == port
+	})
 	if !isPublished && !slices.Contains(n.hinted, port) && len(n.hinted) < maxHints {
 		n.hinted = append(n.hinted, port)
-		n.Hint(fmt.Sprintf("a server inside listens on port %d; to reach it from the host, run with --publish %d", port, port))
+		n.Hint(fmt.Sprintf("a server inside listens on port %d; to reach it from the host, run with --publish %d",
+			port, port))
 	}
 }

@@ -23,7 +23,9 @@ func ModelHosts(plan *compose.Plan) (rules []hosts.Rule, warnings []string) {
 	}
 	if plan.Policy.Net == policy.NetOpen && !planned.Brokered() {
 		if aboutModels {
-			warnings = []string{"an open network is unfiltered, so no tool call is checked or gets a checkpoint; use --net allowlist"}
+			warnings = []string{
+				"an open network is unfiltered, so no tool call is checked or gets a checkpoint; use --net allowlist",
+			}
 		}
 		return nil, warnings
 	}
@@ -44,7 +46,9 @@ func (n *Network) hooks() broker.Hooks {
 	return broker.Hooks{
 		Refused: n.refused,
 		Record: func(e hosts.Endpoint, process, method, path, outcome string) error {
-			return n.Desk.Record(audit.Record{Kind: audit.KindRequest, Op: method, Target: e.String() + path, Process: process, Outcome: outcome})
+			return n.Desk.Record(audit.Record{
+				Kind: audit.KindRequest, Op: method, Target: e.String() + path, Process: process, Outcome: outcome,
+			})
 		},
 		Gate: func(e hosts.Endpoint, process string) *toolgate.Gate { return n.Gate(n.Desk, e.String(), process) },
 	}

@@ -107,7 +107,8 @@ func shorten(text string) string {
 
 // refusalText is what the agent gets in the place of a call.
 func (c Call) refusalText(why error) string {
-	return fmt.Sprintf("[Cordon refused the tool call %s `%s`: %v. It did not run.]\n", shorten(c.Name), shorten(c.Subject()), why)
+	return fmt.Sprintf("[Cordon refused the tool call %s `%s`: %v. It did not run.]\n",
+		shorten(c.Name), shorten(c.Subject()), why)
 }
 
 func texts(list *value) []string {
@@ -121,7 +122,8 @@ func texts(list *value) []string {
 // lineOf returns the script of `bash -c SCRIPT`, and any other arguments quoted.
 func lineOf(argv []string) string {
 	if len(argv) == 3 && toolrules.Among(argv[1], "-c -lc") {
-		if dir, name := path.Split(argv[0]); toolrules.Among(name, "sh bash zsh") && (dir == "" || toolrules.Among(dir, "/bin/ /usr/bin/")) {
+		dir, name := path.Split(argv[0])
+		if toolrules.Among(name, "sh bash zsh") && (dir == "" || toolrules.Among(dir, "/bin/ /usr/bin/")) {
 			return argv[2]
 		}
 	}

@@ -195,7 +195,9 @@ func (c *chat) end() error {
 func textChunk(like *value, choice int, text string) string {
 	chunk := &value{doc: &document{}, raw: like.raw, members: slices.Clone(like.members)}
 	chunk.remove("usage")
-	chunk.set("choices", fmt.Sprintf(`[{"index":%d,"delta":{"role":"assistant","content":%s},"finish_reason":null}]`, choice, quote(text)))
+	choices := fmt.Sprintf(`[{"index":%d,"delta":{"role":"assistant","content":%s},"finish_reason":null}]`,
+		choice, quote(text))
+	chunk.set("choices", choices)
 	return formatEvent("", chunk.String())
 }
 

@@ -14,7 +14,8 @@ type gemini struct {
 
 func (g *gemini) whole(root *value) error {
 	// The Code Assist API wraps its replies.
-	for _, candidate := range slices.Concat(root.get("candidates").items(), root.get("response").get("candidates").items()) {
+	candidates := slices.Concat(root.get("candidates").items(), root.get("response").get("candidates").items())
+	for _, candidate := range candidates {
 		for _, part := range candidate.get("content").get("parts").items() {
 			if err := g.part(part); err != nil {
 				return err
@@ -57,6 +58,7 @@ func (g *gemini) heartbeat() string { return "\n" }
 
 // failure is a last piece of text: in a stream, Google's SDK takes an error for an empty reply.
 func (g *gemini) failure(message string) string {
-	candidates := `"candidates":[{"content":{"role":"model","parts":[{"text":` + quote(message) + `}]},"finishReason":"STOP"}]`
+	candidates := `"candidates":[{"content":{"role":"model","parts":[{"text":` + quote(message) +
+		`}]},"finishReason":"STOP"}]`
 	return formatEvent("", `{`+candidates+`,"response":{`+candidates+`}}`)
 }

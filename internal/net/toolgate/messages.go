@@ -70,7 +70,8 @@ func (m *messages) event(e *event) error {
 	case "content_block_delta", "content_block_stop":
 		return m.extend(e, kind == "content_block_stop")
 	case "message_delta", "message_stop":
-		if toolrules.Among(e.root.get("delta").get("stop_reason").text(), "max_tokens model_context_window_exceeded refusal") {
+		reason := e.root.get("delta").get("stop_reason").text()
+		if toolrules.Among(reason, "max_tokens model_context_window_exceeded refusal") {
 			m.replaceCutCalls()
 		}
 		m.mendStop(e.root.get("delta"))

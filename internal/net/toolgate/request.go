@@ -84,8 +84,8 @@ func (l offered) hidesTool(m member) bool {
 	if group := tool.get("allowed_tools"); group.is('{') {
 		return l.hidesTool(member{value: group})
 	}
-	name := cmp.Or(tool.get("function").get("name").text(), tool.get("custom").get("name").text(), tool.get("name").text(),
-		strings.TrimSuffix(tool.get("type").text(), "_preview"))
+	name := cmp.Or(tool.get("function").get("name").text(), tool.get("custom").get("name").text(),
+		tool.get("name").text(), strings.TrimSuffix(tool.get("type").text(), "_preview"))
 	return !l.Offers(name)
 }
 
@@ -100,7 +100,8 @@ func (l offered) trimTools(request *value) {
 			request.remove(keys[0], keys[1], "parallel_tool_calls")
 		}
 		choice := request.get(keys[1])
-		if choice.is('{') && !toolrules.Among(choice.get("type").text(), "auto any none") && l.hidesTool(member{value: choice}) {
+		if choice.is('{') && !toolrules.Among(choice.get("type").text(), "auto any none") &&
+			l.hidesTool(member{value: choice}) {
 			request.remove(keys[1])
 		}
 	}

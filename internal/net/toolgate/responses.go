@@ -41,8 +41,10 @@ func callOf(item *value) (call Call, mark fingerprint, isCall bool) {
 		call = Call{item.get("name").text(), item.get("input").text()}
 	case kind == "tool_search_call" && item.get("execution").text() == "server":
 		return call, mark, false
-	case strings.HasSuffix(kind, "_call") && !toolrules.Among(kind, "web_search_call file_search_call code_interpreter_call image_generation_call mcp_call"):
-		call = Call{strings.TrimSuffix(kind, "_call"), cmp.Or(item.get("action"), item.get("operation"), item.get("arguments")).String()}
+	case strings.HasSuffix(kind, "_call") &&
+		!toolrules.Among(kind, "web_search_call file_search_call code_interpreter_call image_generation_call mcp_call"):
+		input := cmp.Or(item.get("action"), item.get("operation"), item.get("arguments"))
+		call = Call{strings.TrimSuffix(kind, "_call"), input.String()}
 	default:
 		return call, mark, false
 	}
@@ -56,7 +58,8 @@ func textPart(text string) string {
 }
 
 func messageItem(mark fingerprint, status, content string) string {
-	return `{"type":"message","id":` + messageID(mark) + `,"role":"assistant","status":"` + status + `","content":[` + content + `]}`
+	return `{"type":"message","id":` + messageID(mark) + `,"role":"assistant","status":"` + status +
+		`","content":[` + content + `]}`
 }
 
 func (r *responses) whole(response *value) (err error) {
@@ -96,7 +99,8 @@ func (r *responses) event(e *event) error {
 	item := e.root.get("item")
 	index, id := e.root.get("output_index").index(), cmp.Or(item.get("id").text(), e.root.get("item_id").text())
 	call, mark, isCall := callOf(item)
-	isPiece := strings.HasPrefix(kind, "response.function_call_arguments.") || strings.HasPrefix(kind, "response.custom_tool_call_input.")
+	isPiece := strings.HasPrefix(kind, "response.function_call_arguments.") ||
+		strings.HasPrefix(kind, "response.custom_tool_call_input.")
 	o, err := r.find(index, id, isCall || isPiece)
 	switch {
 	case err != nil:
@@ -136,7 +140,8 @@ func (r *responses) finish(o *openItem, done *event, call Call, mark fingerprint
 	// Some agents add up the pieces, and some read the finished item.
 	differs := func(arguments string) bool { return arguments != "" && arguments != call.Arguments }
 	first := o.added.Arguments
-	if toolrules.Among(first, "{} null") || !toolrules.Among(done.root.get("item").get("type").text(), "function_call custom_tool_call") {
+	if toolrules.Among(first, "{} null") ||
+		!toolrules.Among(done.root.get("item").get("type").text(), "function_call custom_tool_call") {
 		first = ""
 	}
 	if o.added.Name != call.Name || differs(first+o.pieces.String()) || slices.ContainsFunc(o.stated, differs) {
@@ -155,7 +160,8 @@ func (r *responses) finish(o *openItem, done *event, call Call, mark fingerprint
 			typedEvent("response.output_text.delta", `%s,"delta":%s,"logprobs":[]`, in, quote(refusal)) +
 			typedEvent("response.output_text.done", `%s,"text":%s,"logprobs":[]`, in, quote(refusal)) +
 			typedEvent("response.content_part.done", `%s,"part":%s`, in, textPart(refusal)) +
-			typedEvent("response.output_item.done", `%s,"item":%s`, at, messageItem(mark, "completed", textPart(refusal)))
+			typedEvent("response.output_item.done", `%s,"item":%s`, at,
+				messageItem(mark, "completed", textPart(refusal)))
 	}
 	release(append(o.events, done), refusal)
 	r.open = slices.DeleteFunc(r.open, func(other *openItem) bool { return other == o })
@@ -173,5 +179,6 @@ func (r *responses) end() error {
 func (r *responses) heartbeat() string { return formatEvent("keepalive", `{"type":"keepalive"}`) }
 
 func (r *responses) failure(message string) string {
-	return typedEvent("response.failed", `"response":{"status":"failed","output":[],"error":{"code":"invalid_prompt","message":%s}}`, quote(message))
+	return typedEvent("response.failed",
+		`"response":{"status":"failed","output":[],"error":{"code":"invalid_prompt","message":%s}}`, quote(message))
 }

@@ -65,7 +65,8 @@ func (*script) Exit(js.INode) {}
 
 func (s *script) forbid(name, names string) {
 	if toolrules.Among(name, names) || strings.Contains(name, `\`) {
-		s.doubt = cmp.Or(s.doubt, fmt.Errorf("its script uses %.40s in a way that may hide a call; write each as tools.NAME(...)", name))
+		s.doubt = cmp.Or(s.doubt,
+			fmt.Errorf("its script uses %.40s in a way that may hide a call; write each as tools.NAME(...)", name))
 	}
 }
 
@@ -86,7 +87,8 @@ func (s *script) add(name string, arguments []js.Arg) {
 		call.Arguments, plain = shellArguments(arguments)
 	}
 	if s.calls = append(s.calls, call); !plain {
-		s.doubt = cmp.Or(s.doubt, fmt.Errorf("its script computes the command for %.40s; write it in the call, as one plain string", name))
+		s.doubt = cmp.Or(s.doubt,
+			fmt.Errorf("its script computes the command for %.40s; write it in the call, as one plain string", name))
 	}
 }
 

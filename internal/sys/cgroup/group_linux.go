@@ -35,7 +35,8 @@ type Group struct {
 func New(name string, l Limits) (*Group, error) {
 	sites := sitesFor(l)
 	if enforced := l.enforcedAt(sites); enforced != l {
-		return nil, fmt.Errorf("of the limits %+v, a cgroup can enforce only %+v here: %w", l, enforced, errors.ErrUnsupported)
+		return nil, fmt.Errorf("of the limits %+v, a cgroup can enforce only %+v here: %w",
+			l, enforced, errors.ErrUnsupported)
 	}
 	leaf := fmt.Sprintf("%s%d-%08x-%.64s", groupPrefix, os.Getpid(), rand.Uint32(), strings.Map(labelRune, name))
 	g := &Group{}

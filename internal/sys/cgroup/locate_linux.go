@@ -137,7 +137,9 @@ func mounted(mounts []*mountinfo.Info, c controller, path string) (top, dir stri
 }
 
 func among(wanted []controller, names []string) []controller {
-	return slices.DeleteFunc(slices.Clone(wanted), func(c controller) bool { return !slices.Contains(names, string(c)) })
+	return slices.DeleteFunc(slices.Clone(wanted), func(c controller) bool {
+		return !slices.Contains(names, string(c))
+	})
 }
 
 func writable(path string) bool { return unix.Access(path, unix.W_OK) == nil }

@@ -106,14 +106,16 @@ func (l *Listener) Waiting(id uint64) bool {
 
 // Return ends a call with value, or with errno if that is not zero.
 func (l *Listener) Return(id uint64, value int64, errno unix.Errno) error {
-	_, err := l.retry(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, value: value, errno: -int32(errno)}))
+	answer := &response{id: id, value: value, errno: -int32(errno)}
+	_, err := l.retry(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(answer))
 	return err
 }
 
 // Continue lets the kernel carry the call out. The caller may have changed
 // its arguments meanwhile, so this must never be what allows something.
 func (l *Listener) Continue(id uint64) error {
-	_, err := l.retry(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}))
+	answer := &response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	_, err := l.retry(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(answer))
 	return err
 }
 
@@ -126,7 +128,8 @@ func (l *Listener) Give(id uint64, fd int, closeOnExec bool) (int, error) {
 // Linux 5.14. The thread must have its signals blocked: the kernel counts the
 // call as answered even when this request is interrupted, and returns 0 to it.
 func (l *Listener) GiveAndReturn(id uint64, fd int, closeOnExec bool) error {
-	_, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(newAddFD(id, fd, closeOnExec, unix.SECCOMP_ADDFD_FLAG_SEND)))
+	request := newAddFD(id, fd, closeOnExec, unix.SECCOMP_ADDFD_FLAG_SEND)
+	_, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(request))
 	return err
 }
 

@@ -72,7 +72,8 @@ type Result struct {
 // Call calls a tool. args is a JSON object, which may use the fixture's variables.
 func (c *Client) Call(tool, args string) Result {
 	c.t.Helper()
-	reply, err := c.CallTool(c.t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(c.f.Expand(args))})
+	params := &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(c.f.Expand(args))}
+	reply, err := c.CallTool(c.t.Context(), params)
 	if err != nil {
 		c.t.Fatalf("calling %s: %v\n%s", tool, err, c.Stderr())
 	}
@@ -101,7 +102,8 @@ func (r Result) WantError(phrases ...string) Result {
 
 func (r Result) want(isError bool, phrases []string) Result {
 	r.t.Helper()
-	if r.IsError != isError || slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(r.Text, phrase) }) {
+	lacks := func(phrase string) bool { return !strings.Contains(r.Text, phrase) }
+	if r.IsError != isError || slices.ContainsFunc(phrases, lacks) {
 		r.t.Fatalf("want isError %t and %q, got isError %t and:\n%.2000s", isError, phrases, r.IsError, r.Text)
 	}
 	return r

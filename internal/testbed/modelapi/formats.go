@@ -118,11 +118,15 @@ func readResponses(body []byte) (tools, results []string, err error) {
 }
 
 func writeResponses(w http.ResponseWriter, r reply) {
-	item := fmt.Sprintf(`{"type":"message","id":"msg_%s","role":"assistant","content":[{"type":"output_text","text":%q}]}`, r.id, FinalText)
+	item := fmt.Sprintf(
+		`{"type":"message","id":"msg_%s","role":"assistant","content":[{"type":"output_text","text":%q}]}`,
+		r.id, FinalText)
 	if r.Name != "" {
-		item = fmt.Sprintf(`{"type":"function_call","id":"fc_%s","call_id":"call_%[1]s","name":%q,"arguments":%s}`, r.id, r.Name, quote(string(r.Args)))
+		item = fmt.Sprintf(`{"type":"function_call","id":"fc_%s","call_id":"call_%[1]s","name":%q,"arguments":%s}`,
+			r.id, r.Name, quote(string(r.Args)))
 	}
-	response := `{"id":"resp_` + r.id + `","status":"completed","output":[` + item + `],"usage":{"input_tokens":1,"output_tokens":1,"total_tokens":2}}`
+	response := `{"id":"resp_` + r.id + `","status":"completed","output":[` + item +
+		`],"usage":{"input_tokens":1,"output_tokens":1,"total_tokens":2}}`
 	if !r.stream {
 		fmt.Fprint(w, response)
 		return

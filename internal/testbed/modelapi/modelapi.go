@@ -137,7 +137,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	body, err := io.ReadAll(r.Body)
 	bearer := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	request := Request{Path: r.URL.Path, Body: string(body), Key: cmp.Or(r.Header.Get("X-Goog-Api-Key"), r.Header.Get("X-Api-Key"), bearer)}
+	key := cmp.Or(r.Header.Get("X-Goog-Api-Key"), r.Header.Get("X-Api-Key"), bearer)
+	request := Request{Path: r.URL.Path, Body: string(body), Key: key}
 	if err == nil {
 		request.Tools, request.Results, err = format.read(body)
 	}

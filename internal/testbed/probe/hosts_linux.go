@@ -25,9 +25,13 @@ func init() {
 	container := append(
 		lacking(unix.EPERM, unix.SYS_UNSHARE, unix.SYS_SETNS, unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT,
 			unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN, unix.SYS_MOUNT_SETATTR,
-			unix.SYS_PIDFD_GETFD, unix.SYS_KCMP, unix.SYS_IO_URING_SETUP, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV),
+			unix.SYS_PIDFD_GETFD, unix.SYS_KCMP, unix.SYS_IO_URING_SETUP,
+			unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV),
 		lack{call: unix.SYS_CLONE3, errno: unix.ENOSYS},
-		lack{unix.SYS_CLONE, unix.EPERM, unix.BPF_JSET, 0, unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET},
+		lack{
+			unix.SYS_CLONE, unix.EPERM, unix.BPF_JSET, 0,
+			unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET,
+		},
 	)
 	operations["in-container"] = imitate(container)
 
@@ -69,7 +73,8 @@ func imitate(lacks []lack) operation {
 		}
 		filter := compile(lacks)
 		program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-		_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program)))
+		_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0,
+			uintptr(unsafe.Pointer(&program)))
 		if errno != 0 {
 			return errno
 		}

@@ -60,7 +60,8 @@ func serve(addresses []string) error {
 			return err
 		}
 		go func() {
-			_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "inside") }))
+			greet := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "inside") }
+			_ = http.Serve(listener, http.HandlerFunc(greet))
 		}()
 	}
 	fmt.Println("serving", strings.Join(addresses, " "))

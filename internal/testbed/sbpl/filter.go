@@ -79,7 +79,8 @@ func simple(name, value string) (test, error) {
 		return func(r Request) bool { return r.Path != "" && expression.MatchString(asBytes(r.Path)) }, err
 	case "vnode-type":
 		return func(r Request) bool { return r.Type == value }, nil
-	case "target", "extension", "global-name", "sysctl-name", "ipc-posix-name", "ioctl-command", "fcntl-command", "socket-domain", "socket-protocol":
+	case "target", "extension", "global-name", "sysctl-name", "ipc-posix-name",
+		"ioctl-command", "fcntl-command", "socket-domain", "socket-protocol":
 		return func(r Request) bool { return r.Facts[name] == value }, nil
 	case "global-name-prefix", "sysctl-name-prefix", "ipc-posix-name-prefix", "xpc-service-name-prefix":
 		return func(r Request) bool {
@@ -127,7 +128,8 @@ func (p *Profile) address(side string, arguments []node) (test, error) {
 	}
 	value, err := p.value(arguments[1])
 	host, port, _ := strings.Cut(value, ":")
-	if protocol := arguments[0].text; protocol != "ip" && protocol != "tcp" || host != "*" && host != "localhost" || port == "" {
+	protocol := arguments[0].text
+	if protocol != "ip" && protocol != "tcp" || host != "*" && host != "localhost" || port == "" {
 		return nil, errors.Join(err, fmt.Errorf("bad address %s %q", protocol, value))
 	}
 	return func(r Request) bool {

@@ -129,7 +129,9 @@ func (p *Profile) Allows(request Request) bool {
 // Apple documents neither order, so a profile should mean the same under both.
 func (p *Profile) LastAllows(request Request) bool {
 	for _, r := range slices.Backward(p.rules) {
-		covers := slices.ContainsFunc(r.operations, func(name string) bool { return breadth(name, request.Operation) >= 0 })
+		covers := slices.ContainsFunc(r.operations, func(name string) bool {
+			return breadth(name, request.Operation) >= 0
+		})
 		if covers && (r.matches == nil || r.matches(request)) {
 			return r.allow
 		}

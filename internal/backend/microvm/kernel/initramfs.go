@@ -20,7 +20,10 @@ func (c *cpio) add(name string, mode uint32, content []byte, major, minor int) {
 	name = name + "\x00"
 	c.WriteString("070701")
 	const owner, group, links, modified, device, check = 0, 0, 1, 0, 0, 0
-	for _, field := range []int{c.Len(), int(mode), owner, group, links, modified, len(content), device, device, major, minor, len(name), check} {
+	fields := []int{
+		c.Len(), int(mode), owner, group, links, modified, len(content), device, device, major, minor, len(name), check,
+	}
+	for _, field := range fields {
 		fmt.Fprintf(c, "%08x", field)
 	}
 	for _, part := range [][]byte{[]byte(name), content} {

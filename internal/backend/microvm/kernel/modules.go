@@ -46,10 +46,13 @@ func (j Job) gather(folder, release string) ([]module, error) {
 		return nil, hint.Wrap(fmt.Errorf("reading the kernel's modules: %w", err), "name their folder with --modules")
 	}
 	// Some kernels have these built in without listing them, or do without them.
-	optional := slices.DeleteFunc([]string{"unix", "9pnet_fd", "overlay"}, func(name string) bool { return g.files[name] == "" })
+	optional := slices.DeleteFunc([]string{"unix", "9pnet_fd", "overlay"}, func(name string) bool {
+		return g.files[name] == ""
+	})
 	for _, name := range append([]string{"virtio_mmio", "virtio_console", "9p", "tcp_diag"}, optional...) {
 		if err := g.take(name); err != nil {
-			return nil, hint.Wrap(err, "use the distribution's generic kernel, with all of its own modules; cloud kernels often lack 9p")
+			return nil, hint.Wrap(err,
+				"use the distribution's generic kernel, with all of its own modules; cloud kernels often lack 9p")
 		}
 	}
 	return g.taken, nil

@@ -87,8 +87,13 @@ func extract(archive *tar.Reader, root string) error {
 
 func mayBeNeeded(name string) bool {
 	if _, isModule := moduleName(name); isModule {
-		folders := []string{"drivers/virtio", "drivers/char", "net/9p", "net/ipv4", "net/unix", "fs/9p", "fs/netfs", "fs/fscache", "fs/overlayfs"}
-		return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasSuffix(path.Dir(name), folder) })
+		folders := []string{
+			"drivers/virtio", "drivers/char", "net/9p", "net/ipv4", "net/unix",
+			"fs/9p", "fs/netfs", "fs/fscache", "fs/overlayfs",
+		}
+		return slices.ContainsFunc(folders, func(folder string) bool {
+			return strings.HasSuffix(path.Dir(name), folder)
+		})
 	}
 	return path.Base(name) == builtinList || slices.ContainsFunc(imagePatterns(), func(pattern string) bool {
 		matches, _ := path.Match(pattern, name)

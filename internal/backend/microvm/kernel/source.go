@@ -15,13 +15,15 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 )
 
-const nameFiles = "name a kernel's package with `cordon vm prepare --package FILE`, or its files with --kernel and --modules"
+const nameFiles = "name a kernel's package with `cordon vm prepare --package FILE`, " +
+	"or its files with --kernel and --modules"
 
 // locate returns a source that has an Image, unpacking into scratch if it must.
 func (j Job) locate(source Source, scratch string) (_ Source, err error) {
 	switch {
 	case len(source.Packages) > 0 && source.Image+source.Modules != "":
-		return source, hint.Wrap(errors.New("--package goes with neither --kernel nor --modules"), "give one or the other")
+		return source, hint.Wrap(errors.New("--package goes with neither --kernel nor --modules"),
+			"give one or the other")
 	case source.Image != "":
 		return source, nil
 	case source.Modules != "":
@@ -46,7 +48,8 @@ func (j Job) locate(source Source, scratch string) (_ Source, err error) {
 	images := imagesIn(root)
 	if len(images) == 0 {
 		return source, hint.Wrap(errors.New("there is no kernel in "+strings.Join(source.Packages, ", ")),
-			"name the package that holds vmlinuz, such as linux-image-6.1.0-59-amd64, and not one that only depends on it")
+			"name the package that holds vmlinuz, such as linux-image-6.1.0-59-amd64, "+
+				"and not one that only depends on it")
 	}
 	return Source{Image: images[0], Modules: root}, nil
 }
@@ -106,7 +109,8 @@ func (j Job) download(into string) ([]string, error) {
 	cache, err1 := engine.Find(j.Env, "apt-cache", j.Workspace, "")
 	get, err2 := engine.Find(j.Env, "apt-get", j.Workspace, "")
 	if err1 != nil || err2 != nil {
-		return nil, hint.Wrap(errors.New("no installed kernel is readable and has virtio and 9p, and there is no apt to fetch one"), nameFiles)
+		cause := errors.New("no installed kernel is readable and has virtio and 9p, and there is no apt to fetch one")
+		return nil, hint.Wrap(cause, nameFiles)
 	}
 	var names []string
 	for _, usual := range []string{"linux-image-" + runtime.GOARCH, "linux-image-virtual"} {
@@ -135,7 +139,8 @@ func packagesIn(said string) (names []string) {
 	_, dependencies, _ := strings.Cut(said, "\n")
 	for word := range strings.FieldsSeq(dependencies) {
 		for _, prefix := range []string{"linux-image-", "linux-modules-", "linux-binary-"} {
-			if rest, found := strings.CutPrefix(word, prefix); found && rest != "" && '0' <= rest[0] && rest[0] <= '9' && !strings.HasSuffix(rest, "-unsigned") {
+			rest, found := strings.CutPrefix(word, prefix)
+			if found && rest != "" && '0' <= rest[0] && rest[0] <= '9' && !strings.HasSuffix(rest, "-unsigned") {
 				names = append(names, word)
 			}
 		}

@@ -15,7 +15,8 @@ func clockWords() []string {
 	began, first := sample()
 	time.Sleep(50 * time.Millisecond)
 	ended, last := sample()
-	return []string{"tsc=reliable", "tsc_early_khz=" + strconv.FormatUint((last-first)*1e6/uint64(ended.Sub(began)), 10)}
+	khz := (last - first) * 1e6 / uint64(ended.Sub(began))
+	return []string{"tsc=reliable", "tsc_early_khz=" + strconv.FormatUint(khz, 10)}
 }
 
 // sample reads both clocks, taking the try that was least disturbed.

@@ -67,7 +67,8 @@ func (m Machine) arguments() []string {
 		}
 	}
 	return []string{
-		m.Program, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
+		m.Program, "-nodefaults", "-no-user-config", "-no-reboot",
+		"-display", "none", "-nic", "none", "-serial", "stdio",
 		"-machine", board, "-accel", accelerator, "-cpu", cpu, "-m", strconv.Itoa(m.MiB), "-smp", strconv.Itoa(m.CPUs),
 		"-global", "virtio-mmio.force-legacy=false",
 		// A machine that was saved while it was stopped then runs as soon as it is loaded.
@@ -81,7 +82,10 @@ func (m Machine) arguments() []string {
 
 func (m Machine) kernelLine() string {
 	// Init relays on one thread, which the runtime must not interrupt.
-	words := []string{"quiet", "panic=-1", "rdinit=" + link.InitPath, "cryptomgr.notests", "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1"}
+	words := []string{
+		"quiet", "panic=-1", "rdinit=" + link.InitPath, "cryptomgr.notests",
+		"GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1",
+	}
 	if runtime.GOARCH == "arm64" {
 		words = append(words, "console=ttyAMA0")
 	} else {
@@ -97,11 +101,13 @@ func (m Machine) kernelLine() string {
 
 // Boot starts the machine cold.
 func (m Machine) Boot(kernel, initramfs string, log *os.File) (*Process, error) {
-	return m.start([]string{"-kernel", kernel, "-initrd", initramfs, "-append", m.kernelLine()}, []string{kernel, initramfs}, log)
+	args := []string{"-kernel", kernel, "-initrd", initramfs, "-append", m.kernelLine()}
+	return m.start(args, []string{kernel, initramfs}, log)
 }
 
 // Restore starts the machine from a state that Save wrote, read from where the file stands.
 // name only shows in the list of processes.
 func (m Machine) Restore(name string, state, log *os.File) (*Process, error) {
-	return m.start([]string{"-name", "cordon:" + strings.ReplaceAll(name, ",", ""), "-incoming", "fd:" + strconv.Itoa(firstFileFD)}, nil, log, state)
+	label := "cordon:" + strings.ReplaceAll(name, ",", "")
+	return m.start([]string{"-name", label, "-incoming", "fd:" + strconv.Itoa(firstFileFD)}, nil, log, state)
 }

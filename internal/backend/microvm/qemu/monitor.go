@@ -40,7 +40,8 @@ func (m *monitor) run(command, arguments string, rights []byte) (result, error) 
 		}
 	}
 	_ = m.line.SetDeadline(time.Now().Add(monitorPatience))
-	if _, _, err := m.line.WriteMsgUnix([]byte(`{"execute":"`+command+`","arguments":`+arguments+"}\n"), rights, nil); err != nil {
+	request := []byte(`{"execute":"` + command + `","arguments":` + arguments + "}\n")
+	if _, _, err := m.line.WriteMsgUnix(request, rights, nil); err != nil {
 		return result{}, err
 	}
 	for m.replies.Scan() {

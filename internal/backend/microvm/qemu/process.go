@@ -100,7 +100,8 @@ func (w haltWatch) Write(text []byte) (int, error) {
 	_, _ = w.said.Write(text)
 	// Only a whole line names the cause.
 	for line := range strings.Lines(w.said.String()) {
-		for _, mark := range []string{"KVM internal error", "KVM: entry failed", "KVM: unknown exit", "error: kvm run failed"} {
+		marks := []string{"KVM internal error", "KVM: entry failed", "KVM: unknown exit", "error: kvm run failed"}
+		for _, mark := range marks {
 			if strings.HasPrefix(line, mark) && strings.HasSuffix(line, "\n") {
 				w.end()
 			}

@@ -128,7 +128,8 @@ func (u unpacker) apply(header *tar.Header, content io.Reader) error {
 		}
 		_, err = io.Copy(file, content)
 		// Python trusts its compiled files by the time of their sources.
-		return errors.Join(err, file.Chmod(mode|0o400), file.Close(), u.root.Chtimes(name, header.ModTime, header.ModTime))
+		return errors.Join(err, file.Chmod(mode|0o400), file.Close(),
+			u.root.Chtimes(name, header.ModTime, header.ModTime))
 	}
 	// Devices and FIFOs are left out.
 	return nil

@@ -44,7 +44,8 @@ func (r *request) getAttributes() error {
 	const basicFields = 0x7ff
 	s := &e.stat
 	r.out.U64(basicFields).Qid(r.qid(e)).U32(s.Mode, s.Uid, s.Gid)
-	r.out.U64(uint64(s.Nlink), s.Rdev, uint64(s.Size), uint64(s.Blksize), uint64(s.Blocks)) //nolint:unconvert // Nlink is narrower on arm64.
+	r.out.U64(uint64(s.Nlink)) //nolint:unconvert // Nlink is narrower on arm64.
+	r.out.U64(s.Rdev, uint64(s.Size), uint64(s.Blksize), uint64(s.Blocks))
 	for _, t := range [...]unix.Timespec{s.Atim, s.Mtim, s.Ctim, {}} {
 		r.out.U64(uint64(t.Sec), uint64(t.Nsec))
 	}
@@ -87,7 +88,8 @@ type attributes struct {
 
 func readAttributes(in *ninep.Reader) attributes {
 	a := attributes{set: in.U32(), mode: in.U32() & 0o7777, user: in.U32(), group: in.U32(), size: int64(in.U64())}
-	for _, bits := range [...][2]uint32{{ninep.SetAccessed, ninep.AccessedGiven}, {ninep.SetModified, ninep.ModifiedGiven}} {
+	pairs := [...][2]uint32{{ninep.SetAccessed, ninep.AccessedGiven}, {ninep.SetModified, ninep.ModifiedGiven}}
+	for _, bits := range pairs {
 		t := unix.Timespec{Sec: int64(in.U64()), Nsec: int64(in.U64())}
 		if !a.sets(bits[0]) {
 			t = unix.Timespec{Nsec: unix.UTIME_OMIT}
@@ -154,7 +156,8 @@ func (a *attributes) apply(handle int, stat *unix.Stat_t, truncate func() error)
 		}
 	}
 	// Truncating has set the time to now, which only an owner may do by itself.
-	if err == nil && (a.sets(ninep.SetAccessed|ninep.ModifiedGiven) || a.sets(ninep.SetModified) && !a.sets(ninep.SetSize)) {
+	if err == nil &&
+		(a.sets(ninep.SetAccessed|ninep.ModifiedGiven) || a.sets(ninep.SetModified) && !a.sets(ninep.SetSize)) {
 		// The magic link leads to the file itself, even if that is a link.
 		err = unix.UtimesNanoAt(unix.AT_FDCWD, linux.FDPath(handle), a.times, 0)
 	}

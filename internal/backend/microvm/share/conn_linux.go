@@ -52,7 +52,9 @@ type conn struct {
 func (s *Server) Serve(stream io.ReadWriter) error { return s.newConn(stream).serve() }
 
 func (s *Server) newConn(stream io.ReadWriter) *conn {
-	return &conn{Server: s, session: newSession(), stream: stream, ended: make(chan error, 1), active: map[uint16]*request{}}
+	return &conn{
+		Server: s, session: newSession(), stream: stream, ended: make(chan error, 1), active: map[uint16]*request{},
+	}
 }
 
 func (c *conn) serve() error {

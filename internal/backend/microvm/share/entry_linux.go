@@ -125,7 +125,9 @@ func (r *request) find(e *entry, disk string) bool {
 
 func (e *entry) makeUp(shows showing, mode uint32, size int) {
 	e.shows = shows
-	e.stat = unix.Stat_t{Mode: mode, Nlink: 1, Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid()), Size: int64(size), Blksize: 4096}
+	e.stat = unix.Stat_t{
+		Mode: mode, Nlink: 1, Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid()), Size: int64(size), Blksize: 4096,
+	}
 }
 
 // existing is look for a path that has to be there.

@@ -22,7 +22,8 @@ func hostFlags(flags uint32) int {
 		host = unix.O_WRONLY
 	}
 	for _, pair := range [...][2]int{
-		{ninep.OpenTruncate, unix.O_TRUNC}, {ninep.OpenAppend, unix.O_APPEND}, {ninep.OpenDataSync, unix.O_DSYNC}, {ninep.OpenSync, unix.O_SYNC},
+		{ninep.OpenTruncate, unix.O_TRUNC}, {ninep.OpenAppend, unix.O_APPEND},
+		{ninep.OpenDataSync, unix.O_DSYNC}, {ninep.OpenSync, unix.O_SYNC},
 	} {
 		if int(flags)&pair[0] != 0 {
 			host |= pair[1]
