@@ -40,7 +40,7 @@ func TestSharedMemoryCountsOnTheLandlockTier(t *testing.T) {
 		fill := func(size string) string { return fmt.Sprintf("head -c %s /dev/zero > %s; ", size, file) }
 		b.keep(fill("8M")+"sleep 0.1", "--memory", "32M")
 
-		b.exec(fill("48M") + "sleep 10").WantExit(137, "--memory")
+		b.exec(fill("48M")+"sleep 10").WantExit(137, "--memory")
 		eventually(t, "the file is removed", func() bool { return !b.Exists(file) })
 		b.exec("sleep 0.1; echo usable").Want("usable")
 	})
