@@ -44,8 +44,8 @@ type JobResult = batch.Result
 func (b *Batch) Run(ctx context.Context) ([]JobResult, error) {
 	return onHost(b.Caller, func(host state.Host) ([]JobResult, error) {
 		return (&batch.Batch{
-			Host: host, Jobs: b.Jobs, Dir: b.Dir, Options: config.Settings(b.Options), Parallel: b.Parallel, Output: b.Output,
-			Started: b.Started, Finished: b.Finished, Warn: b.Warn,
+			Host: host, Jobs: b.Jobs, Dir: b.Dir, Options: config.Settings(b.Options), Parallel: b.Parallel,
+			Output: b.Output, Started: b.Started, Finished: b.Finished, Warn: b.Warn,
 		}).Run(ctx)
 	})
 }

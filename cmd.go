@@ -191,9 +191,10 @@ func (c *Cmd) request() (request resolve.Request, client run.Client, err error) 
 		client.Env = request.Host.Env
 	}
 	if c.Approve != nil {
-		client.Answerer = Answerer{Name: cmp.Or(c.Approver, "callback"), Ask: func(ctx context.Context, q Question) (Answer, error) {
+		ask := func(ctx context.Context, q Question) (Answer, error) {
 			return c.Approve(ctx, q), nil
-		}}
+		}
+		client.Answerer = Answerer{Name: cmp.Or(c.Approver, "callback"), Ask: ask}
 	}
 	return request, client, err
 }

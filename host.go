@@ -48,7 +48,9 @@ var ErrNoKernel = kernel.ErrUnprepared
 
 // PrepareVM readies the microvm backend's kernel, and saves its boot. An earlier
 // kernel stays if that fails. progress, and console for the machine's own words, may be nil.
-func (c Caller) PrepareVM(ctx context.Context, source KernelSource, progress io.Writer, console *os.File) (PreparedVM, error) {
+func (c Caller) PrepareVM(
+	ctx context.Context, source KernelSource, progress io.Writer, console *os.File,
+) (PreparedVM, error) {
 	return onHost(c, func(host state.Host) (PreparedVM, error) {
 		settings := &config.Settings{Workspace: paths.Real(host.Dir)}
 		if dir := settings.Workspace; dir == "/" || dir == host.Home {

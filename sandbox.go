@@ -29,7 +29,8 @@ type Sandbox struct {
 	workspace string
 }
 
-// SandboxInfo describes a named sandbox. Its State is "running" or "stopped", or "damaged" if its record cannot be read.
+// SandboxInfo describes a named sandbox.
+// Its State is "running" or "stopped", or "damaged" if its record cannot be read.
 type SandboxInfo = manage.Info
 
 var (
@@ -41,7 +42,9 @@ var (
 
 // NewSandbox makes and starts the kept sandbox that options name, and runs nothing in it.
 // Relative paths start at dir. warn may be nil.
-func (c Caller) NewSandbox(ctx context.Context, dir string, options Options, warn func(message string)) (*Sandbox, error) {
+func (c Caller) NewSandbox(
+	ctx context.Context, dir string, options Options, warn func(message string),
+) (*Sandbox, error) {
 	options.Keep = true
 	request, client, err := (&Cmd{Dir: dir, Options: options, Caller: c, Warn: warn}).request()
 	if err == nil {

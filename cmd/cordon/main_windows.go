@@ -8,6 +8,7 @@ import (
 )
 
 func main() {
-	fmt.Fprintln(os.Stderr, "cordon: Windows has no sandbox that Cordon can use\nhint: install Cordon inside WSL2 (wsl --install) and run it there")
+	fmt.Fprintln(os.Stderr, "cordon: Windows has no sandbox that Cordon can use\n"+
+		"hint: install Cordon inside WSL2 (wsl --install) and run it there")
 	os.Exit(cordon.ExitFailed)
 }

@@ -19,7 +19,8 @@ func init() {
 	}
 	root := cli.NewRoot(version)
 	root.DisableAutoGenTag = true
-	if err := doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "Cordon", Manual: "Cordon manual"}, os.Args[2]); err != nil {
+	header := &doc.GenManHeader{Section: "1", Source: "Cordon", Manual: "Cordon manual"}
+	if err := doc.GenManTree(root, header, os.Args[2]); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(0)

@@ -13,18 +13,23 @@ import (
 )
 
 // checkoutVerbs are the git commands that fill a working tree from commits.
-var checkoutVerbs = []string{"checkout", "switch", "restore", "reset", "merge", "pull", "rebase", "cherry-pick", "revert", "stash", "clone", "bisect"}
+var checkoutVerbs = []string{
+	"checkout", "switch", "restore", "reset", "merge", "pull", "rebase",
+	"cherry-pick", "revert", "stash", "clone", "bisect",
+}
 
 // isCheckout reports whether git is writing a protected file of a working tree
 // that is otherwise writable. Git's own files and Cordon's are asked one by one.
 func (d *Desk) isCheckout(b wire.Blocked, decision policy.Decision) bool {
 	if b.Git == nil || b.Op != policy.Write || decision.Cause != policy.Protected || !decision.Rule.Writable ||
-		!slices.Contains(checkoutVerbs, b.Git.Verb) || b.Target.Kind == policy.Planted || d.policy.ConcealsBeneath(b.Target.Path) {
+		!slices.Contains(checkoutVerbs, b.Git.Verb) || b.Target.Kind == policy.Planted ||
+		d.policy.ConcealsBeneath(b.Target.Path) {
 		return false
 	}
 	top := gitrepo.WorkingTree(b.Target.Path)
 	inside := policy.Fold(b.Target.Path[len(top):]) + "/"
-	return top != "" && !gitrepo.InGitFolder(b.Target) && !strings.Contains(inside, "/.git/") && !strings.Contains(inside, "/.cordon/") &&
+	return top != "" && !gitrepo.InGitFolder(b.Target) &&
+		!strings.Contains(inside, "/.git/") && !strings.Contains(inside, "/.cordon/") &&
 		!slices.ContainsFunc(d.policy.Protected, func(root string) bool { return paths.Within(b.Target.Path, root) })
 }
 
@@ -36,12 +41,14 @@ func (d *Desk) askCheckout(b wire.Blocked, decision policy.Decision) wire.Reply 
 	q := Question{
 		Op: string(policy.Write), Target: top, Process: b.Process,
 		Reason: "git " + b.Git.Verb + " would check out protected files, starting with " + b.Target.Path[len(top)+1:] +
-			"; a yes lets this one git command write the protected files of this working tree, but not hooks or config in .git",
+			"; a yes lets this one git command write the protected files of this working tree, " +
+			"but not hooks or config in .git",
 	}
 	if d.inquire(q, key, func(earlier *inquiry) bool { return earlier.unit == key }, nil, func(Answer) {}) == Deny {
 		d.denyFile(b, decision)
 		return wire.Reply{}
 	}
 	d.grant(q.Op, b.Target.Path, b.Process, Once)
-	return wire.Reply{ThisCallOnly: true, Grants: []policy.Rule{Saved{Op: q.Op, Target: b.Target.Path, Protected: true}.Rule("checkout")}}
+	rule := Saved{Op: q.Op, Target: b.Target.Path, Protected: true}.Rule("checkout")
+	return wire.Reply{ThisCallOnly: true, Grants: []policy.Rule{rule}}
 }

@@ -102,7 +102,9 @@ func (d *Desk) deny(denial Denial) {
 	}
 	d.seen[key], d.denials = true, append(d.denials, denial)
 	// The call is refused whether or not that can be recorded.
-	_ = d.Record(audit.Record{Kind: audit.KindDenial, Op: denial.Op, Target: denial.Target, Process: denial.Process, Rule: denial.Rule})
+	_ = d.Record(audit.Record{
+		Kind: audit.KindDenial, Op: denial.Op, Target: denial.Target, Process: denial.Process, Rule: denial.Rule,
+	})
 }
 
 func (d *Desk) grant(op, target, process string, answer Answer) {
@@ -173,7 +175,9 @@ func (d *Desk) put(wanted context.Context, q Question, keep []Saved) Answer {
 		return Deny
 	}
 	q.ID, q.Workspace = newID(), d.Store.Workspace
-	record := audit.Record{Kind: audit.KindQuestion, ID: q.ID, Op: q.Op, Target: q.Target, Process: q.Process, Reason: q.Reason}
+	record := audit.Record{
+		Kind: audit.KindQuestion, ID: q.ID, Op: q.Op, Target: q.Target, Process: q.Process, Reason: q.Reason,
+	}
 	if d.Record(record) != nil {
 		return Deny
 	}

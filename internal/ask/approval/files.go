@@ -18,7 +18,8 @@ import (
 // but the path, which it judges afresh.
 func (d *Desk) Blocked(b wire.Blocked) wire.Reply {
 	known := b.Op == policy.Read || b.Op == policy.Write || b.Op == policy.Connect
-	if path := b.Target.Path; !known || !filepath.IsAbs(path) || filepath.Clean(path) != path || strings.Contains(path, "\x00") {
+	if path := b.Target.Path; !known || !filepath.IsAbs(path) || filepath.Clean(path) != path ||
+		strings.Contains(path, "\x00") {
 		return wire.Reply{}
 	}
 	const maxName = 64
@@ -72,7 +73,8 @@ func (d *Desk) denyFile(b wire.Blocked, decision policy.Decision) {
 	}
 	if b.Op == policy.Write && decision.Cause == policy.NotGranted && !exists(unit) {
 		// A grant for the lock file alone would leave the rename blocked.
-		if saved := savedVia(unit); saved != "" && d.decide(b.Op, policy.Target{Path: saved}).Cause == policy.NotGranted {
+		saved := savedVia(unit)
+		if saved != "" && d.decide(b.Op, policy.Target{Path: saved}).Cause == policy.NotGranted {
 			unit = saved
 		}
 	}
@@ -85,8 +87,11 @@ func (d *Desk) askFile(b wire.Blocked, decision policy.Decision) bool {
 	if b.Op == policy.Write && b.Target.Kind == policy.File && decision.Cause == policy.NotGranted && !exists(host) {
 		// A file is saved by way of a lock or temp file, which needs no yes of its own.
 		if saved := savedVia(host); saved != "" {
-			if rule, _ := d.policy.RuleFor(saved); rule.Path == saved && rule.Writable && len(d.policy.Rules) < maxGrants {
-				d.policy = d.policy.With(policy.Rule{Path: host, Writable: true, Source: policy.Answer, Origin: "saving " + saved})
+			rule, _ := d.policy.RuleFor(saved)
+			if rule.Path == saved && rule.Writable && len(d.policy.Rules) < maxGrants {
+				d.policy = d.policy.With(policy.Rule{
+					Path: host, Writable: true, Source: policy.Answer, Origin: "saving " + saved,
+				})
 				return true
 			}
 			b.Target, b.Detail = policy.Target{Path: saved}, "by way of "+filepath.Base(host)
@@ -104,7 +109,8 @@ func (d *Desk) askFile(b wire.Blocked, decision policy.Decision) bool {
 	q := Question{Op: saved.Op, Target: unit, Process: b.Process, Reason: d.reason(b, decision, host)}
 	covers := func(earlier *inquiry) bool {
 		// A yes that still leaves this call blocked was about something else.
-		return earlier.op == q.Op && paths.Within(host, earlier.unit) && (earlier.answer == "" || earlier.answer == Deny)
+		return earlier.op == q.Op && paths.Within(host, earlier.unit) &&
+			(earlier.answer == "" || earlier.answer == Deny)
 	}
 	return d.inquire(q, unit, covers, d.keptFor(saved), func(answer Answer) {
 		d.policy = d.policy.With(saved.Rule("answer"))

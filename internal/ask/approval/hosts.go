@@ -11,7 +11,8 @@ func (d *Desk) AskHost(target, process, reason, fix string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	same := func(earlier *inquiry) bool { return earlier.op == q.Op && earlier.unit == target }
-	if d.inquire(q, target, same, []Saved{{Op: q.Op, Target: target}}, func(a Answer) { d.grant(q.Op, target, process, a) }) != Deny {
+	grant := func(a Answer) { d.grant(q.Op, target, process, a) }
+	if d.inquire(q, target, same, []Saved{{Op: q.Op, Target: target}}, grant) != Deny {
 		return true
 	}
 	d.deny(Denial{q.Op, target, process, "not on the allow-list", fix})

@@ -13,7 +13,10 @@ import (
 )
 
 // probedSockets are the services that libraries try, and do without.
-var probedSockets = []string{"/run/nscd", "/var/run/nscd", "/run/systemd", "/run/dbus", "/run/udev", "/dev/log", "/var/lib/sss", "/run/avahi-daemon"}
+var probedSockets = []string{
+	"/run/nscd", "/var/run/nscd", "/run/systemd", "/run/dbus", "/run/udev", "/dev/log",
+	"/var/lib/sss", "/run/avahi-daemon",
+}
 
 // isProbe reports whether b is something that programs try in passing and do
 // not mind being refused. It still fails, but nobody is told or asked.
@@ -28,13 +31,15 @@ func isProbe(b wire.Blocked, decision policy.Decision) bool {
 	case decision.Cause != policy.NotGranted:
 		return b.Incidental
 	case b.Op == policy.Read:
-		return isKernels(path) || path == "/run" || paths.Within(path, "/run/systemd") || slices.Contains([]string{".terminfo", ".inputrc", ".curlrc", ".wgetrc"}, name)
+		return isKernels(path) || path == "/run" || paths.Within(path, "/run/systemd") ||
+			slices.Contains([]string{".terminfo", ".inputrc", ".curlrc", ".wgetrc"}, name)
 	case b.Git != nil && name == "index.lock":
 		// These refresh the index only if they can.
 		return slices.Contains([]string{"status", "diff", "describe"}, b.Git.Verb)
 	}
 	return isHistory(name) || strings.Contains(path+"/", "/__pycache__/") || strings.HasSuffix(name, ".pyc") ||
-		paths.Within(path, "/proc") || strings.Contains(path+"/", "/cache/fontconfig/") || strings.Contains(path+"/", "/.cache/dconf/")
+		paths.Within(path, "/proc") || strings.Contains(path+"/", "/cache/fontconfig/") ||
+		strings.Contains(path+"/", "/.cache/dconf/")
 }
 
 func isHistory(name string) bool {

@@ -23,7 +23,9 @@ func Terminal(tty *os.File) Answerer {
 		}
 		choice, err := terminal.Ask(ctx, tty, terminal.Prompt{
 			Title: q.Process + " wants to " + verb, Subject: target, Detail: q.Reason,
-			Choices: []terminal.Choice{{Keys: "y1", Label: "Allow once"}, {Keys: "a2", Label: "Always allow"}, {Keys: "n3d", Label: "Deny"}},
+			Choices: []terminal.Choice{
+				{Keys: "y1", Label: "Allow once"}, {Keys: "a2", Label: "Always allow"}, {Keys: "n3d", Label: "Deny"},
+			},
 		})
 		return Answers()[choice], err
 	}}

@@ -55,10 +55,12 @@ func (d *Desk) Reconsider(f Failure) Retry {
 	}
 	q := Question{
 		Op: OpUnsandboxed, Target: f.Line, Process: f.Name,
-		Reason: "it failed on " + repeated + " again, although that was granted; a yes runs it with no sandbox at all" + runsAgain,
+		Reason: "it failed on " + repeated + " again, although that was granted; " +
+			"a yes runs it with no sandbox at all" + runsAgain,
 	}
 	never := func(*inquiry) bool { return false }
-	return Retry{Unconfined: d.inquire(q, f.Line, never, nil, func(a Answer) { d.grant(q.Op, q.Target, f.Name, a) }) != Deny}
+	grant := func(a Answer) { d.grant(q.Op, q.Target, f.Name, a) }
+	return Retry{Unconfined: d.inquire(q, f.Line, never, nil, grant) != Deny}
 }
 
 func (d *Desk) offerGrant(f Failure, target policy.Target, decision policy.Decision) (retry Retry) {
@@ -66,16 +68,19 @@ func (d *Desk) offerGrant(f Failure, target policy.Target, decision policy.Decis
 	b.Detail = "judging by its output"
 	// A mount can grant only what exists.
 	unit := NearestPresent(d.unitFor(b, decision))
-	if decision.Cause == policy.NotGranted && !paths.Within(unit, decision.Rule.Path) || !writableByMode(NearestPresent(target.Path)) {
+	if decision.Cause == policy.NotGranted && !paths.Within(unit, decision.Rule.Path) ||
+		!writableByMode(NearestPresent(target.Path)) {
 		return Retry{}
 	}
 	if decision.Cause == policy.Protected {
 		unit = decision.Root
 	}
 	saved := Saved{Op: string(policy.Write), Target: unit, Protected: decision.Cause == policy.Protected}
-	q := Question{Op: saved.Op, Target: unit, Process: filepath.Base(f.Name), Reason: d.reason(b, decision, target.Path) + runsAgain}
+	reason := d.reason(b, decision, target.Path) + runsAgain
+	q := Question{Op: saved.Op, Target: unit, Process: filepath.Base(f.Name), Reason: reason}
 	if d.mayOffer(b, decision, unit) {
-		d.inquire(q, unit, func(earlier *inquiry) bool { return earlier.unit == unit }, d.keptFor(saved), func(answer Answer) {
+		same := func(earlier *inquiry) bool { return earlier.unit == unit }
+		d.inquire(q, unit, same, d.keptFor(saved), func(answer Answer) {
 			rule := saved.Rule("answer")
 			retry.Grant = &rule
 			d.grant(q.Op, unit, q.Process, answer)

@@ -74,8 +74,10 @@ func (s Store) Add(answers ...Saved) error {
 			return errors.New("a name that is not UTF-8 cannot be saved")
 		}
 		const idLength = 10
-		saved.Version, saved.Workspace, saved.Created = savedVersion, s.Workspace, time.Now().UTC().Truncate(time.Second)
-		saved.ID = state.Key(strings.Join([]string{s.Workspace, saved.Op, saved.Target, string(saved.Profile)}, "\x00"))[:idLength]
+		saved.Version, saved.Workspace = savedVersion, s.Workspace
+		saved.Created = time.Now().UTC().Truncate(time.Second)
+		identity := strings.Join([]string{s.Workspace, saved.Op, saved.Target, string(saved.Profile)}, "\x00")
+		saved.ID = state.Key(identity)[:idLength]
 		content, err := json.Marshal(saved)
 		if err == nil {
 			err = state.WriteFile(filepath.Join(s.dir(), saved.ID+".json"), content)
@@ -104,13 +106,16 @@ func listSaved(folders ...string) ([]Saved, error) {
 				if errors.Is(err, fs.ErrNotExist) {
 					continue
 				} else if err != nil {
-					return nil, hint.Wrap(fmt.Errorf("the saved grant %s cannot be read: %w", id, err), "remove it: cordon grants rm "+id)
+					return nil, hint.Wrap(fmt.Errorf("the saved grant %s cannot be read: %w", id, err),
+						"remove it: cordon grants rm "+id)
 				}
 				all = append(all, saved)
 			}
 		}
 	}
-	slices.SortFunc(all, func(a, b Saved) int { return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(all, func(a, b Saved) int {
+		return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.ID, b.ID))
+	})
 	return all, nil
 }
 
@@ -173,5 +178,6 @@ func Remove(host state.Host, id string) error {
 }
 
 func isID(id string) bool {
-	return id != "" && !strings.ContainsFunc(id, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	foreign := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
+	return id != "" && !strings.ContainsFunc(id, foreign)
 }

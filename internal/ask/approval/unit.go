@@ -73,7 +73,8 @@ func enclosingUnit(path string, fits func(string) bool) string {
 		if name == ".git" || name == "node_modules" || name == "_cacache" || filepath.Base(parent) == ".cache" {
 			outermost = folder
 		}
-		if project == "" && slices.ContainsFunc(projectMarkers, func(marker string) bool { return exists(paths.Child(folder, marker)) }) {
+		present := func(marker string) bool { return exists(paths.Child(folder, marker)) }
+		if project == "" && slices.ContainsFunc(projectMarkers, present) {
 			project = folder
 		}
 	}
@@ -89,7 +90,10 @@ func exists(path string) bool {
 }
 
 // lockFiles end in .lock but are files in their own right.
-var lockFiles = []string{"Cargo", "yarn", "Gemfile", "poetry", "uv", "composer", "flake", "Pipfile", "Podfile", "mix", "pubspec", "bun", "deno"}
+var lockFiles = []string{
+	"Cargo", "yarn", "Gemfile", "poetry", "uv", "composer", "flake",
+	"Pipfile", "Podfile", "mix", "pubspec", "bun", "deno",
+}
 
 // savedVia returns the file that path is a lock or temp file for, or "".
 func savedVia(path string) string {
@@ -125,11 +129,13 @@ func savedVia(path string) string {
 
 // looksRandom reports whether word could be a process id or come from mkstemp.
 func looksRandom(word string) bool {
-	if strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }) {
+	foreign := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }
+	if strings.ContainsFunc(word, foreign) {
 		return false
 	}
 	const shortest = 6
-	mixedCase := len(word) > 1 && strings.ContainsFunc(word[1:], unicode.IsUpper) && strings.ContainsFunc(word, unicode.IsLower)
+	mixedCase := len(word) > 1 && strings.ContainsFunc(word[1:], unicode.IsUpper) &&
+		strings.ContainsFunc(word, unicode.IsLower)
 	return len(word) >= shortest && (strings.ContainsFunc(word[:len(word)-1], unicode.IsDigit) || mixedCase)
 }
 
@@ -182,7 +188,8 @@ func NearestPresent(path string) string {
 func IsThrowAway(path string) bool {
 	name := strings.TrimPrefix(filepath.Base(path), ".")
 	for _, prefix := range []string{"tmp", "temp", "sed"} {
-		if rest, found := strings.CutPrefix(name, prefix); found && len(rest) >= 6 && (looksRandom(strings.TrimLeft(rest, ".-")) || prefix == "tmp") {
+		rest, found := strings.CutPrefix(name, prefix)
+		if found && len(rest) >= 6 && (looksRandom(strings.TrimLeft(rest, ".-")) || prefix == "tmp") {
 			return true
 		}
 	}

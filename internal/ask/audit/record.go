@@ -31,7 +31,10 @@ const (
 
 // Kinds lists every kind of record.
 func Kinds() []Kind {
-	return []Kind{KindRun, KindPolicy, KindDenial, KindQuestion, KindAnswer, KindExit, KindConnection, KindRequest, KindTool, KindDamage}
+	return []Kind{
+		KindRun, KindPolicy, KindDenial, KindQuestion, KindAnswer, KindExit,
+		KindConnection, KindRequest, KindTool, KindDamage,
+	}
 }
 
 // Record is one event. Append sets Version, Seq, Time, Prev and Hash in what it

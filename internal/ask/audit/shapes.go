@@ -112,7 +112,8 @@ func namedValue(text string, name span, leadsArgument bool) span {
 		return span{}
 	case leadsArgument:
 		return span{start, len(text)}
-	case value.start == start && (strings.HasSuffix(word, "authorization") || separator == ':' && strings.HasSuffix(word, "cookie")):
+	case value.start == start &&
+		(strings.HasSuffix(word, "authorization") || separator == ':' && strings.HasSuffix(word, "cookie")):
 		// These have spaces inside, and may have quotes.
 		if name.start > 0 && (text[name.start-1] == '"' || text[name.start-1] == '\'') {
 			return span{start, until(text, start, text[name.start-1:name.start])}

@@ -67,7 +67,8 @@ func (v *verifier) check(s *snapshot) *Problem {
 		return &Problem{File: s.foreign[0], Reason: "the file is not part of the chain"}
 	}
 	if !v.found {
-		return &Problem{Reason: "the hash " + v.kept + " is not in the chain: the log was rewritten or cut, or that record was rotated out"}
+		return &Problem{Reason: "the hash " + v.kept + " is not in the chain: " +
+			"the log was rewritten or cut, or that record was rotated out"}
 	}
 	return nil
 }

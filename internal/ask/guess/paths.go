@@ -75,9 +75,9 @@ func cutVerb(segment string) (verb, rest string) {
 	first := len(segment)
 	padded := " " + segment
 	for _, v := range [...]string{
-		"cannot create directory", "cannot create", "config file", "temporary file", "open", "openat", "mkdir", "mkdirat",
-		"remove", "unlink", "unlinkat", "rename", "link", "symlink", "chmod", "chown", "chtimes", "truncate", "write",
-		"read", "stat", "lstat", "fork/exec",
+		"cannot create directory", "cannot create", "config file", "temporary file", "open", "openat",
+		"mkdir", "mkdirat", "remove", "unlink", "unlinkat", "rename", "link", "symlink", "chmod", "chown", "chtimes",
+		"truncate", "write", "read", "stat", "lstat", "fork/exec",
 	} {
 		if i := strings.Index(padded, " "+v+" "); i >= 0 && i < first {
 			first, verb, rest = i, v, padded[i+len(v)+2:]
@@ -103,7 +103,8 @@ func bothPaths(text, between string) []string {
 }
 
 func startsPath(text string) bool {
-	return strings.HasPrefix(text, "/") || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") || strings.HasPrefix(text, "~/")
+	return strings.HasPrefix(text, "/") || strings.HasPrefix(text, "./") ||
+		strings.HasPrefix(text, "../") || strings.HasPrefix(text, "~/")
 }
 
 // isLabel tells a heading, or a call that takes no path, from a file's name.
@@ -118,7 +119,8 @@ func isLabel(segment string) bool {
 			}
 		}
 	}
-	return strings.HasSuffix(segment, "Error") || strings.HasSuffix(segment, "Exception") || strings.Contains(segment, "@") && !strings.Contains(segment, "/")
+	return strings.HasSuffix(segment, "Error") || strings.HasSuffix(segment, "Exception") ||
+		strings.Contains(segment, "@") && !strings.Contains(segment, "/")
 }
 
 // slashed returns the words of text that are plainly paths.

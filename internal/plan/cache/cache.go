@@ -74,7 +74,9 @@ func (s Set) Env() []string {
 
 // HostDirs returns the host's cache folders that exist and must be readable inside.
 func (s Set) HostDirs() []string {
-	candidates := []string{goDownloads(s.goSettings(), s.Home), s.hostPath(filepath.Join(s.Home, ".rustup"), "RUSTUP_HOME")}
+	candidates := []string{
+		goDownloads(s.goSettings(), s.Home), s.hostPath(filepath.Join(s.Home, ".rustup"), "RUSTUP_HOME"),
+	}
 	for _, t := range s.tools() {
 		for _, part := range t.parts {
 			candidates = append(candidates, filepath.Join(t.host(), part))

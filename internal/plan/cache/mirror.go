@@ -161,7 +161,8 @@ func borrowObjects(private *os.Root, name, original string) error {
 			return err
 		}
 	}
-	return place(private, filepath.Join(name, "info", "alternates"), strings.NewReader(original+"\n"), time.Now(), false)
+	alternates := filepath.Join(name, "info", "alternates")
+	return place(private, alternates, strings.NewReader(original+"\n"), time.Now(), false)
 }
 
 func copyFile(host, private *os.Root, name string, exists bool) error {
@@ -170,7 +171,8 @@ func copyFile(host, private *os.Root, name string, exists bool) error {
 		if err != nil || !untouchedCopy(present) {
 			return err
 		}
-		if original, err := host.Lstat(name); err != nil || sameVersion(present, original) && present.Size() == original.Size() {
+		original, err := host.Lstat(name)
+		if err != nil || sameVersion(present, original) && present.Size() == original.Size() {
 			return err
 		}
 	}

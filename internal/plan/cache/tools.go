@@ -54,12 +54,12 @@ func (s Set) tools() []tool {
 			witnesses: []string{"http*/*/*/*/*/*", "wheels/*/*/*/*"},
 		},
 		{
-			folder: "corepack", host: at("COREPACK_HOME", s.xdgCaches(), "node/corepack"), parts: whole, treat: treatCorepack,
-			witnesses: []string{"lastKnownGood.json", "v1/*"}, readsFirst: true,
+			folder: "corepack", host: at("COREPACK_HOME", s.xdgCaches(), "node/corepack"),
+			parts: whole, treat: treatCorepack, witnesses: []string{"lastKnownGood.json", "v1/*"}, readsFirst: true,
 		},
 		{
-			folder: "xdg/node-gyp", host: at("npm_config_devdir", s.hostCaches(), "node-gyp"), parts: whole, treat: treatNodeGyp,
-			witnesses: whole, readsFirst: true,
+			folder: "xdg/node-gyp", host: at("npm_config_devdir", s.hostCaches(), "node-gyp"),
+			parts: whole, treat: treatNodeGyp, witnesses: whole, readsFirst: true,
 		},
 	}
 }

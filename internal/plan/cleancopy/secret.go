@@ -26,7 +26,8 @@ func assignsSecret(text string) bool {
 		}
 		// Only a space tells "token: x" from the host in "token:8080".
 		assigns := r == '=' || strings.HasPrefix(text[i:], ": ")
-		if name := lastName(text[start:i]); assigns && secret.Parameter(name) || strings.EqualFold(name, "authorization") {
+		name := lastName(text[start:i])
+		if assigns && secret.Parameter(name) || strings.EqualFold(name, "authorization") {
 			return true
 		}
 		start = i

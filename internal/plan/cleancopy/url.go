@@ -43,7 +43,8 @@ func leadingUserinfo(text string) (string, bool) {
 func stripProxyCredentials(value string) string {
 	at := strings.LastIndexByte(value, '@')
 	userinfo, address := value[:at], value[at+1:]
-	if strings.Contains(userinfo, ":") && !strings.ContainsAny(value, " =") && endsInPort(strings.TrimSuffix(address, "/")) {
+	if strings.Contains(userinfo, ":") && !strings.ContainsAny(value, " =") &&
+		endsInPort(strings.TrimSuffix(address, "/")) {
 		return address
 	}
 	return value

@@ -27,7 +27,8 @@ func engineKeys() []Key {
 			func(s *Settings) *string { return &s.Engine }, Place.program),
 		list(Key{Name: "engine_flags", Flag: "engine-flag", backends: containersAnd("lxc", "kube"), separator: "\n",
 			Help: "pass one more `ARGUMENT` to the engine, as it starts the sandbox"},
-			func(s *Settings) *[]string { return &s.EngineFlags }, func(_ Place, flag string) (string, error) { return flag, nil }),
+			func(s *Settings) *[]string { return &s.EngineFlags },
+			func(_ Place, flag string) (string, error) { return flag, nil }),
 		toggle(Key{Name: "image_user", Flag: "image-user", backends: containersAnd("kube"), widens: true,
 			Help: "run as the image's user, not with your own ids"},
 			func(s *Settings) *bool { return &s.ImageUser }),
@@ -52,7 +53,8 @@ func containersAnd(others ...string) func(string) bool {
 // objectName takes any letter case, since Kubernetes has only one.
 func (Place) objectName(text string) (string, error) {
 	name := strings.ToLower(strings.TrimSpace(text))
-	if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-") != "" || strings.Trim(name, ".-") != name {
+	if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-") != "" ||
+		strings.Trim(name, ".-") != name {
 		return "", badValue(text, "a name in Kubernetes", "use letters, digits and dashes")
 	}
 	return name, nil
@@ -63,7 +65,8 @@ func (p Place) image(text string) (string, error) {
 	switch text = strings.TrimSpace(text); {
 	case strings.HasPrefix(text, "/"), strings.HasPrefix(text, "."), strings.HasPrefix(text, "~"):
 		return p.writable(text)
-	case text == "" || text[0] == '-' || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
+	case text == "" || text[0] == '-',
+		strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
 		return "", badValue(text, "an image's name", "write it like debian:12")
 	}
 	return text, nil

@@ -112,7 +112,9 @@ func (r *fileReader) read(expression *unstable.Node) error {
 	case isValue && name == rulesKey:
 		return r.readInlineRules(expression.Value(), line)
 	}
-	index := slices.IndexFunc(Keys(), func(k Key) bool { return k.Name == name || k.Flag == strings.ReplaceAll(name, "_", "-") })
+	index := slices.IndexFunc(Keys(), func(k Key) bool {
+		return k.Name == name || k.Flag == strings.ReplaceAll(name, "_", "-")
+	})
 	if index < 0 || expression.Kind != unstable.KeyValue {
 		return r.at(line, unknownKey(name))
 	}

@@ -48,7 +48,10 @@ type geminiLoader struct {
 }
 
 func (l *Loaded) loadGemini(own Settings, typed Place, host state.Host) (Settings, error) {
-	g := &geminiLoader{Loaded: l, host: host, at: placeAt(typed.Workspace, typed.Workspace, host), home: geminiHome(host, typed.Base), own: own}
+	g := &geminiLoader{
+		Loaded: l, host: host, at: placeAt(typed.Workspace, typed.Workspace, host),
+		home: geminiHome(host, typed.Base), own: own,
+	}
 	args, err := gemini.ParseArgs(own.GeminiArgs)
 	if err != nil {
 		return Settings{}, err
@@ -61,7 +64,11 @@ func (l *Loaded) loadGemini(own Settings, typed Place, host state.Host) (Setting
 		return Settings{}, err
 	}
 	g.addArgs(args, typed)
-	for _, step := range []func() error{g.chooseImage, g.chooseBackend, g.chooseSeatbelt, g.addDebugger, g.addPaths, g.addIgnore, g.addBashrc, g.addGrants} {
+	steps := []func() error{
+		g.chooseImage, g.chooseBackend, g.chooseSeatbelt,
+		g.addDebugger, g.addPaths, g.addIgnore, g.addBashrc, g.addGrants,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return Settings{}, err
 		}
@@ -106,7 +113,8 @@ func (g *geminiLoader) trustedFile(name string) (*geminiFile, error) {
 func (g *geminiLoader) readLayers() ([]*geminiLayer, error) {
 	var variables []gemini.Variable
 	for _, variable := range slices.Sorted(slices.Values(g.host.Env)) {
-		if name, value, _ := strings.Cut(variable, "="); value != "" && (gemini.Configures(name) || gemini.Carried(name)) {
+		name, value, _ := strings.Cut(variable, "=")
+		if value != "" && (gemini.Configures(name) || gemini.Carried(name)) {
 			variables = append(variables, gemini.Variable{Name: name, Value: value})
 		}
 	}
@@ -212,6 +220,7 @@ func (l *Loaded) keepSandbox(own Settings) {
 	}
 	if reason != "" {
 		l.FromGemini.NoSandbox = false
-		l.FromGemini.Warnings = append(l.FromGemini.Warnings, "Gemini's settings turn the sandbox off, but it stays on for "+reason)
+		l.FromGemini.Warnings = append(l.FromGemini.Warnings,
+			"Gemini's settings turn the sandbox off, but it stays on for "+reason)
 	}
 }

@@ -67,7 +67,8 @@ func (g *geminiLoader) chooseBackend() (err error) {
 		s.Backend = "docker"
 		if s.Engine, err = g.at.program(engine); err != nil {
 			return hint.Wrap(fmt.Errorf("%s: there is no command %q", g.engine.where, engine),
-				"write true, false, docker, podman, runsc, lxc or sandbox-exec, or name a Docker-compatible command on PATH")
+				"write true, false, docker, podman, runsc, lxc or sandbox-exec, "+
+					"or name a Docker-compatible command on PATH")
 		}
 	case cmp.Or(s.Image, s.Dockerfile, g.own.Image, g.own.Dockerfile) != "":
 		if s.Backend, err = g.installedEngine(); err != nil {
@@ -78,7 +79,8 @@ func (g *geminiLoader) chooseBackend() (err error) {
 		s.Image = cmp.Or(s.Image, "gemini-sandbox")
 	}
 	if g.backend() == "seatbelt" && g.build == gemini.On {
-		return hint.Wrap(errors.New("BUILD_SANDBOX is set, but Seatbelt has no image to build"), "unset it, or set GEMINI_SANDBOX=docker")
+		return hint.Wrap(errors.New("BUILD_SANDBOX is set, but Seatbelt has no image to build"),
+			"unset it, or set GEMINI_SANDBOX=docker")
 	}
 	return nil
 }
@@ -89,7 +91,8 @@ func (g *geminiLoader) installedEngine() (string, error) {
 			return engine, nil
 		}
 	}
-	return "", hint.Wrap(errors.New("the sandbox in Gemini's settings has an image, but neither docker nor podman is on PATH"),
+	return "", hint.Wrap(
+		errors.New("the sandbox in Gemini's settings has an image, but neither docker nor podman is on PATH"),
 		"install one, or do without the image: --backend "+g.backend())
 }
 
@@ -110,8 +113,10 @@ func (g *geminiLoader) chooseSeatbelt() error {
 	case err != nil || len(g.ignored) > before:
 		return err
 	case f == nil:
-		return hint.Wrap(fmt.Errorf("%s: there is no %s in your home folder or the workspace", g.seatbelt.where, geminiSeatbelt(name)),
-			"create it, or name permissive-open, permissive-proxied, restrictive-open, restrictive-proxied, strict-open or strict-proxied")
+		missing := fmt.Errorf("%s: there is no %s in your home folder or the workspace",
+			g.seatbelt.where, geminiSeatbelt(name))
+		return hint.Wrap(missing, "create it, or name permissive-open, permissive-proxied, restrictive-open, "+
+			"restrictive-proxied, strict-open or strict-proxied")
 	case g.backend() != "seatbelt":
 		g.warn(f.path + " does not apply to the " + g.backend() + " backend, which goes by Cordon's own profile")
 	}

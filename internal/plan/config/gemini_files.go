@@ -54,7 +54,8 @@ func readGeminiFile(root, name string, inWorkspace bool) (*geminiFile, error) {
 		return nil, nil
 	}
 	if _, err := os.Lstat(path); err == nil && leadsOut {
-		return nil, hint.Wrap(fmt.Errorf("%s leads out of the workspace by a link, where it could name a secret", path), "put a copy in its place")
+		return nil, hint.Wrap(fmt.Errorf("%s leads out of the workspace by a link, where it could name a secret", path),
+			"put a copy in its place")
 	}
 	content, err := readFile(path)
 	if content == nil || err != nil {
@@ -68,7 +69,9 @@ func readGeminiFile(root, name string, inWorkspace bool) (*geminiFile, error) {
 		return nil, err
 	}
 	// There, DEBUG is the project's own.
-	f.variables = slices.DeleteFunc(f.variables, func(v gemini.Variable) bool { return name == plainDotenv && strings.HasPrefix(v.Name, "DEBUG") })
+	f.variables = slices.DeleteFunc(f.variables, func(v gemini.Variable) bool {
+		return name == plainDotenv && strings.HasPrefix(v.Name, "DEBUG")
+	})
 	if f.content = nil; len(f.variables) == 0 {
 		return nil, nil
 	}
@@ -85,7 +88,9 @@ func isRegular(path string) bool {
 
 // geminiFilesToTrust reads each of a workspace's files that could widen the policy.
 func geminiFilesToTrust(workspace string) (files []Approved, err error) {
-	names := []string{geminiSettings, geminiPaths, geminiRules, geminiDotenv, plainDotenv, geminiDockerfile, geminiBashrc}
+	names := []string{
+		geminiSettings, geminiPaths, geminiRules, geminiDotenv, plainDotenv, geminiDockerfile, geminiBashrc,
+	}
 	const maxProfiles = 32
 	most := len(names) + maxProfiles
 	entries, _ := os.ReadDir(filepath.Join(workspace, geminiFolder))
@@ -133,7 +138,8 @@ func (f *geminiFile) layer(shadowed map[string]bool, env environ.Env) (l *gemini
 func parseGeminiRules(f *geminiFile) ([]shellrules.Rule, error) {
 	parsed, err := parseFile(f.path, f.content)
 	if i := slices.IndexFunc(Keys(), func(k Key) bool { return k.given(&parsed.Settings) }); err == nil && i >= 0 {
-		err = hint.Wrap(errors.New(parsed.where(Keys()[i], 0)+": this file holds only [[rules]]"), "move the key to "+WorkspaceFile)
+		err = hint.Wrap(errors.New(parsed.where(Keys()[i], 0)+": this file holds only [[rules]]"),
+			"move the key to "+WorkspaceFile)
 	}
 	return parsed.Rules, err
 }

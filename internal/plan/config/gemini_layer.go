@@ -36,8 +36,9 @@ func (c geminiChoices) over(weaker geminiChoices) geminiChoices {
 	return geminiChoices{
 		sandbox: cmp.Or(c.sandbox, weaker.sandbox), respectIgnore: cmp.Or(c.respectIgnore, weaker.respectIgnore),
 		build: cmp.Or(c.build, weaker.build), debug: cmp.Or(c.debug, weaker.debug),
-		engine: named(c.engine, weaker.engine), seatbelt: named(c.seatbelt, weaker.seatbelt), debugPort: named(c.debugPort, weaker.debugPort),
-		shared: slices.Concat(weaker.shared, c.shared), allowed: slices.Concat(weaker.allowed, c.allowed),
+		engine: named(c.engine, weaker.engine), seatbelt: named(c.seatbelt, weaker.seatbelt),
+		debugPort: named(c.debugPort, weaker.debugPort),
+		shared:    slices.Concat(weaker.shared, c.shared), allowed: slices.Concat(weaker.allowed, c.allowed),
 	}
 }
 
@@ -109,7 +110,8 @@ func (l *geminiLayer) readVariable(name string, given placed) (key string, err e
 	case "SANDBOX_MOUNTS":
 		key, l.Mounts = "mounts", gemini.SplitList(text)
 		if i := slices.IndexFunc(l.Mounts, func(mount string) bool { return !filepath.IsAbs(mount) }); i >= 0 {
-			err = badValue(l.Mounts[i], "a mount of an absolute path", "write /FROM, /FROM:/TO or /FROM:/TO:rw, with commas between")
+			err = badValue(l.Mounts[i], "a mount of an absolute path",
+				"write /FROM, /FROM:/TO or /FROM:/TO:rw, with commas between")
 		}
 	case "SANDBOX_ENV":
 		pairs := gemini.SplitList(text)
@@ -191,5 +193,7 @@ func (l *geminiLayer) narrow(base Settings) (ignored []string) {
 }
 
 func widensProfile(rules []shellrules.Rule) bool {
-	return slices.ContainsFunc(rules, func(r shellrules.Rule) bool { return r.Profile != "" && r.Profile != shellrules.ReadOnly })
+	return slices.ContainsFunc(rules, func(r shellrules.Rule) bool {
+		return r.Profile != "" && r.Profile != shellrules.ReadOnly
+	})
 }

@@ -23,7 +23,8 @@ func (g *geminiLoader) usable(written []string) (found []string) {
 		path, err := g.at.writable(text)
 		if cause, hinted := errors.AsType[*hint.Error](err); hinted {
 			g.note("a path in Gemini's settings is skipped: " + cause.Cause.Error())
-		} else if real := paths.Real(path); paths.Within(paths.Real(g.at.Home), real) || paths.Within(real, paths.Real(filepath.Join(g.home, geminiFolder))) {
+		} else if real := paths.Real(path); paths.Within(paths.Real(g.at.Home), real) ||
+			paths.Within(real, paths.Real(filepath.Join(g.home, geminiFolder))) {
 			g.note("a path in Gemini's settings is skipped: " + path + " holds your home folder or Gemini's logins")
 		} else if paths.Real(path) != g.at.Workspace {
 			found = append(found, path)
@@ -44,7 +45,9 @@ func (g *geminiLoader) addPaths() error {
 		return nil
 	}
 	g.merged.Write = shared
-	g.FromGemini.Shared = slices.DeleteFunc(slices.Clone(shared), func(path string) bool { return slices.Contains(g.own.Write, path) })
+	g.FromGemini.Shared = slices.DeleteFunc(slices.Clone(shared), func(path string) bool {
+		return slices.Contains(g.own.Write, path)
+	})
 	return nil
 }
 

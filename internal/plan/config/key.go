@@ -152,7 +152,9 @@ func toggle(k Key, field func(*Settings) *bool) Key {
 	return k
 }
 
-func limit[T int | int64 | float64 | time.Duration](k Key, field func(*Settings) *T, parse func(string) (T, error)) Key {
+func limit[T int | int64 | float64 | time.Duration](
+	k Key, field func(*Settings) *T, parse func(string) (T, error),
+) Key {
 	k = scalar(k, field, parse)
 	k.narrows = func(s, base *Settings) bool { return *field(base) == 0 || *field(s) <= *field(base) }
 	k.check = func(s *Settings, _ Place) error {
@@ -168,7 +170,8 @@ func list(k Key, field func(*Settings) *[]string, clean func(Place, string) (str
 	k = bind(k, field)
 	k.List, k.merge = true, mergeList(field)
 	k.holds = func(inForce, asked *Settings) bool {
-		return !slices.ContainsFunc(*field(asked), func(item string) bool { return !slices.Contains(*field(inForce), item) })
+		missing := func(item string) bool { return !slices.Contains(*field(inForce), item) }
+		return !slices.ContainsFunc(*field(asked), missing)
 	}
 	k.given = func(s *Settings) bool { return len(*field(s)) > 0 }
 	k.Set = func(s *Settings, text string) error {
@@ -195,7 +198,8 @@ func list(k Key, field func(*Settings) *[]string, clean func(Place, string) (str
 // MaxItems bounds each list of one source, and its command rules. Every call is judged by all of them.
 const MaxItems = 4096
 
-var errTooMany = hint.Wrap(errors.New("a list may have at most 4096 items"), "cover several with one folder, pattern or prefix")
+var errTooMany = hint.Wrap(errors.New("a list may have at most 4096 items"),
+	"cover several with one folder, pattern or prefix")
 
 // itemError is a fault in one item of a list.
 type itemError struct {

@@ -61,8 +61,9 @@ func fileKeys() []Key {
 
 func askKeys() []Key {
 	return grouped("Questions",
-		choice(Key{Name: "ask", Flag: "ask", PerCommand: true, moot: true, narrows: func(s, _ *Settings) bool { return s.Ask == AskNever },
-			Help: "`WHO` answers when something is blocked: tty, queue or never (default tty on a terminal)"},
+		choice(Key{Name: "ask", Flag: "ask", PerCommand: true, moot: true,
+			narrows: func(s, _ *Settings) bool { return s.Ask == AskNever },
+			Help:    "`WHO` answers when something is blocked: tty, queue or never (default tty on a terminal)"},
 			func(s *Settings) *string { return &s.Ask }, []string{AskTerminal, AskQueue, AskNever}),
 		text(Key{Name: "ask_with", Flag: "ask-with", PerCommand: true, moot: true,
 			Help: "have `PROGRAM` answer: it reads a question as JSON, and prints once, always or deny"},

@@ -21,8 +21,9 @@ func networkKeys() []Key {
 		list(Key{Name: "deny_hosts", Flag: "deny-host", separator: ",", narrows: always,
 			Help: "refuse `HOST[:PORT]`, whatever allows it, without asking"},
 			func(s *Settings) *[]string { return &s.DenyHosts }, parsedBy(hosts.ParseRule)),
-		list(Key{Name: "allow_registries", Flag: "allow-registry", moot: true, separator: ",", Choices: registries.Names(),
-			Help: "allow the hosts that package `MANAGER` is set up to use: npm, go, pip or cargo"},
+		list(Key{Name: "allow_registries", Flag: "allow-registry", moot: true, separator: ",",
+			Choices: registries.Names(),
+			Help:    "allow the hosts that package `MANAGER` is set up to use: npm, go, pip or cargo"},
 			func(s *Settings) *[]string { return &s.AllowRegistries },
 			func(_ Place, name string) (string, error) { return policy.Choose("registry", name, registries.Names()) }),
 		list(Key{Name: "add_hosts", Flag: "add-host", separator: ",",
@@ -36,7 +37,8 @@ func networkKeys() []Key {
 			func(s *Settings) *[]string { return &s.HostPorts }, parsedBy(parsePort)),
 		text(Key{Name: "proxy_command", Flag: "proxy-command",
 			Help: "send outbound traffic through the proxy that shell `LINE` starts on port 8877"},
-			func(s *Settings) *string { return &s.ProxyCommand }, func(_ Place, line string) (string, error) { return line, nil }),
+			func(s *Settings) *string { return &s.ProxyCommand },
+			func(_ Place, line string) (string, error) { return line, nil }),
 		list(Key{Name: "allow_requests", Flag: "allow-request", separator: "\n",
 			Help: "allow a host only the requests that match a `RULE`, such as 'GET example.com/docs/**'"},
 			func(s *Settings) *[]string { return &s.AllowRequests }, parsedBy(netrules.ParseRequestRule)),
@@ -59,7 +61,8 @@ func secretKeys() []Key {
 			func(s *Settings) *[]string { return &s.SecretFiles }, named("PATH", Place.writable)),
 		list(Key{Name: "secret_commands", Flag: "secret-command", separator: "\n",
 			Help: "take a secret's value from a command's output, as `NAME=LINE`"},
-			func(s *Settings) *[]string { return &s.SecretCommands }, named("LINE", func(_ Place, line string) (string, error) { return line, nil })),
+			func(s *Settings) *[]string { return &s.SecretCommands },
+			named("LINE", func(_ Place, line string) (string, error) { return line, nil })),
 		list(Key{Name: "secret_headers", Flag: "secret-header", separator: ",",
 			Help: "also put a secret into this header, as `NAME=HEADER`"},
 			func(s *Settings) *[]string { return &s.SecretHeaders }, named("HEADER", Place.variable)),
@@ -113,7 +116,8 @@ func ParsePublish(text string) (Published, error) {
 	hostPort, hostErr := parsePort(host)
 	insidePort, insideErr := parsePort(inside)
 	if hostErr != nil || insideErr != nil {
-		return Published{}, badValue(text, "a port to publish", "write PORT or HOSTPORT:PORT; it is published on the host's loopback alone")
+		return Published{}, badValue(text, "a port to publish",
+			"write PORT or HOSTPORT:PORT; it is published on the host's loopback alone")
 	}
 	return Published{hostPort, insidePort}, nil
 }

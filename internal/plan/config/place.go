@@ -73,7 +73,8 @@ func (p Place) root() string { return cmp.Or(p.Project, p.Workspace) }
 func (p Place) granted(text string) (string, fs.FileInfo, error) {
 	path, info, err := p.stat(text)
 	if err == nil && p.leadsOut(path) {
-		err = hint.Wrap(fmt.Errorf("%q leads out of the workspace by a link, which a sandboxed command could have made", path),
+		err = hint.Wrap(
+			fmt.Errorf("%q leads out of the workspace by a link, which a sandboxed command could have made", path),
 			"if that is meant, name where it leads: "+paths.ForShell(paths.Real(path), p.Home))
 	}
 	return path, info, err
@@ -141,11 +142,13 @@ func (p Place) pattern(text string) (string, error) {
 	if glob == "" || !doublestar.ValidatePattern(glob) {
 		return "", badValue(text, "a glob pattern", `close each [ and {, or escape it with \`)
 	}
-	if glob = cmp.Or(strings.TrimSuffix(glob, "/"), "/"); !strings.Contains(glob, "/") && glob != "." && glob != ".." && glob != "~" {
+	glob = cmp.Or(strings.TrimSuffix(glob, "/"), "/")
+	if !strings.Contains(glob, "/") && glob != "." && glob != ".." && glob != "~" {
 		glob = "**/" + glob
 	}
 	// Hiding a folder hides all that is in it.
-	glob = paths.Absolute(cmp.Or(strings.TrimSuffix(glob, "/**"), "/"), policy.EscapeGlob(p.root()), policy.EscapeGlob(p.Home))
+	folder := cmp.Or(strings.TrimSuffix(glob, "/**"), "/")
+	glob = paths.Absolute(folder, policy.EscapeGlob(p.root()), policy.EscapeGlob(p.Home))
 	return glob, nil
 }
 
@@ -154,7 +157,8 @@ func (p Place) pattern(text string) (string, error) {
 func (p Place) mount(text string) (string, error) {
 	parts := strings.Split(text, ":")
 	mode := "ro"
-	if last := strings.ToLower(strings.TrimSpace(parts[len(parts)-1])); len(parts) > 1 && (last == "ro" || last == "rw") {
+	last := strings.ToLower(strings.TrimSpace(parts[len(parts)-1]))
+	if len(parts) > 1 && (last == "ro" || last == "rw") {
 		mode, parts = last, parts[:len(parts)-1]
 	}
 	const form = "write FROM, FROM:TO or FROM:TO:rw, where TO is an absolute path"
@@ -172,7 +176,8 @@ func (p Place) mount(text string) (string, error) {
 		}
 	}
 	if to != from && (paths.Within(p.Workspace, to) || paths.Within(to, "/proc") || paths.Within(to, "/dev")) {
-		return "", hint.Wrap(fmt.Errorf("a mount at %q would cover the workspace, /proc or /dev", to), "choose another place for it")
+		return "", hint.Wrap(fmt.Errorf("a mount at %q would cover the workspace, /proc or /dev", to),
+			"choose another place for it")
 	}
 	return joinMount(from, to, mode), nil
 }
@@ -187,7 +192,8 @@ func SplitMount(checked string) policy.Mount {
 
 func (Place) variable(text string) (string, error) {
 	name, value, hasValue := strings.Cut(text, "=")
-	if name = strings.TrimSpace(name); name == "" || strings.ContainsAny(name, " \t\r\n") || strings.Contains(text, "\x00") {
+	name = strings.TrimSpace(name)
+	if name == "" || strings.ContainsAny(name, " \t\r\n") || strings.Contains(text, "\x00") {
 		return "", badValue(name, "a variable's name", "write NAME or NAME=VALUE")
 	}
 	if hasValue {

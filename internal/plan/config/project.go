@@ -111,7 +111,8 @@ func (l *Loaded) admitUntrusted(p *project, base Settings) error {
 	if !p.outer {
 		l.Ignored = append(l.Ignored, ignored...)
 	} else if len(ignored) > 0 {
-		l.Notes = append(l.Notes, "the config in "+p.at.Project+" is another repository's, so these keys are ignored: "+strings.Join(ignored, ", "))
+		l.Notes = append(l.Notes, "the config in "+p.at.Project+" is another repository's, so these keys are ignored: "+
+			strings.Join(ignored, ", "))
 	}
 	l.UntrustedRules = append(l.UntrustedRules, p.untrusted.Rules...)
 	return p.check(p.at)

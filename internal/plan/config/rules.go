@@ -100,7 +100,8 @@ func prefixOf(written []string) (words []string) {
 	return words
 }
 
-var errNoPrefix = hint.Wrap(errors.New("a rule needs a prefix of one or more words"), `write it like prefix = ["git", "push"]`)
+var errNoPrefix = hint.Wrap(errors.New("a rule needs a prefix of one or more words"),
+	`write it like prefix = ["git", "push"]`)
 
 func (r *fileReader) checkRules() error {
 	for i, rule := range r.settings.Rules {

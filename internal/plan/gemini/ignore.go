@@ -43,7 +43,8 @@ func ParseIgnore(path string, content []byte) (Ignore, error) {
 		if !strings.Contains(glob, "/") {
 			glob = "**/" + glob
 		}
-		if glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/"); glob == "**" || strings.HasSuffix(glob, "/**") {
+		glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
+		if glob == "**" || strings.HasSuffix(glob, "/**") {
 			glob += "/*"
 		}
 		// Such a line matches nothing, and must not reach out of the workspace.

@@ -60,5 +60,6 @@ func decodeTOML[T any](path string, content []byte, form string) (file T, err er
 		// The rest of it describes Go's types.
 		cause = "the value is of the wrong kind"
 	}
-	return file, faultAt(path, line, errors.New(cause), "mend the TOML, with plain spaces and straight quotes: write "+form)
+	return file, faultAt(path, line, errors.New(cause),
+		"mend the TOML, with plain spaces and straight quotes: write "+form)
 }

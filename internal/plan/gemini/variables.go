@@ -142,7 +142,9 @@ func joinParts(parts []syntax.WordPart, quoted bool, lookup Lookup) (joined stri
 		case *syntax.DblQuoted:
 			text, plain = joinParts(part.Parts, true, lookup)
 		case *syntax.ParamExp:
-			if plain = part.Param != nil && (part.Short || int(part.End().Offset()-part.Pos().Offset()) == len("${}"+part.Param.Value)); plain {
+			plain = part.Param != nil &&
+				(part.Short || int(part.End().Offset()-part.Pos().Offset()) == len("${}"+part.Param.Value))
+			if plain {
 				text, _ = lookup(part.Param.Value)
 			}
 		default:

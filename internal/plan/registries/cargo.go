@@ -33,7 +33,8 @@ func (m machine) cargo() ([]string, error) {
 	for name := range tables {
 		for steps := 0; tables[name].ReplaceWith != ""; steps++ {
 			if steps > len(tables) {
-				return nil, hint.Wrap(errors.New("cargo's sources replace one another in a circle"), "mend replace-with in its config.toml")
+				return nil, hint.Wrap(errors.New("cargo's sources replace one another in a circle"),
+					"mend replace-with in its config.toml")
 			}
 			name = tables[name].ReplaceWith
 		}
@@ -63,14 +64,17 @@ func (m machine) cargoTables() (map[string]cargoSource, error) {
 			return nil, err
 		}
 		if toml.Unmarshal([]byte(text), &file) != nil {
-			return nil, hint.Wrap(fmt.Errorf("cargo's configuration in %s is malformed", dir), "mend it, or name the hosts with --allow-host")
+			return nil, hint.Wrap(fmt.Errorf("cargo's configuration in %s is malformed", dir),
+				"mend it, or name the hosts with --allow-host")
 		}
 		for _, group := range [...]map[string]cargoSource{file.Registries, file.Source} {
 			for name, near := range group {
 				far := tables[name]
 				tables[name] = cargoSource{
-					ReplaceWith: cmp.Or(near.ReplaceWith, far.ReplaceWith), Registry: cmp.Or(near.Registry, far.Registry),
-					Index: cmp.Or(near.Index, far.Index), Git: cmp.Or(near.Git, far.Git),
+					ReplaceWith: cmp.Or(near.ReplaceWith, far.ReplaceWith),
+					Registry:    cmp.Or(near.Registry, far.Registry),
+					Index:       cmp.Or(near.Index, far.Index),
+					Git:         cmp.Or(near.Git, far.Git),
 				}
 			}
 		}

@@ -17,7 +17,8 @@ func (m machine) golang() []string {
 	}
 
 	var sources []string
-	for proxy := range strings.FieldsFuncSeq(setting("GOPROXY", "https://proxy.golang.org"), func(r rune) bool { return r == ',' || r == '|' }) {
+	separates := func(r rune) bool { return r == ',' || r == '|' }
+	for proxy := range strings.FieldsFuncSeq(setting("GOPROXY", "https://proxy.golang.org"), separates) {
 		proxy = strings.TrimSpace(proxy)
 		if strings.EqualFold(proxy, "off") || strings.EqualFold(proxy, "direct") {
 			break // go never looks past either.

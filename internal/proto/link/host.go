@@ -40,7 +40,10 @@ type end struct {
 
 // NewHost takes port over.
 func NewHost(port io.ReadWriteCloser) *Host {
-	h := &Host{port: port, answers: make(chan Verb, 1), closed: make(chan struct{}), frame: make([]byte, HeaderSize, HeaderSize+MaxBody)}
+	h := &Host{
+		port: port, answers: make(chan Verb, 1), closed: make(chan struct{}),
+		frame: make([]byte, HeaderSize, HeaderSize+MaxBody),
+	}
 	for lane := range Control {
 		near, far := net.Pipe()
 		h.lanes[lane] = &end{near, far, h, lane}

@@ -58,7 +58,8 @@ func answersSoon(line int) bool {
 	}{fd: int32(line), events: readable}
 	left := syscall.Timespec{Sec: 1}
 	for {
-		ready, _, errno := syscall.Syscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&left)), 0, 0, 0)
+		ready, _, errno := syscall.Syscall6(syscall.SYS_PPOLL,
+			uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&left)), 0, 0, 0)
 		if errno != syscall.EINTR {
 			return ready != 0
 		}

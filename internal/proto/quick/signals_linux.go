@@ -29,7 +29,8 @@ func forwardSignals(line int) (stop func()) {
 	forward := swapAction(syscall.SIGSEGV, nil)
 	forward.handler = handlerAddress()
 	signals := [...]syscall.Signal{
-		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT,
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT,
 	}
 	var before [len(signals)]action
 	for i, signal := range signals {

@@ -59,7 +59,8 @@ func (k Kind) start() (Process, error) {
 	if k.Log != nil {
 		log = k.Log.Fd()
 	}
-	stream, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
+	const kind = syscall.SOCK_STREAM | syscall.SOCK_CLOEXEC | syscall.SOCK_NONBLOCK
+	stream, err := syscall.Socketpair(syscall.AF_UNIX, kind, 0)
 	if err != nil {
 		return Process{}, os.NewSyscallError("socketpair", err)
 	}

@@ -17,7 +17,8 @@ var (
 	signals = [...]unix.Signal{
 		1: unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS, unix.SIGFPE,
 		9: unix.SIGKILL, unix.SIGUSR1, unix.SIGSEGV, unix.SIGUSR2, unix.SIGPIPE, unix.SIGALRM, unix.SIGTERM,
-		17: unix.SIGCHLD, unix.SIGCONT, unix.SIGSTOP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGURG, unix.SIGXCPU,
+		17: unix.SIGCHLD, unix.SIGCONT, unix.SIGSTOP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
+		23: unix.SIGURG, unix.SIGXCPU,
 		25: unix.SIGXFSZ, unix.SIGVTALRM, unix.SIGPROF, unix.SIGWINCH, unix.SIGIO,
 		31: unix.SIGSYS,
 	}
@@ -28,7 +29,8 @@ var (
 	outputFlags = flags{unix.OPOST, 2: unix.ONLCR, unix.OCRNL, unix.ONOCR, unix.ONLRET}
 	localFlags  = flags{
 		unix.ISIG, unix.ICANON,
-		3: unix.ECHO, unix.ECHOE, unix.ECHOK, unix.ECHONL, unix.NOFLSH, unix.TOSTOP, unix.ECHOCTL, unix.ECHOPRT, unix.ECHOKE,
+		3: unix.ECHO, unix.ECHOE, unix.ECHOK, unix.ECHONL, unix.NOFLSH, unix.TOSTOP,
+		9: unix.ECHOCTL, unix.ECHOPRT, unix.ECHOKE,
 		15: unix.IEXTEN,
 	}
 	characters = [...]int{
@@ -78,7 +80,8 @@ func isCount(place int) bool { return place == unix.VMIN || place == unix.VTIME 
 // ModesOf returns a terminal's modes as an Exec has them.
 func ModesOf(local *unix.Termios) *TerminalModes {
 	m := &TerminalModes{
-		Input: inputFlags.portable(local.Iflag), Output: outputFlags.portable(local.Oflag), Local: localFlags.portable(local.Lflag),
+		Input: inputFlags.portable(local.Iflag), Output: outputFlags.portable(local.Oflag),
+		Local:      localFlags.portable(local.Lflag),
 		Characters: make([]byte, len(characters)),
 	}
 	for i, place := range characters {

@@ -55,7 +55,8 @@ type wholeFrames struct {
 }
 
 func (w *wholeFrames) Write(part []byte) (int, error) {
-	opensData := len(w.frame) == 0 && len(part) == headerSize && part[1] == dataType && binary.BigEndian.Uint32(part[8:]) > 0
+	opensData := len(w.frame) == 0 && len(part) == headerSize && part[1] == dataType &&
+		binary.BigEndian.Uint32(part[8:]) > 0
 	if w.frame = append(w.frame, part...); opensData {
 		return len(part), nil
 	}
