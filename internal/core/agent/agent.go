@@ -52,7 +52,9 @@ func New(r resolve.Request, client run.Client) (*Agent, error) {
 		return a, nil
 	}
 	settings := a.own.Settings()
-	a.Session, err = k.Open(kit.Situation{Host: r.Host, Settings: settings, Env: client.Env, Terminal: client.Terminal() != nil})
+	a.Session, err = k.Open(kit.Situation{
+		Host: r.Host, Settings: settings, Env: client.Env, Terminal: client.Terminal() != nil,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,8 @@ func (a *Agent) image() string {
 }
 
 func (a *Agent) onHost() bool {
-	return a.image() == "" && slices.ContainsFunc(filepath.SplitList(a.Request.Host.Env.Get("PATH")), func(folder string) bool {
+	folders := filepath.SplitList(a.Request.Host.Env.Get("PATH"))
+	return a.image() == "" && slices.ContainsFunc(folders, func(folder string) bool {
 		_, err := exec.LookPath(filepath.Join(folder, a.Kit.Program))
 		return filepath.IsAbs(folder) && err == nil
 	})
@@ -45,7 +46,8 @@ func (a *Agent) Installation() string {
 
 // programFolder differs by image, since a package may hold native code.
 func (a *Agent) programFolder() string {
-	return filepath.Join(paths.Real(a.Request.Host.StateDir()), "programs", a.Kit.Name+"-"+state.Key(a.Kit.Package+"\x00"+a.image()))
+	name := a.Kit.Name + "-" + state.Key(a.Kit.Package+"\x00"+a.image())
+	return filepath.Join(paths.Real(a.Request.Host.StateDir()), "programs", name)
 }
 
 func (a *Agent) programIn(folder string) string {
@@ -91,8 +93,9 @@ func (a *Agent) install(ctx context.Context, client run.Client) error {
 		_, err = os.Lstat(a.programIn(fresh))
 	}
 	if err != nil {
+		cause := strings.TrimSpace(err.Error() + "\n" + output.String())
 		// Not %w: npm's exit status is not the agent's.
-		return hint.Wrap(fmt.Errorf("cannot install %s: %s", a.Kit.Package, strings.TrimSpace(err.Error()+"\n"+output.String())),
+		return hint.Wrap(fmt.Errorf("cannot install %s: %s", a.Kit.Package, cause),
 			"check that Node.js is installed and npm reaches its registry, or install "+a.Kit.Program+" yourself")
 	}
 	// Another run may have been quicker.
@@ -107,14 +110,19 @@ func (a *Agent) installer(folder string) resolve.Request {
 	s, o := a.own.Settings(), a.Request.Options
 	return resolve.Request{
 		Host: a.Request.Host, Dir: a.own.Dir(),
-		Args: []string{"npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--", a.Kit.Package},
+		Args: []string{
+			"npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--no-update-notifier",
+			"--loglevel=error", "--", a.Kit.Package,
+		},
 		Options: config.Settings{
 			Workspace: folder, Write: []string{folder}, AllowRegistries: []string{"npm"}, Ask: config.AskNever,
 			AllowHosts: o.AllowHosts, AddHosts: o.AddHosts, ProxyCommand: s.ProxyCommand,
-			Secrets: o.Secrets, SecretFiles: o.SecretFiles, SecretCommands: o.SecretCommands, SecretHeaders: o.SecretHeaders,
+			Secrets: o.Secrets, SecretFiles: o.SecretFiles,
+			SecretCommands: o.SecretCommands, SecretHeaders: o.SecretHeaders,
 		},
 		Adds: config.Settings{
-			Backend: s.Backend, Image: cmp.Or(s.Image, a.Adds.Image), Dockerfile: s.Dockerfile, Engine: s.Engine, EngineFlags: o.EngineFlags,
+			Backend: s.Backend, Image: cmp.Or(s.Image, a.Adds.Image), Dockerfile: s.Dockerfile,
+			Engine: s.Engine, EngineFlags: o.EngineFlags,
 			ImageUser: s.ImageUser, Namespace: s.Namespace, RuntimeClass: s.RuntimeClass,
 		},
 	}

@@ -102,7 +102,8 @@ func (job *Job) setTimeout(value json.RawMessage) error {
 	var settings config.Settings
 	text, _ := scalar(value)
 	keys := config.Keys()
-	if keys[slices.IndexFunc(keys, func(k config.Key) bool { return k.Name == "timeout" })].Set(&settings, text) != nil {
+	timeout := keys[slices.IndexFunc(keys, func(k config.Key) bool { return k.Name == "timeout" })]
+	if timeout.Set(&settings, text) != nil {
 		return fmt.Errorf("timeout: %q is not a length of time, like 90s or 10m", text)
 	}
 	job.Timeout = settings.Timeout

@@ -120,7 +120,9 @@ func (n Names) Admit(job *Job, index int) error {
 		return fmt.Errorf("an earlier job is named %q too", job.Name)
 	case len(job.Args) == 0 || job.Args[0] == "":
 		return errors.New("there is no command")
-	case slices.ContainsFunc(slices.Concat(job.Args, job.Env), func(text string) bool { return strings.Contains(text, "\x00") }):
+	case slices.ContainsFunc(slices.Concat(job.Args, job.Env), func(text string) bool {
+		return strings.Contains(text, "\x00")
+	}):
 		return errors.New("no command or variable can hold a NUL")
 	}
 	n[folded] = true

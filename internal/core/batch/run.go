@@ -67,7 +67,8 @@ func (b *Batch) Run(ctx context.Context) ([]Result, error) {
 	}
 	output, err := b.openOutput()
 	if err != nil {
-		return nil, hint.Wrap(fmt.Errorf("there is nowhere for the jobs' output: %w", err), "name a folder that you can write with --output")
+		return nil, hint.Wrap(fmt.Errorf("there is nowhere for the jobs' output: %w", err),
+			"name a folder that you can write with --output")
 	}
 	defer output.Close()
 	all := batchRun{Batch: b, output: output}
@@ -90,7 +91,8 @@ func (b *Batch) Run(ctx context.Context) ([]Result, error) {
 // check finds what would fail every job, or one of them late. It returns the jobs with their names.
 func (b *Batch) check(ctx context.Context) ([]Job, error) {
 	if b.Parallel < 0 {
-		return nil, hint.Wrap(fmt.Errorf("%d jobs cannot run at once", b.Parallel), "give --parallel a number above zero")
+		return nil, hint.Wrap(fmt.Errorf("%d jobs cannot run at once", b.Parallel),
+			"give --parallel a number above zero")
 	}
 	plan, err := resolve.Resolve(b.request(Job{}))
 	if err != nil {
@@ -99,7 +101,8 @@ func (b *Batch) check(ctx context.Context) ([]Job, error) {
 	if _, err := plan.Try(ctx); err != nil {
 		return nil, err
 	}
-	if rehearser, rehearses := plan.Backend().(backend.Rehearser); rehearses && registry.WorksOnCopies(&plan.Settings().Settings) {
+	rehearser, rehearses := plan.Backend().(backend.Rehearser)
+	if rehearses && registry.WorksOnCopies(&plan.Settings().Settings) {
 		if _, err := rehearser.Rehearse(); err != nil {
 			return nil, err
 		}

@@ -43,7 +43,11 @@ func Of(ctx context.Context, resolved *resolve.Plan, env []string) (*Plan, error
 		p.Line = &LinePlan{string(line.Profile), string(cmp.Or(line.Decision, shellrules.Allow)), line.Reason}
 	}
 	// The lists are the reader's own, and an empty one is not null in JSON.
-	for _, list := range []*[]string{&p.Hosts, &p.Routes, &p.Secrets, &p.Hide, &p.Sockets, &p.DroppedEnv, &p.Limits, &p.ConfigFiles, &p.Warnings, &p.Notes} {
+	lists := []*[]string{
+		&p.Hosts, &p.Routes, &p.Secrets, &p.Hide, &p.Sockets,
+		&p.DroppedEnv, &p.Limits, &p.ConfigFiles, &p.Warnings, &p.Notes,
+	}
+	for _, list := range lists {
 		*list = append([]string{}, *list...)
 	}
 	return p, nil
@@ -53,7 +57,8 @@ func (p *Plan) addPolicy(env []string) {
 	composed := p.composed.Plan
 	rules, b := composed.Policy, composed.Backend
 	p.Backend, p.Tier, p.Capabilities, p.Limits = b.Name, b.Tier, b.Capabilities, b.LimitMeans(rules.Limits)
-	p.Profile, p.Net, p.Hosts, p.Hide, p.Sockets = string(rules.Profile), string(rules.Net), rules.Hosts, rules.Hide, rules.Sockets
+	p.Profile, p.Net = string(rules.Profile), string(rules.Net)
+	p.Hosts, p.Hide, p.Sockets = rules.Hosts, rules.Hide, rules.Sockets
 	_, p.DroppedEnv = composed.Environment(env, rules.Workspace)
 	p.Routes = routes(composed.Settings)
 	models, warnings := network.ModelHosts(composed)
@@ -83,7 +88,10 @@ func (p *Plan) addFiles() {
 
 // addSettings adds what the policy itself does not hold.
 func (p *Plan) addSettings(s *config.Loaded) {
-	p.EnginePlan = EnginePlan{s.Image, s.Dockerfile, s.Engine, slices.Clone(s.EngineFlags), s.ImageUser, s.SeatbeltProfile, s.Namespace, s.RuntimeClass, nil}
+	p.EnginePlan = EnginePlan{
+		s.Image, s.Dockerfile, s.Engine, slices.Clone(s.EngineFlags), s.ImageUser,
+		s.SeatbeltProfile, s.Namespace, s.RuntimeClass, nil,
+	}
 	for _, k := range config.Keys() {
 		if k.Given(&s.Settings) && !k.AppliesTo(p.Backend) {
 			p.NotApplied = append(p.NotApplied, k.Name)
@@ -92,8 +100,9 @@ func (p *Plan) addSettings(s *config.Loaded) {
 	p.ExcludeTools, p.OnlyTools, p.Bashrc = slices.Clone(s.ExcludeTools), slices.Clone(s.OnlyTools), s.FromGemini.Bashrc
 	if s.NoWatch {
 		p.Capabilities.Watch = false
-		p.Notes = append(p.Notes, "--no-watch: only protected paths that exist now, within two levels of a writable folder, "+
-			"are protected, and only until the host replaces them; git cannot update its config")
+		p.Notes = append(p.Notes, "--no-watch: only protected paths that exist now, within two levels of "+
+			"a writable folder, are protected, and only until the host replaces them; "+
+			"git cannot update its config")
 	}
 }
 

@@ -55,8 +55,8 @@ func Check(ctx context.Context, host state.Host, backends []string) (*Diagnosis,
 	for _, tier := range tiers {
 		description := tier.Describe()
 		err := trial(ctx, resolve.Request{
-			Host: host, Options: config.Settings{Workspace: workspace, Backend: description.Name}, Tier: description.Tier,
-			Args: []string{"/bin/sh", "-c", "echo works > proof"},
+			Host: host, Options: config.Settings{Workspace: workspace, Backend: description.Name},
+			Tier: description.Tier, Args: []string{"/bin/sh", "-c", "echo works > proof"},
 		})
 		finding := findingOf(description.Tier+" tier", "ran a command", err)
 		if finding.OK && diagnosis.Tier == "" {

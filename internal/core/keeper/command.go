@@ -26,7 +26,10 @@ type command struct {
 
 func (k *keeper) newCommand(hello kept.Hello, answerer approval.Answerer, hint func(string)) *command {
 	c := &command{keeper: k, hint: hint}
-	desk := &approval.Desk{Answerer: answerer, Store: k.plan.Store(), Record: k.recorder.Record, Timeout: hello.AskTimeout, Require: hello.Require}
+	desk := &approval.Desk{
+		Answerer: answerer, Store: k.plan.Store(), Record: k.recorder.Record,
+		Timeout: hello.AskTimeout, Require: hello.Require,
+	}
 	c.Command = k.sandbox.NewCommand(desk, func(message string) { c.warnings = append(c.warnings, message) })
 	c.Env, c.Granted = slices.Concat(k.withheld, hello.Env), k.grantedRules
 	if line := hello.Line; line != nil {
@@ -55,7 +58,8 @@ func (c *command) tellOfLostValues() {
 		return isSet || slices.Contains(c.Env, name) || slices.Contains(live.SecretNames(k.plan), name)
 	})
 	if len(lost) > 0 {
-		c.Warn("a value of --env that looks secret is never stored, so since the sandbox's restart these are not set: " +
+		c.Warn("a value of --env that looks secret is never stored, " +
+			"so since the sandbox's restart these are not set: " +
 			strings.Join(lost, ", ") + "\nhint: give them with `cordon exec --env`, or keep them outside with --secret")
 	}
 }

@@ -74,7 +74,10 @@ func (k *keeper) serveExec(line net.Conn, hello kept.Hello) {
 	}
 	c := k.newCommand(hello, answerer, func(message string) { notes.send(kept.Note{Hint: message}) })
 	defer c.EndQuestions()
-	k.sandbox.Proxy(session, supervisor.Proxied{Blocked: c.Desk.Blocked, Prepare: c.prepare, Settle: c.Settle, Ended: func(status int) {
-		notes.send(kept.Note{Outcome: new(c.end(status))})
-	}})
+	k.sandbox.Proxy(session, supervisor.Proxied{
+		Blocked: c.Desk.Blocked, Prepare: c.prepare, Settle: c.Settle,
+		Ended: func(status int) {
+			notes.send(kept.Note{Outcome: new(c.end(status))})
+		},
+	})
 }

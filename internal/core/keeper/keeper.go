@@ -68,7 +68,8 @@ func (k *keeper) start(ctx context.Context, host state.Host, name string, order 
 		return err
 	}
 	k.occupied, k.withheld = occupied, order.Withheld
-	if k.plan, err = resolve.Resolve(resolve.Request{Host: host, Dir: k.record.Settings.Workspace, Kept: k.record}); err != nil {
+	k.plan, err = resolve.Resolve(resolve.Request{Host: host, Dir: k.record.Settings.Workspace, Kept: k.record})
+	if err != nil {
 		return err
 	}
 	if order.Memory != "" {

@@ -45,7 +45,8 @@ func closeInherited() {
 	entries, _ := os.ReadDir("/dev/fd")
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > reportFD && flags&unix.FD_CLOEXEC == 0 {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if err == nil && fd > reportFD && flags&unix.FD_CLOEXEC == 0 {
 			_ = unix.Close(fd)
 		}
 	}
@@ -54,7 +55,8 @@ func closeInherited() {
 func readOrder() (kept.Start, error) {
 	order, err := wire.Receive[kept.Start](os.Stdin, wire.MaxToGuest)
 	if errors.Is(err, io.EOF) {
-		// A process of the first release, which has outlived an upgrade, sends none, and names the memory as an argument.
+		// A process of the first release, which has outlived an upgrade, sends none,
+		// and names the memory as an argument.
 		return kept.Start{Memory: strings.Join(os.Args[2:], "")}, nil
 	}
 	return order, err

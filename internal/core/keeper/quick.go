@@ -83,7 +83,9 @@ func (k *keeper) takeOn(line io.Writer) bool {
 	return err == nil
 }
 
-func (k *keeper) runQuick(line io.Reader, request quick.Request, streams []*os.File, say func(string)) (kept.Outcome, error) {
+func (k *keeper) runQuick(
+	line io.Reader, request quick.Request, streams []*os.File, say func(string),
+) (kept.Outcome, error) {
 	answerer, timeout, err := k.plan.Answerer(resolve.Asker{Warn: say})
 	if err != nil {
 		return kept.Outcome{}, err
@@ -99,8 +101,9 @@ func (k *keeper) runQuick(line io.Reader, request quick.Request, streams []*os.F
 	}
 	c := k.newCommand(kept.Hello{AskTimeout: timeout, Require: k.desk.Require}, answerer, say)
 	process, err := live.Launch(k.sandbox.Sandbox, supervisor.Command{
-		Args: request.Args, Env: request.Env, Dir: paths.Real(request.Dir), Timeout: k.sandbox.Composed.Settings.Timeout,
-		Stdin: input, Stdout: streams[1], Stderr: streams[2], Detachable: true,
+		Args: request.Args, Env: request.Env, Dir: paths.Real(request.Dir),
+		Timeout: k.sandbox.Composed.Settings.Timeout,
+		Stdin:   input, Stdout: streams[1], Stderr: streams[2], Detachable: true,
 		Prepare: c.prepare, Blocked: c.Desk.Blocked, Ended: c.EndQuestions,
 	})
 	if err == nil {

@@ -49,7 +49,8 @@ func (c *Command) Prepare(exec *wire.Exec) error {
 	settings, allowed := composed.Settings, composed.Policy.With(c.Granted()...)
 	if exec.ReadOnly = c.ReadOnly; exec.ReadOnly {
 		if !allowed.Watch {
-			return errors.New("a rule makes this line read-only, which this kept sandbox cannot enforce: its file rules were fixed at its start")
+			return errors.New("a rule makes this line read-only, which this kept sandbox cannot enforce: " +
+				"its file rules were fixed at its start")
 		}
 		allowed = allowed.WithReadOnlyWorkspace()
 	}
@@ -67,7 +68,8 @@ func (c *Command) Prepare(exec *wire.Exec) error {
 	env, _ := composed.Environment(exec.Env, exec.Dir, c.Env...)
 	exec.Env = s.options.Secrets.dropFrom(env)
 	if settings.Gemini {
-		exec.Args, exec.Env = afterGeminiSetUp(settings.FromGemini, exec.Args), withSandboxName(exec.Env, s.options.Recorder.Name())
+		exec.Args = afterGeminiSetUp(settings.FromGemini, exec.Args)
+		exec.Env = withSandboxName(exec.Env, s.options.Recorder.Name())
 	}
 	return c.Desk.Record(records...)
 }
@@ -97,9 +99,12 @@ func (c *Command) End() {
 	c.sandbox.calls.tell(c.Warn)
 	changed := c.sandbox.lookout.Changed()
 	for i, path := range changed {
-		_ = c.Desk.Record(audit.Record{Kind: audit.KindDenial, Op: string(policy.Write), Target: path, Rule: "protected", Outcome: "not prevented"})
+		_ = c.Desk.Record(audit.Record{
+			Kind: audit.KindDenial, Op: string(policy.Write), Target: path, Rule: "protected", Outcome: "not prevented",
+		})
 		if i < shown {
-			c.Warn("the protected " + path + " was made or changed during the run; read it before the host runs or trusts it")
+			c.Warn("the protected " + path + " was made or changed during the run; " +
+				"read it before the host runs or trusts it")
 		} else if i == shown {
 			c.Warn("and " + strconv.Itoa(len(changed)-shown) + " more protected paths; `cordon audit ls` lists them")
 		}

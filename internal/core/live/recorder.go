@@ -64,7 +64,8 @@ func (r *Recorder) Record(records ...audit.Record) error {
 	if errors.Is(err, audit.ErrBusy) {
 		return err
 	} else if err != nil {
-		return hint.Wrap(fmt.Errorf("cannot write the audit log: %w", err), "make room, or point XDG_STATE_HOME at a folder that you can write")
+		return hint.Wrap(fmt.Errorf("cannot write the audit log: %w", err),
+			"make room, or point XDG_STATE_HOME at a folder that you can write")
 	}
 	return nil
 }

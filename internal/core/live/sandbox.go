@@ -62,7 +62,9 @@ type Sandbox struct {
 
 // Boot starts the plan's sandbox on one tier. It lasts until Close.
 func Boot(ctx context.Context, plan *resolve.Plan, tier backend.Backend, o Options) (*Sandbox, error) {
-	guest, composed, err := plan.Boot(tier, backend.Options{Context: ctx, Name: o.Recorder.Name(), Progress: o.Progress, Log: o.Debug})
+	guest, composed, err := plan.Boot(tier, backend.Options{
+		Context: ctx, Name: o.Recorder.Name(), Progress: o.Progress, Log: o.Debug,
+	})
 	if err != nil {
 		return nil, err
 	}

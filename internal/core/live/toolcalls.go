@@ -50,13 +50,17 @@ func (t *toolCalls) gate(desk *approval.Desk, host, process string) *toolgate.Ga
 					Fix: "only a sandbox with no command rules, tool lists or --checkpoints takes an unreadable reply",
 				})
 			}
-			return desk.Record(audit.Record{Kind: audit.KindTool, Target: host, Process: process, Outcome: outcome, Reason: why.Error()})
+			return desk.Record(audit.Record{
+				Kind: audit.KindTool, Target: host, Process: process, Outcome: outcome, Reason: why.Error(),
+			})
 		},
 	}
 }
 
 func (t *toolCalls) decide(ctx context.Context, desk *approval.Desk, process string, call toolgate.Call) error {
-	record := audit.Record{Kind: audit.KindTool, Op: call.Name, Target: call.Subject(), Process: process, Outcome: "allowed"}
+	record := audit.Record{
+		Kind: audit.KindTool, Op: call.Name, Target: call.Subject(), Process: process, Outcome: "allowed",
+	}
 	why, fix := t.objection(ctx, desk, process, call)
 	if why == "" && t.settings.Checkpoints {
 		if label, err := t.checkpoint(ctx, call); err != nil {
@@ -69,7 +73,8 @@ func (t *toolCalls) decide(ctx context.Context, desk *approval.Desk, process str
 		record.Outcome, record.Rule = "refused", why
 	}
 	if err := desk.Record(record); err != nil && why == "" {
-		why, fix = "it could not be written to the audit log", "make room, or point XDG_STATE_HOME at a folder that you can write"
+		why = "it could not be written to the audit log"
+		fix = "make room, or point XDG_STATE_HOME at a folder that you can write"
 	}
 	if why == "" {
 		return nil
@@ -83,7 +88,9 @@ func (t *toolCalls) decide(ctx context.Context, desk *approval.Desk, process str
 }
 
 // objection returns why a call may not run and how to allow it, or two empty strings.
-func (t *toolCalls) objection(ctx context.Context, desk *approval.Desk, process string, call toolgate.Call) (why, fix string) {
+func (t *toolCalls) objection(
+	ctx context.Context, desk *approval.Desk, process string, call toolgate.Call,
+) (why, fix string) {
 	if !t.hasRules() && t.lists.Empty() {
 		return "", ""
 	}
@@ -114,7 +121,9 @@ func (t *toolCalls) hasRules() bool {
 }
 
 // ruling is the objection of the command rules to one step.
-func (t *toolCalls) ruling(ctx context.Context, desk *approval.Desk, process string, step toolgate.Step) (why, fix string) {
+func (t *toolCalls) ruling(
+	ctx context.Context, desk *approval.Desk, process string, step toolgate.Step,
+) (why, fix string) {
 	if step.Line == "" || !t.hasRules() {
 		return "", ""
 	}
@@ -129,7 +138,10 @@ func (t *toolCalls) ruling(ctx context.Context, desk *approval.Desk, process str
 	case !desk.CanAsk():
 		return j.Reason + ", and there is nobody to ask", "answer yes on a terminal, or by --ask queue or --ask-with"
 	}
-	q := approval.Question{Op: approval.OpTool, Target: step.Line, Process: process, Reason: "the model calls " + step.Tool + "; " + j.Reason}
+	q := approval.Question{
+		Op: approval.OpTool, Target: step.Line, Process: process,
+		Reason: "the model calls " + step.Tool + "; " + j.Reason,
+	}
 	if !desk.ConfirmWhile(ctx, q, resolve.ToKeep(j)...) {
 		return j.Reason + ", and the user did not agree", "answer once or always"
 	}

@@ -41,7 +41,8 @@ func (p *Plan) Answerer(at Asker) (approval.Answerer, time.Duration, error) {
 	case s.Ask == config.AskQueue:
 		return approval.Queue{Host: p.host}.Answerer(func(q approval.Question) {
 			if at.Warn != nil {
-				at.Warn("waiting: " + q.Op + " " + q.Target + "; answer with: cordon ask answer " + q.ID + " once|always|deny")
+				at.Warn("waiting: " + q.Op + " " + q.Target +
+					"; answer with: cordon ask answer " + q.ID + " once|always|deny")
 			}
 		}), timeout, nil
 	case at.Terminal != nil && (at.Foreground || s.Ask == config.AskTerminal):

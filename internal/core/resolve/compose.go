@@ -69,7 +69,8 @@ func (p *Plan) Compose(tier backend.Backend) (*compose.Plan, error) {
 }
 
 // ErrNested means that the caller is itself in a sandbox.
-var ErrNested = hint.Wrap(errors.New("this is already inside a Cordon sandbox, where a second one could enforce nothing of its own"),
+var ErrNested = hint.Wrap(
+	errors.New("this is already inside a Cordon sandbox, where a second one could enforce nothing of its own"),
 	"run the command directly: the outer policy holds for it")
 
 // CheckOutside returns ErrNested inside a sandbox.

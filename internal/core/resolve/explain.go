@@ -69,7 +69,8 @@ func (p *Composed) Explain(op, target string) (Verdict, error) {
 
 // replaces reports whether rule is about a folder that the sandbox has in place of the host's, which holds path.
 func (p *Composed) replaces(rule policy.Rule, path string) bool {
-	return rule.Private && p.Backend.Capabilities.PrivateTmp && (rule.Path == "/tmp" || rule.Path == "/dev/shm") && path != rule.Path
+	return rule.Private && p.Backend.Capabilities.PrivateTmp &&
+		(rule.Path == "/tmp" || rule.Path == "/dev/shm") && path != rule.Path
 }
 
 func isPath(target string) bool {
@@ -88,7 +89,8 @@ func (p *Composed) explainHost(target string) (Verdict, error) {
 	mode := p.Policy.Net
 	allowed, rule, denied := p.Network.Rules.Decide(endpoint)
 	if address, pinned := p.Network.Pins[endpoint.Host]; pinned && allowed {
-		if _, addressRule, barred := p.Network.Rules.Decide(hosts.Endpoint{Host: address.String(), Port: endpoint.Port}); barred {
+		pin := hosts.Endpoint{Host: address.String(), Port: endpoint.Port}
+		if _, addressRule, barred := p.Network.Rules.Decide(pin); barred {
 			allowed, rule, denied = false, addressRule, true
 		}
 	}

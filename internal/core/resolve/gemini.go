@@ -53,15 +53,19 @@ func (r *Request) runsOnly(name string) bool {
 type cannotIgnore struct{ backend.Backend }
 
 func (c cannotIgnore) Start(backend.Options) (backend.Guest, error) {
-	return nil, hint.Wrap(errors.New("the "+c.Describe().Tier+" tier cannot hide files inside the workspace, as .geminiignore asks"),
-		"see `cordon doctor` for how to get the full tier, or leave them readable: set context.fileFiltering.respectGeminiIgnore to false in Gemini's settings.json")
+	return nil, hint.Wrap(
+		errors.New("the "+c.Describe().Tier+" tier cannot hide files inside the workspace, as .geminiignore asks"),
+		"see `cordon doctor` for how to get the full tier, or leave them readable: "+
+			"set context.fileFiltering.respectGeminiIgnore to false in Gemini's settings.json")
 }
 
 // followWorkspace makes the folders that share the workspace's access read-only when it is.
 func (p *Plan) followWorkspace() {
 	s, shared := &p.settings, p.settings.FromGemini.Shared
 	if p.mode.ReadOnly || !s.EffectiveProfile().WritesWorkspace() {
-		s.Write = slices.DeleteFunc(slices.Clone(s.Write), func(path string) bool { return slices.Contains(shared, path) })
+		s.Write = slices.DeleteFunc(slices.Clone(s.Write), func(path string) bool {
+			return slices.Contains(shared, path)
+		})
 		s.Read = slices.Concat(s.Read, shared)
 	}
 }

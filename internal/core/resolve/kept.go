@@ -45,11 +45,14 @@ func (p *Plan) loadKept(r *Request) error {
 		return err
 	}
 	if flag := p.firstNotInForce(&asked); flag != "" {
-		return hint.Wrap(fmt.Errorf("the sandbox %q was made with another %s setting, which one command cannot change", s.Name, flag),
+		return hint.Wrap(
+			fmt.Errorf("the sandbox %q was made with another %s setting, which one command cannot change",
+				s.Name, flag),
 			"leave that out, or make a sandbox with it; `cordon allow` widens this one")
 	}
 	if asked.AskWith != s.AskWith && asked.AskWith != "" && paths.Within(asked.AskWith, s.Workspace) {
-		return hint.Wrap(errors.New("--ask-with names a program that the sandbox can rewrite"), "move it out of the workspace")
+		return hint.Wrap(errors.New("--ask-with names a program that the sandbox can rewrite"),
+			"move it out of the workspace")
 	}
 	s.Settings = config.ForCommand(asked, s.Settings)
 	return nil
@@ -59,7 +62,8 @@ func (p *Plan) loadKept(r *Request) error {
 func (p *Plan) firstNotInForce(asked *config.Settings) string {
 	s := &p.settings.Settings
 	inForce := *s
-	inForce.Backend, inForce.Profile, inForce.Net = s.EffectiveBackend(), string(s.EffectiveProfile()), string(s.EffectiveNet())
+	inForce.Backend = s.EffectiveBackend()
+	inForce.Profile, inForce.Net = string(s.EffectiveProfile()), string(s.EffectiveNet())
 	for _, k := range config.Keys() {
 		if !k.PerCommand && (!k.Holds(&inForce, asked) || k.Given(s) && slices.Contains(asked.Off, k.Name)) {
 			return "--" + k.Flag
@@ -87,7 +91,8 @@ func (p *Plan) checkKept() error {
 	folders := append(s.ProjectFolders(), s.Workspace)
 	for _, path := range slices.Concat(s.Write, s.Create, s.Sockets) {
 		if slices.ContainsFunc(folders, func(folder string) bool { return config.LeadsOut(path, folder) }) {
-			return hint.Wrap(fmt.Errorf("%q was granted, and has since become a link out of the workspace", path), "remove the link")
+			return hint.Wrap(fmt.Errorf("%q was granted, and has since become a link out of the workspace", path),
+				"remove the link")
 		}
 	}
 	if info, err := os.Stat(s.Workspace); err != nil || !info.IsDir() || paths.Real(s.Workspace) != s.Workspace {

@@ -59,7 +59,8 @@ func (p *Plan) addLine(r *Request) error {
 	if j.Profile == shellrules.Unsandboxed {
 		if p.settings.EffectiveProfile() != policy.ReadOnly && !p.settings.Stage {
 			p.unconfined = "a command rule"
-			p.settings.Notes = append(slices.Clip(p.settings.Notes), "no setting but --timeout applies to a line that runs with no sandbox")
+			p.settings.Notes = append(slices.Clip(p.settings.Notes),
+				"no setting but --timeout applies to a line that runs with no sandbox")
 		} else if j.Profile = shellrules.WorkspaceWrite; !p.settings.EffectiveProfile().WritesWorkspace() {
 			j.Profile = shellrules.ReadOnly
 		}
@@ -77,7 +78,9 @@ type Line struct {
 // ToKeep is what an "always" saves for a line that the rules ask about.
 func ToKeep(j shellrules.Judgement) (keep []approval.Saved) {
 	for _, rule := range j.Deciding {
-		keep = append(keep, approval.Saved{Op: approval.OpTool, Target: paths.QuoteAll(rule.Prefix), Prefix: rule.Prefix})
+		keep = append(keep, approval.Saved{
+			Op: approval.OpTool, Target: paths.QuoteAll(rule.Prefix), Prefix: rule.Prefix,
+		})
 	}
 	return keep
 }

@@ -112,15 +112,15 @@ func (p *Plan) loadNew(r *Request) error {
 	}
 	for _, k := range config.Keys() {
 		if k.Given(&r.Options) && !k.AppliesTo(s.EffectiveBackend()) {
+			backends := slices.DeleteFunc(config.Backends(), func(name string) bool { return !k.AppliesTo(name) })
 			return hint.Wrap(fmt.Errorf("--%s does not apply to the %s backend", k.Flag, s.EffectiveBackend()),
-				"leave it out, or add --backend "+strings.Join(slices.DeleteFunc(config.Backends(), func(name string) bool {
-					return !k.AppliesTo(name)
-				}), "|"))
+				"leave it out, or add --backend "+strings.Join(backends, "|"))
 		}
 	}
 	for _, variable := range s.Env {
 		name, value, isSet := strings.Cut(variable, "=")
-		if isSet && secret.Variable(name, value) && !slices.Contains(s.FileEnv, variable) && !slices.Contains(r.Adds.Env, variable) {
+		if isSet && secret.Variable(name, value) &&
+			!slices.Contains(s.FileEnv, variable) && !slices.Contains(r.Adds.Env, variable) {
 			p.withheld = append(p.withheld, variable)
 		}
 	}
@@ -133,7 +133,8 @@ func (p *Plan) loadNew(r *Request) error {
 	case r.Options.Checkpoints:
 		return hint.Wrap(errors.New("--checkpoints needs a kept sandbox to hold them"), "add --keep --name NAME")
 	default:
-		s.Checkpoints, s.Notes = false, append(s.Notes, "the checkpoints setting does not apply to a sandbox that is not kept")
+		s.Checkpoints = false
+		s.Notes = append(s.Notes, "the checkpoints setting does not apply to a sandbox that is not kept")
 	}
 	return nil
 }
@@ -142,7 +143,8 @@ func (p *Plan) loadNew(r *Request) error {
 func (p *Plan) addMode(r *Request) (err error) {
 	s := &p.settings
 	if r.ThrowAway && s.NoWatch {
-		return hint.Wrap(errors.New("`cordon learn` has to see each write, which --no-watch prevents"), "leave out --no-watch")
+		return hint.Wrap(errors.New("`cordon learn` has to see each write, which --no-watch prevents"),
+			"leave out --no-watch")
 	}
 	// A read-only start shows whether the command writes to its workspace at all.
 	p.mode.ThrowAway, p.mode.ReadOnly = r.ThrowAway, r.ThrowAway
@@ -224,7 +226,9 @@ func (p *Plan) UnconfinedEnv() []string {
 	if !p.settings.FromGemini.NoSandbox {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(p.settings.Env), func(variable string) bool { return !strings.Contains(variable, "=") })
+	return slices.DeleteFunc(slices.Clone(p.settings.Env), func(variable string) bool {
+		return !strings.Contains(variable, "=")
+	})
 }
 
 // IsKept reports whether the plan is that of a sandbox which has been made already.

@@ -26,7 +26,9 @@ func (r *Run) startAttached() (*attempt, error) {
 		hello.Env = r.plan.CommandEnv()
 	}
 	if line, isLine := r.plan.Line(); isLine {
-		hello.Line = &kept.Line{ReadOnly: line.Profile == shellrules.ReadOnly, Note: r.desk.Note, KeepWorkspace: r.desk.KeepWorkspace}
+		hello.Line = &kept.Line{
+			ReadOnly: line.Profile == shellrules.ReadOnly, Note: r.desk.Note, KeepWorkspace: r.desk.KeepWorkspace,
+		}
 	}
 	s, err := r.locate(r.settings.Name)
 	if err != nil {

@@ -62,7 +62,9 @@ func (r *Run) startOn(tier backend.Backend) (*attempt, error) {
 }
 
 // launch starts the command in sandbox. finish cleans up, and has the last word on the error.
-func (r *Run) launch(sandbox *supervisor.Sandbox, command supervisor.Command, finish func(error) error) (*attempt, error) {
+func (r *Run) launch(
+	sandbox *supervisor.Sandbox, command supervisor.Command, finish func(error) error,
+) (*attempt, error) {
 	command.Args, command.Env, command.Dir = r.args, r.Env, r.plan.Dir()
 	command.Stdin, command.Stdout, command.Stderr = r.Stdin, r.Stdout, r.Stderr
 	command.Timeout, command.Foreground = r.settings.Timeout, r.Foreground

@@ -35,7 +35,9 @@ func (r *Run) admit() error {
 	}
 	// "Always" should not make the workspace writable for every later line.
 	prefix := paths.QuoteAll(line.Prefix)
-	r.desk.KeepWorkspace = &approval.Saved{Op: approval.OpTool, Target: prefix, Prefix: line.Prefix, Profile: shellrules.WorkspaceWrite}
+	r.desk.KeepWorkspace = &approval.Saved{
+		Op: approval.OpTool, Target: prefix, Prefix: line.Prefix, Profile: shellrules.WorkspaceWrite,
+	}
 	if prefix != "" {
 		r.desk.Note = strings.TrimPrefix(r.desk.Note+"; always saves a rule for `"+prefix+"`", "; ")
 	}
@@ -48,7 +50,8 @@ func (r *Run) objection(line resolve.Line) (fix string) {
 	case shellrules.Deny:
 		return "change the rule in your config"
 	case shellrules.Ask:
-		q := approval.Question{Op: approval.OpTool, Target: line.Text, Process: "sh", Reason: strings.TrimSuffix(line.Reason+"; "+r.desk.Note, "; ")}
+		reason := strings.TrimSuffix(line.Reason+"; "+r.desk.Note, "; ")
+		q := approval.Question{Op: approval.OpTool, Target: line.Text, Process: "sh", Reason: reason}
 		if line.Profile == shellrules.Unsandboxed {
 			q.Op = approval.OpUnsandboxed
 		}
@@ -65,7 +68,9 @@ func Refusal(plan *resolve.Plan, c Client) (reason string, err error) {
 	if line.Decision != shellrules.Deny {
 		return "", nil
 	}
-	denial := audit.Record{Kind: audit.KindDenial, Op: approval.OpTool, Target: line.Text, Process: "sh", Rule: line.Reason}
+	denial := audit.Record{
+		Kind: audit.KindDenial, Op: approval.OpTool, Target: line.Text, Process: "sh", Rule: line.Reason,
+	}
 	ctx := waiting.Told(context.Background(), c.Warn)
 	return line.Reason, live.NewRecorder(ctx, plan, plan.Settings().Name, c.Env).Record(denial)
 }

@@ -49,7 +49,8 @@ func (r *Run) startNamed() (*attempt, error) {
 
 func (r *Run) startKept(made *manage.New) (*attempt, error) {
 	if preparer, prepares := r.plan.Backend().(backend.Preparer); prepares {
-		if err := preparer.Prepare(backend.Options{Context: r.ctx, Name: r.settings.Name, Progress: r.EngineOutput}); err != nil {
+		options := backend.Options{Context: r.ctx, Name: r.settings.Name, Progress: r.EngineOutput}
+		if err := preparer.Prepare(options); err != nil {
 			return nil, err
 		}
 	}
@@ -98,7 +99,8 @@ func (r *Run) startPassing() (*attempt, error) {
 		return err == nil
 	})
 	if s.Home.Exists() {
-		return nil, hint.Wrap(fmt.Errorf("%w named %q", manage.ErrExists, name), "remove it with `cordon rm`, or choose another name")
+		return nil, hint.Wrap(fmt.Errorf("%w named %q", manage.ErrExists, name),
+			"remove it with `cordon rm`, or choose another name")
 	}
 	lease, err := engine.NewLease(host, passingKind, name)
 	if err != nil {

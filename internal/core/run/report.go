@@ -55,7 +55,8 @@ func writeDenials(w io.Writer, denials []approval.Denial) {
 	}
 	var groups []group
 	for _, denial := range denials {
-		if i := slices.IndexFunc(groups, func(g group) bool { return g.Op == denial.Op && advice(g.Denial) == advice(denial) }); i >= 0 {
+		alike := func(g group) bool { return g.Op == denial.Op && advice(g.Denial) == advice(denial) }
+		if i := slices.IndexFunc(groups, alike); i >= 0 {
 			groups[i].more++
 		} else if len(groups) <= summaryLines {
 			groups = append(groups, group{Denial: denial})

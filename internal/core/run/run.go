@@ -259,7 +259,8 @@ func (r *Run) waitAndRetry() error {
 		}
 		r.desk.Resume(r.ctx)
 		retry := r.desk.Reconsider(approval.Failure{
-			Status: failure.Code, Output: r.output.String(), Dir: r.plan.Dir(), Name: filepath.Base(r.args[0]), Line: paths.QuoteAll(r.args),
+			Status: failure.Code, Output: r.output.String(), Dir: r.plan.Dir(),
+			Name: filepath.Base(r.args[0]), Line: paths.QuoteAll(r.args),
 		})
 		r.output = nil
 		switch {
@@ -283,7 +284,8 @@ func (r *Run) end(err error) {
 	report.Sandbox = r.recorder.Name()
 	report.Denials, report.Grants = r.desk.Outcome()
 	if r.outcome != nil {
-		report.Denials, report.Grants = append(report.Denials, r.outcome.Denials...), append(report.Grants, r.outcome.Grants...)
+		report.Denials = append(report.Denials, r.outcome.Denials...)
+		report.Grants = append(report.Grants, r.outcome.Grants...)
 	}
 	r.report = report
 	if r.attached || errors.Is(err, resolve.ErrNested) {

@@ -29,7 +29,8 @@ func (r *Run) startUnconfined(by string) (*attempt, error) {
 	}
 	// env searches the PATH that it is given, and exits 126 or 127 as Cordon does.
 	host := exec.CommandContext(ctx, "/usr/bin/env", append([]string{"--"}, r.args...)...)
-	host.Dir, host.Stdin, host.Stdout, host.Stderr, host.WaitDelay = r.plan.Dir(), r.Stdin, r.Stdout, r.Stderr, time.Second
+	host.Dir, host.WaitDelay = r.plan.Dir(), time.Second
+	host.Stdin, host.Stdout, host.Stderr = r.Stdin, r.Stdout, r.Stderr
 	host.Env = live.HostEnv(r.plan, r.Env.With(r.plan.UnconfinedEnv()...))
 	host.Cancel = func() error { return host.Process.Signal(syscall.SIGTERM) }
 	signals := make(chan os.Signal, 4)

@@ -94,7 +94,10 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	if command.Foreground && direct {
 		signals = p.catchSignals()
 	}
-	exec := &wire.Exec{ID: p.id, Args: command.Args, Env: command.Env, Dir: command.Dir, Last: command.Last, AnyShell: command.AnyShell}
+	exec := &wire.Exec{
+		ID: p.id, Args: command.Args, Env: command.Env, Dir: command.Dir,
+		Last: command.Last, AnyShell: command.AnyShell,
+	}
 	var err error
 	if command.Prepare != nil {
 		err = command.Prepare(exec)

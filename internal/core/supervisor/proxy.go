@@ -15,7 +15,9 @@ import (
 // Attach returns a Sandbox for starting one command through another
 // supervisor, which passes it on with Proxy. Closing it leaves the sandbox up.
 func Attach(session *wire.Session) *Sandbox {
-	return &Sandbox{session: session, processes: map[uint32]*Process{}, ready: func() error { return nil }, close: session.Close}
+	return &Sandbox{
+		session: session, processes: map[uint32]*Process{}, ready: func() error { return nil }, close: session.Close,
+	}
 }
 
 // Proxied is the part that a supervisor plays in an attached client's command.
@@ -151,7 +153,8 @@ func (s *Sandbox) request(request wire.Request) (*wire.Channel, error) {
 		return nil, guestLost(err)
 	}
 	if event, err := wire.Receive[wire.Event](channel, wire.MaxFromGuest); err != nil || !event.Ready {
-		return nil, errors.Join(errors.New("the sandbox did not comply: "+display.Clean(event.Failure)), err, channel.Close())
+		refusal := errors.New("the sandbox did not comply: " + display.Clean(event.Failure))
+		return nil, errors.Join(refusal, err, channel.Close())
 	}
 	return channel, nil
 }

@@ -47,7 +47,8 @@ Cordon's, and the rest are the agent's. See the kits with: cordon agent ls`,
 	command.Flags().BoolVar(&settings.Stage, "stage", false, "work on a copy of the workspace, until cordon apply")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return hint.Wrap(errors.New("there is no kit to run"), "name one from `cordon agent ls`, as in: cordon agent run gemini")
+			return hint.Wrap(errors.New("there is no kit to run"),
+				"name one from `cordon agent ls`, as in: cordon agent run gemini")
 		}
 		if len(args) > 1 && args[1] == "--" {
 			args = slices.Delete(args, 1, 2)
@@ -77,7 +78,8 @@ func runAgent(agent *cordon.AgentCmd, flags runFlags) error {
 	switch name := o.Name; {
 	case flags.quiet:
 	case o.Checkpoints || o.Keep && !flags.options.Keep:
-		say(fmt.Sprintf("list the steps with `cordon checkpoints %s`, go back with `cordon rewind %[1]s LABEL`, and finish with `cordon rm %[1]s`", name))
+		say(fmt.Sprintf("list the steps with `cordon checkpoints %s`, go back with `cordon rewind %[1]s LABEL`, "+
+			"and finish with `cordon rm %[1]s`", name))
 	case name != flags.options.Name:
 		say("the sandbox is named " + name)
 	}
@@ -136,7 +138,8 @@ func newAgentList() *cobra.Command {
 			if kit.Problem != "" {
 				say(kit.Problem)
 			}
-			t.Row(kit.Name, cmp.Or(kit.Description, kit.Program, "(cannot be used)"), cmp.Or(append(kit.Keys, "-")...), kit.Source)
+			description := cmp.Or(kit.Description, kit.Program, "(cannot be used)")
+			t.Row(kit.Name, description, cmp.Or(append(kit.Keys, "-")...), kit.Source)
 		}
 		return t.Flush()
 	}

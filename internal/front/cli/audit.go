@@ -48,7 +48,8 @@ func newAuditList() *cobra.Command {
 	since := flags.String("since", "", "only from `TIME` on: an age (90m, 7d), a date or RFC 3339")
 	until := flags.String("until", "", "only up to `TIME`; a date includes that day")
 	asJSON := addJSONFlag(command)
-	_ = command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(auditKindNames(), cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("kind",
+		cobra.FixedCompletions(auditKindNames(), cobra.ShellCompDirectiveNoFileComp))
 	command.RunE = func(*cobra.Command, []string) error {
 		filter, err := auditFilter(*sandbox, *kinds, *since, *until, time.Now())
 		if err != nil {
@@ -84,7 +85,8 @@ func auditFilter(sandbox string, kinds []string, since, until string, now time.T
 	filter := cordon.AuditFilter{Sandbox: sandbox}
 	for _, kind := range kinds {
 		if !slices.Contains(auditKindNames(), kind) {
-			return filter, hint.Wrap(fmt.Errorf("--kind: there is no kind %q", kind), "use one of "+strings.Join(auditKindNames(), ", "))
+			return filter, hint.Wrap(fmt.Errorf("--kind: there is no kind %q", kind),
+				"use one of "+strings.Join(auditKindNames(), ", "))
 		}
 		filter.Kinds = append(filter.Kinds, cordon.AuditKind(kind))
 	}

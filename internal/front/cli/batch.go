@@ -32,7 +32,8 @@ a JSON line for each job as it ends. The exit status is 1 if any did not succeed
 	}
 	var b cordon.Batch
 	command.Flags().IntVar(&b.Parallel, "parallel", 0, "run `N` jobs at a time (default: one for each core)")
-	command.Flags().StringVar(&b.Output, "output", "", "write each job's NAME.out and NAME.err into `DIR` (default: a new temporary one)")
+	command.Flags().StringVar(&b.Output, "output", "",
+		"write each job's NAME.out and NAME.err into `DIR` (default: a new temporary one)")
 	quiet := command.Flags().BoolP("quiet", "q", false, "show no progress")
 	flags := addPolicyFlags(command)
 	command.RunE = func(_ *cobra.Command, args []string) (err error) {

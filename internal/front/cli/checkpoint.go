@@ -50,7 +50,10 @@ func newCheckpoint() *cobra.Command {
 }
 
 func newCheckpoints() *cobra.Command {
-	command := &cobra.Command{Use: "checkpoints NAME", Short: "List a sandbox's checkpoints", Example: "  cordon checkpoints dev", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "checkpoints NAME", Short: "List a sandbox's checkpoints", Example: "  cordon checkpoints dev",
+		Args: cobra.ExactArgs(1),
+	}
 	asJSON := addJSONFlag(command)
 	return onSandbox(command, func(s *cordon.Sandbox, _ []string) error {
 		all, err := s.Checkpoints()
@@ -104,7 +107,8 @@ On the microvm backend, those of the checkpoint then carry on.`,
 		if err := t.Flush(); err != nil || done.Undo == nil {
 			return err
 		}
-		say("back at " + done.Target.Label + "; to undo: cordon rewind " + command.Flags().Arg(0) + " " + done.Undo.Label)
+		say("back at " + done.Target.Label +
+			"; to undo: cordon rewind " + command.Flags().Arg(0) + " " + done.Undo.Label)
 		return nil
 	})
 }

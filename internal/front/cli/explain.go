@@ -15,7 +15,8 @@ func newExplain() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain [flags] read|write|connect TARGET",
 		Short: "Say whether something would be allowed, and by which rule",
-		Long:  "Say whether something would be allowed, and by which rule.\n\nThe exit status is 0 if it is allowed, and 1 if not.",
+		Long: "Say whether something would be allowed, and by which rule.\n\n" +
+			"The exit status is 0 if it is allowed, and 1 if not.",
 		Example: `  cordon explain write .git/hooks/pre-commit
   cordon explain --profile strict-open read ~/notes.txt
   cordon explain connect example.com:443`,

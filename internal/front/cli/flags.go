@@ -37,14 +37,16 @@ func addSettingFlags(command *cobra.Command, wanted func(cordon.Setting) bool) *
 			flag.NoOptDefVal = "true"
 		}
 		if setting.Choices != nil {
-			_ = command.RegisterFlagCompletionFunc(setting.Flag, cobra.FixedCompletions(setting.Choices, cobra.ShellCompDirectiveNoFileComp))
+			_ = command.RegisterFlagCompletionFunc(setting.Flag,
+				cobra.FixedCompletions(setting.Choices, cobra.ShellCompDirectiveNoFileComp))
 		}
 	}
 	return f
 }
 
 func addWorkspaceFlag(command *cobra.Command, workspace *string) {
-	command.Flags().StringVarP(workspace, "workspace", "C", "", "the project's folder, `DIR` (default: the current one)")
+	command.Flags().StringVarP(workspace, "workspace", "C", "",
+		"the project's folder, `DIR` (default: the current one)")
 	_ = command.MarkFlagDirname("workspace")
 }
 

@@ -73,7 +73,8 @@ func addHookArgs(command *cobra.Command) func([]string) (*hookArgs, error) {
 			return nil, command.Help()
 		}
 		if flags.NArg() != 1 {
-			return nil, hint.Wrap(errors.New("a hook is for one agent"), "name one of "+strings.Join(hook.Names(), ", "))
+			return nil, hint.Wrap(errors.New("a hook is for one agent"),
+				"name one of "+strings.Join(hook.Names(), ", "))
 		}
 		agent, err := hook.Find(flags.Arg(0))
 		if err != nil {
@@ -141,7 +142,8 @@ func (h *hookArgs) answer() error {
 		return err
 	}
 	if paths.Within(paths.Real(self), resolved.Options().Workspace) {
-		return hint.Wrap(fmt.Errorf("%q is in the workspace, where a command could replace it", self), "install the hook from a cordon elsewhere")
+		return hint.Wrap(fmt.Errorf("%q is in the workspace, where a command could replace it", self),
+			"install the hook from a cordon elsewhere")
 	}
 	answer := call.Rewrite(self)
 	if reason, err := resolved.Refusal(); err != nil {

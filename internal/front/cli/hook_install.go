@@ -18,7 +18,8 @@ import (
 
 func newHookInstall() *cobra.Command {
 	command := &cobra.Command{
-		Use: "install [flags] AGENT", Short: "Add the hook, with these policy flags, to your settings for gemini, claude or codex",
+		Use:     "install [flags] AGENT",
+		Short:   "Add the hook, with these policy flags, to your settings for gemini, claude or codex",
 		Example: "  cordon hook install claude\n  cordon hook install --allow-registry npm --idle-timeout 2h codex",
 	}
 	parse := addHookArgs(command)

@@ -23,7 +23,8 @@ const hookIdleTimeout = 30 * time.Minute
 
 func newHookRun() *cobra.Command {
 	return &cobra.Command{
-		Use: "run [" + hook.KeepFolderFlag + "] NAME 'LINE'", Short: "What the hook turns a shell call into", Hidden: true,
+		Use:   "run [" + hook.KeepFolderFlag + "] NAME 'LINE'",
+		Short: "What the hook turns a shell call into", Hidden: true,
 		// No text of the model's may be taken for a flag.
 		DisableFlagParsing: true,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -32,7 +33,8 @@ func newHookRun() *cobra.Command {
 				args = args[1:]
 			}
 			if len(args) != 2 || os.Getenv(cordon.SandboxVariable) != "" {
-				return hint.Wrap(errors.New("only the hook writes `cordon hook run`"), "give the line by itself, and the hook will wrap it")
+				return hint.Wrap(errors.New("only the hook writes `cordon hook run`"),
+					"give the line by itself, and the hook will wrap it")
 			}
 			return runHooked(command.Context(), args[0], args[1], keepFolder)
 		},
@@ -114,7 +116,8 @@ func ensureSandbox(ctx context.Context, name string, c hook.Conversation) error 
 		return err
 	}
 	if paths.Real(c.Workspace) != c.Workspace {
-		return hint.Wrap(errors.New("the workspace "+c.Workspace+" has become a link"), "put the folder back, or start a new conversation")
+		return hint.Wrap(errors.New("the workspace "+c.Workspace+" has become a link"),
+			"put the folder back, or start a new conversation")
 	}
 	options := given.options
 	options.Name, options.Workspace, options.Keep = name, c.Workspace, true

@@ -60,9 +60,11 @@ func completeNames(_ *cobra.Command, args []string, _ string) ([]string, cobra.S
 
 func newExec() *cobra.Command {
 	command := &cobra.Command{
-		Use: "exec [flags] NAME -- COMMAND [ARG...]", Short: "Run a command in a kept sandbox, starting it again if need be",
-		Example: "  cordon run --keep --name dev -p 3000 -- sh -c 'npm run dev &'\n  cordon exec dev -- curl localhost:3000",
-		Args:    cobra.MinimumNArgs(1),
+		Use:   "exec [flags] NAME -- COMMAND [ARG...]",
+		Short: "Run a command in a kept sandbox, starting it again if need be",
+		Example: "  cordon run --keep --name dev -p 3000 -- sh -c 'npm run dev &'\n" +
+			"  cordon exec dev -- curl localhost:3000",
+		Args: cobra.MinimumNArgs(1),
 	}
 	flags := &runFlags{policyFlags: addSettingFlags(command, func(s cordon.Setting) bool { return s.PerCommand })}
 	flags.addOutcomeFlags(command)
@@ -81,7 +83,9 @@ func newExec() *cobra.Command {
 }
 
 func newList() *cobra.Command {
-	command := &cobra.Command{Use: "ls", Short: "List the named sandboxes", Example: "  cordon ls --json", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "ls", Short: "List the named sandboxes", Example: "  cordon ls --json", Args: cobra.NoArgs,
+	}
 	asJSON := addJSONFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
 		all, err := cordon.Sandboxes()
@@ -105,10 +109,13 @@ func newList() *cobra.Command {
 
 func newAllow() *cobra.Command {
 	command := &cobra.Command{
-		Use: "allow NAME [--read PATH] [--write PATH] [--allow-host HOST]", Short: "Widen a kept sandbox, also for what is running in it",
+		Use:     "allow NAME [--read PATH] [--write PATH] [--allow-host HOST]",
+		Short:   "Widen a kept sandbox, also for what is running in it",
 		Example: "  cordon allow dev --write ~/datasets --allow-host example.com", Args: cobra.ExactArgs(1),
 	}
-	flags := addSettingFlags(command, func(s cordon.Setting) bool { return slices.Contains([]string{"read", "write", "allow_hosts"}, s.Key) })
+	flags := addSettingFlags(command, func(s cordon.Setting) bool {
+		return slices.Contains([]string{"read", "write", "allow_hosts"}, s.Key)
+	})
 	command.MarkFlagsOneRequired("read", "write", "allow-host")
 	return onSandbox(command, func(s *cordon.Sandbox, _ []string) error {
 		given := flags.options
@@ -132,8 +139,8 @@ func newStop() *cobra.Command {
 
 func newRemove() *cobra.Command {
 	command := &cobra.Command{
-		Use: "rm NAME...", Short: "Remove sandboxes, with their private files and checkpoints", Example: "  cordon rm dev",
-		Args: cobra.MinimumNArgs(1), ValidArgsFunction: completeNames,
+		Use: "rm NAME...", Short: "Remove sandboxes, with their private files and checkpoints",
+		Example: "  cordon rm dev", Args: cobra.MinimumNArgs(1), ValidArgsFunction: completeNames,
 	}
 	force := command.Flags().BoolP("force", "f", false, "drop staged changes too")
 	ctx := addWaitFlag(command)

@@ -32,7 +32,8 @@ Read the config before you use it: the command chose what is in it.`,
 	flags := addRunFlags(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return hint.Wrap(errors.New("there is no command to learn from"), "name one, as in: cordon learn -- make test")
+			return hint.Wrap(errors.New("there is no command to learn from"),
+				"name one, as in: cordon learn -- make test")
 		}
 		cmd := cordon.Command(args[0], args[1:]...)
 		var proposal cordon.Proposal
@@ -69,9 +70,13 @@ func printProposal(proposal cordon.Proposal) error {
 		Create  []string `toml:"create,omitempty"`
 		Hosts   []string `toml:"allow_hosts,omitempty"`
 		Ports   []string `toml:"host_ports,omitempty"`
-	}{proposal.Profile, portable(proposal.Read), portable(proposal.Write), portable(proposal.Create), proposal.AllowHosts, proposal.HostPorts}
+	}{
+		proposal.Profile, portable(proposal.Read), portable(proposal.Write), portable(proposal.Create),
+		proposal.AllowHosts, proposal.HostPorts,
+	}
 	for _, denial := range proposal.Refused {
-		fmt.Println(display.Clean("# left out: " + denial.Op + " " + denial.Target + " (" + denial.Rule + "); it needs " + denial.Fix))
+		note := "# left out: " + denial.Op + " " + denial.Target + " (" + denial.Rule + "); it needs " + denial.Fix
+		fmt.Println(display.Clean(note))
 	}
 	return toml.NewEncoder(os.Stdout).Encode(config)
 }

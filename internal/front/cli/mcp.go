@@ -28,7 +28,8 @@ to the client where it can ask them, and otherwise to cordon ask.`,
 	}
 	policy, flags := addPolicyFlags(command), command.Flags()
 	flags.StringVar(&policy.options.Name, "name", "", "call the sandbox `NAME`")
-	flags.BoolVar(&policy.options.Keep, "keep", false, "leave the sandbox running, and use it again next time; needs --name")
+	flags.BoolVar(&policy.options.Keep, "keep", false,
+		"leave the sandbox running, and use it again next time; needs --name")
 	flags.BoolVar(&policy.options.Stage, "stage", false, "work on a copy of the workspace, until cordon apply")
 	dryRun := flags.Bool("dry-run", false, "print the plan, and serve nothing")
 	asJSON := addJSONFlag(command)
@@ -41,7 +42,9 @@ to the client where it can ask them, and otherwise to cordon ask.`,
 		defer stop()
 		// A client that has closed its pipes must not keep the sandbox from being removed.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		return mcpserver.Serve(ctx, mcpserver.Config{Options: policy.options, Version: command.Root().Version, Warn: say})
+		return mcpserver.Serve(ctx, mcpserver.Config{
+			Options: policy.options, Version: command.Root().Version, Warn: say,
+		})
 	}
 	return command
 }

@@ -57,7 +57,8 @@ The exit status is the command's own, or 128+N for signal N, 124 for a timeout,
 	settings := &flags.options
 	command.Flags().StringVar(&settings.Name, "name", "", "call the sandbox `NAME`")
 	command.Flags().BoolVar(&settings.Keep, "keep", false, "leave the sandbox running, for cordon exec; needs --name")
-	command.Flags().BoolVar(&settings.Stage, "stage", false, "work on a copy of the workspace, until cordon apply; needs --name")
+	command.Flags().BoolVar(&settings.Stage, "stage", false,
+		"work on a copy of the workspace, until cordon apply; needs --name")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 && !flags.dryRun {
 			return hint.Wrap(errors.New("there is no command to run"), "name one, as in: cordon run -- make test")

@@ -37,7 +37,8 @@ func inWorkspace(s *cordon.Sandbox, typed []string) []string {
 func newDiff() *cobra.Command {
 	command := &cobra.Command{
 		Use: "diff NAME [PATH...]", Short: "Show a sandbox's staged changes",
-		Example: "  cordon run --stage --name try -- make format\n  cordon diff try --stat", Args: cobra.MinimumNArgs(1),
+		Example: "  cordon run --stage --name try -- make format\n  cordon diff try --stat",
+		Args:    cobra.MinimumNArgs(1),
 	}
 	stat := command.Flags().Bool("stat", false, "a line for each path, in place of the diff")
 	asJSON := addJSONFlag(command)
@@ -103,7 +104,8 @@ func confirmProtected(c cordon.Change) bool {
 		return false
 	}
 	choice, _ := terminal.Ask(context.Background(), os.Stdin, terminal.Prompt{
-		Title: "a protected path was " + c.Status, Subject: c.Path, Detail: "programs outside the sandbox run or trust it",
+		Title: "a protected path was " + c.Status, Subject: c.Path,
+		Detail:  "programs outside the sandbox run or trust it",
 		Choices: []terminal.Choice{{Keys: "y", Label: "Apply it"}, {Keys: "n", Label: "Leave it out"}},
 	})
 	return choice == 0
@@ -111,7 +113,8 @@ func confirmProtected(c cordon.Change) bool {
 
 func newDiscard() *cobra.Command {
 	return onSandbox(&cobra.Command{
-		Use: "discard NAME", Short: "Drop a sandbox's staged changes", Example: "  cordon discard try", Args: cobra.ExactArgs(1),
+		Use: "discard NAME", Short: "Drop a sandbox's staged changes", Example: "  cordon discard try",
+		Args: cobra.ExactArgs(1),
 	}, func(s *cordon.Sandbox, _ []string) error { return s.Discard() })
 }
 
@@ -131,7 +134,8 @@ func offerStaged(name string) error {
 			Title: "the workspace is untouched so far", Subject: counted(len(changes), "staged change"),
 			Detail: "later: cordon diff|apply|discard " + name,
 			Choices: []terminal.Choice{
-				{Keys: "r", Label: "Review"}, {Keys: "a", Label: "Apply"}, {Keys: "d", Label: "Discard"}, {Keys: "k", Label: "Keep"},
+				{Keys: "r", Label: "Review"}, {Keys: "a", Label: "Apply"},
+				{Keys: "d", Label: "Discard"}, {Keys: "k", Label: "Keep"},
 			},
 		})
 		switch choice {

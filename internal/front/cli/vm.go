@@ -23,12 +23,14 @@ func newVM() *cobra.Command {
 
 With no flag it takes an installed kernel, or else downloads the distribution's
 package. It needs no root and installs nothing. Run it again for a newer kernel.`,
-		Example: "  cordon vm prepare\n  cordon vm prepare --package linux-image-6.1.0-59-amd64_6.1.195-1_amd64.deb", Args: cobra.NoArgs,
+		Example: "  cordon vm prepare\n  cordon vm prepare --package linux-image-6.1.0-59-amd64_6.1.195-1_amd64.deb",
+		Args:    cobra.NoArgs,
 	}
 	flags := prepare.Flags()
 	flags.StringVar(&source.Image, "kernel", "", "take the kernel in `FILE`")
 	flags.StringVar(&source.Modules, "modules", "", "the `FOLDER` of that kernel's modules")
-	flags.StringArrayVar(&source.Packages, "package", nil, "take both from a .deb or tar `FILE`; repeat it if they are apart")
+	flags.StringArrayVar(&source.Packages, "package", nil,
+		"take both from a .deb or tar `FILE`; repeat it if they are apart")
 	debug := flags.Bool("debug", false, "show the machine's console")
 	asJSON := addJSONFlag(prepare)
 	prepare.RunE = func(*cobra.Command, []string) error {

@@ -43,7 +43,8 @@ func isName(text string) bool {
 func hasTerminal() bool {
 	for fd := range uintptr(3) {
 		var modes syscall.Termios
-		if _, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, fd, syscall.TCGETS, uintptr(unsafe.Pointer(&modes))); errno == 0 {
+		_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, fd, syscall.TCGETS, uintptr(unsafe.Pointer(&modes)))
+		if errno == 0 {
 			return true
 		}
 	}

@@ -41,7 +41,8 @@ type Agent struct {
 	readsComments, readsMark bool
 }
 
-const preToolUseDenial = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":%s}}`
+const preToolUseDenial = `{"hookSpecificOutput":{"hookEventName":"PreToolUse",` +
+	`"permissionDecision":"deny","permissionDecisionReason":%s}}`
 
 func agents() []Agent {
 	return []Agent{{
@@ -53,13 +54,15 @@ func agents() []Agent {
 		offSwitch: "/hooksConfig/enabled", offValue: "false", readsComments: true,
 		Advice: "Restart Gemini CLI, with its own sandbox off. It runs hooks only in a folder that you have trusted.",
 	}, {
-		Name: "claude", event: "PreToolUse", shellTools: []string{"Bash", "Monitor"}, refusedTools: []string{"PowerShell"},
-		project: func(cwd string) string { return cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), cwd) }, quote: paths.Quote,
-		keepsFolder: true,
-		denial:      preToolUseDenial,
+		Name: "claude", event: "PreToolUse", shellTools: []string{"Bash", "Monitor"},
+		refusedTools: []string{"PowerShell"},
+		project:      func(cwd string) string { return cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), cwd) },
+		quote:        paths.Quote, keepsFolder: true,
+		denial: preToolUseDenial,
 		// A decision of "allow" would skip the user's own prompt.
 		rewrite:      `{"hookSpecificOutput":{"hookEventName":"PreToolUse","updatedInput":%s}}`,
-		homeVariable: "CLAUDE_CONFIG_DIR", defaultHome: ".claude", file: "settings.json", timeout: 60, onFailure: "block",
+		homeVariable: "CLAUDE_CONFIG_DIR", defaultHome: ".claude", file: "settings.json",
+		timeout: 60, onFailure: "block",
 		offSwitch: "/disableAllHooks", offValue: "true", readsMark: true,
 		Advice: "Restart Claude Code, with its own sandbox off.",
 	}, {
@@ -72,7 +75,8 @@ func agents() []Agent {
 		quote:  quoteForAnyShell,
 		denial: preToolUseDenial,
 		// Without "allow", Codex drops the rewrite and runs the original.
-		rewrite:      `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow","updatedInput":%s}}`,
+		rewrite: `{"hookSpecificOutput":{"hookEventName":"PreToolUse",` +
+			`"permissionDecision":"allow","updatedInput":%s}}`,
 		homeVariable: "CODEX_HOME", defaultHome: ".codex", file: "hooks.json", timeout: 60, onFailure: "block",
 		Advice: "Start Codex and trust the hook under /hooks: until then Codex skips it, and says nothing.\n" +
 			"Then run Codex with `-s danger-full-access`, because Cordon cannot start inside Codex's own sandbox.",

@@ -82,7 +82,8 @@ func (r Record) Update(ctx context.Context, change func(*Conversation) error) er
 	if err := change(&c); err != nil {
 		return err
 	}
-	if c.Workspace == before.Workspace && c.Folder == before.Folder && c.From == before.From && slices.Equal(c.Args, before.Args) {
+	if c.Workspace == before.Workspace && c.Folder == before.Folder && c.From == before.From &&
+		slices.Equal(c.Args, before.Args) {
 		return os.Chtimes(r.path, time.Time{}, time.Now())
 	}
 	c.Version = conversationVersion

@@ -32,7 +32,8 @@ func EditFile(name string, edit func(string) (string, error)) (text string, chan
 		return "", false, fmt.Errorf("cannot read %s: %w", name, err)
 	}
 	if text, err = edit(string(before)); err != nil {
-		return "", false, hint.Wrap(fmt.Errorf("%s is malformed, and was left as it is: %w", name, err), "mend it or move it away, and try again")
+		return "", false, hint.Wrap(fmt.Errorf("%s is malformed, and was left as it is: %w", name, err),
+			"mend it or move it away, and try again")
 	}
 	if text == string(before) {
 		return text, false, nil

@@ -23,7 +23,8 @@ func NewTrail(temp string) Trail { return Trail{temp, ".cordon-cd-" + rand.Text(
 // Leave wraps line so that it writes the trail if it succeeds, as Claude Code's
 // own shell does. A line that a rule lets out of the sandbox leaves none.
 func (t Trail) Leave(line string) string {
-	return "eval " + paths.Quote(" "+line) + ` && { test -z "$` + cordon.SandboxVariable + `" || pwd -P >| "$TMPDIR/` + t.name + `" || :; } 2>/dev/null`
+	return "eval " + paths.Quote(" "+line) +
+		` && { test -z "$` + cordon.SandboxVariable + `" || pwd -P >| "$TMPDIR/` + t.name + `" || :; } 2>/dev/null`
 }
 
 // Take removes the trail and returns the path in it, if there is one. The sandbox

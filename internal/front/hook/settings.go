@@ -56,7 +56,8 @@ func (in Installation) group() string {
 	if a.onFailure != "" {
 		handler += `,"onFailure":"` + a.onFailure + `"`
 	}
-	return `{"matcher":"^(` + strings.Join(slices.Concat(a.shellTools, a.refusedTools), "|") + `)$","hooks":[{` + handler + `}]}`
+	tools := strings.Join(slices.Concat(a.shellTools, a.refusedTools), "|")
+	return `{"matcher":"^(` + tools + `)$","hooks":[{` + handler + `}]}`
 }
 
 // settings is an agent's settings file. hooks and groups are nil where absent.

@@ -129,10 +129,12 @@ func (d *document) without(container, value *hujson.Value) string {
 		head = head[:comma] + head[comma+1:]
 	}
 	// The line break before the item may be what ends a comment.
-	if !bytes.Contains(first.BeforeExtra, []byte("//")) || strings.HasPrefix(tail, "\n") || strings.HasPrefix(tail, "\r\n") {
+	if !bytes.Contains(first.BeforeExtra, []byte("//")) ||
+		strings.HasPrefix(tail, "\n") || strings.HasPrefix(tail, "\r\n") {
 		head = head[:len(head)-len(first.BeforeExtra)+len(bytes.TrimRight(first.BeforeExtra, blanks))]
 	}
-	if rest := strings.TrimLeft(tail, blanks); len(head) == container.StartOffset+1 && len(items) == 1 && rest[0] != '/' {
+	rest := strings.TrimLeft(tail, blanks)
+	if len(head) == container.StartOffset+1 && len(items) == 1 && rest[0] != '/' {
 		tail = rest
 	}
 	return head + tail

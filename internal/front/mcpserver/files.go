@@ -53,7 +53,8 @@ func (r programResult) err() error {
 func (s *server) runProgram(ctx context.Context, session *mcp.ServerSession, p program) (r programResult, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	output, complaints := &page{lines: p.lines, bytes: p.bytes, stop: stop}, &page{lines: 10, bytes: 4 << 10, stop: func() {}}
+	output := &page{lines: p.lines, bytes: p.bytes, stop: stop}
+	complaints := &page{lines: 10, bytes: 4 << 10, stop: func() {}}
 	cmd := s.sandbox.Command(ctx, p.args[0], p.args[1:]...)
 	asker := s.prepare(cmd, session)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.input, output, complaints
@@ -97,7 +98,8 @@ func (s *server) readFile(ctx context.Context, session *mcp.ServerSession, args 
 		lines = min(lines, args.EndLine-first+1)
 	}
 	r, err := s.runProgram(ctx, session, program{
-		args: []string{"tail", "-n", "+" + strconv.Itoa(first), s.asOperand(args.FilePath)}, lines: lines, bytes: fileBytes,
+		args:  []string{"tail", "-n", "+" + strconv.Itoa(first), s.asOperand(args.FilePath)},
+		lines: lines, bytes: fileBytes,
 	})
 	switch last := first + strings.Count(r.output, "\n") - 1; {
 	case err != nil || r.err() != nil:
@@ -105,7 +107,8 @@ func (s *server) readFile(ctx context.Context, session *mcp.ServerSession, args 
 	case strings.Contains(r.output, "\x00"):
 		return "", errors.New("this is a binary file; look at it with a shell command")
 	case r.more && last < first:
-		return withNotes(r.output, fmt.Sprintf("[Line %d is cut here. The next is at start_line %d.]", first, first+1)), nil
+		note := fmt.Sprintf("[Line %d is cut here. The next is at start_line %d.]", first, first+1)
+		return withNotes(r.output, note), nil
 	case r.more && last != args.EndLine:
 		return withNotes(r.output, fmt.Sprintf("[The file goes on at start_line %d.]", last+1)), nil
 	}
@@ -126,7 +129,8 @@ func (s *server) writeFile(ctx context.Context, session *mcp.ServerSession, args
 	}
 	const script = `case $1 in ?*/*) mkdir -p -- "${1%/*}" || exit; esac; cat > "$1"`
 	r, err := s.runProgram(ctx, session, program{
-		args: []string{"sh", "-c", script, "write_file", s.asOperand(args.FilePath)}, input: strings.NewReader(args.Content), lines: 1, bytes: 1,
+		args:  []string{"sh", "-c", script, "write_file", s.asOperand(args.FilePath)},
+		input: strings.NewReader(args.Content), lines: 1, bytes: 1,
 	})
 	if err == nil && r.more {
 		err = errors.New("file_path is not a file")

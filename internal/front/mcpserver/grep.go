@@ -13,7 +13,7 @@ import (
 type grepArgs struct {
 	Pattern    string `json:"pattern" jsonschema:"a POSIX extended regular expression"`
 	Path       string `json:"path,omitempty" jsonschema:"the file or folder to search; the default is the workspace"`
-	Include    string `json:"include,omitempty" jsonschema:"search only files whose name matches this glob, such as *.go"`
+	Include    string `json:"include,omitempty" jsonschema:"search only files whose name matches this glob, such as *.go"` //nolint:lll // A tag cannot be split.
 	IgnoreCase bool   `json:"ignore_case,omitempty" jsonschema:"take capital and small letters for the same"`
 }
 

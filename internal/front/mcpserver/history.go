@@ -18,7 +18,7 @@ import (
 )
 
 type checkpointArgs struct {
-	Label string `json:"label,omitempty" jsonschema:"a new name, of letters, digits, dots, dashes and underscores; the default is the next number"`
+	Label string `json:"label,omitempty" jsonschema:"a new name, of letters, digits, dots, dashes and underscores; the default is the next number"` //nolint:lll // A tag cannot be split.
 }
 
 func (s *server) checkpoint(ctx context.Context, _ *mcp.ServerSession, args checkpointArgs) (string, error) {
@@ -54,7 +54,8 @@ func (s *server) rewind(ctx context.Context, session *mcp.ServerSession, args re
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Back at the checkpoint %s, which changed %d paths and ended every process. To undo this, rewind to %s.",
+	return fmt.Sprintf("Back at the checkpoint %s, which changed %d paths and ended every process. "+
+		"To undo this, rewind to %s.",
 		done.Target.Label, len(done.Changes), done.Undo.Label), nil
 }
 
@@ -85,7 +86,8 @@ func (s *server) confirmRewind(ctx context.Context, session *mcp.ServerSession, 
 	cmd := s.sandbox.Command(ctx, "rewind")
 	asker := s.prepare(cmd, session)
 	if err = cmd.Confirm(q); errors.Is(err, cordon.ErrNotConfirmed) {
-		err = errors.New(asker.explain([]cordon.Denial{{Op: q.Op, Target: q.Target, Rule: "a rewind needs the user's yes"}})[0].Message)
+		denials := []cordon.Denial{{Op: q.Op, Target: q.Target, Rule: "a rewind needs the user's yes"}}
+		err = errors.New(asker.explain(denials)[0].Message)
 	}
 	return preview.Target.Label, err
 }
@@ -103,7 +105,7 @@ func listed(what string, items []string) string {
 }
 
 type diffArgs struct {
-	Label string `json:"label,omitempty" jsonschema:"the checkpoint to compare with; the default is the newest, or the user's own files where changes are staged"`
+	Label string `json:"label,omitempty" jsonschema:"the checkpoint to compare with; the default is the newest, or the user's own files where changes are staged"` //nolint:lll // A tag cannot be split.
 	Path  string `json:"path,omitempty" jsonschema:"show only this file or folder of the workspace"`
 }
 

@@ -26,7 +26,9 @@ func reportProgress(ctx context.Context, call *mcp.CallToolRequest) (stop func()
 				return
 			case <-time.After(pause):
 				// The call's result matters more than a notice that was lost.
-				_ = call.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: time.Since(began).Round(time.Second).Seconds()})
+				_ = call.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
+					ProgressToken: token, Progress: time.Since(began).Round(time.Second).Seconds(),
+				})
 			}
 		}
 	}()

@@ -25,7 +25,10 @@ func (s *server) answerer(session *mcp.ServerSession) cordon.Answerer {
 	if hello := session.InitializeParams(); hello != nil && hello.Capabilities != nil {
 		// A client that names no mode has forms.
 		if modes := hello.Capabilities.Elicitation; modes != nil && (modes.Form != nil || modes.URL == nil) {
-			return cordon.Answerer{Name: "elicitation", Ask: func(ctx context.Context, q cordon.Question) (cordon.Answer, error) { return elicit(ctx, session, q) }}
+			ask := func(ctx context.Context, q cordon.Question) (cordon.Answer, error) {
+				return elicit(ctx, session, q)
+			}
+			return cordon.Answerer{Name: "elicitation", Ask: ask}
 		}
 	}
 	return s.queue
@@ -41,13 +44,18 @@ func elicit(ctx context.Context, session *mcp.ServerSession, q cordon.Question) 
 	case cordon.OpUnsandboxed:
 		verb = "run with no sandbox"
 	}
-	answer := &jsonschema.Schema{Type: "string", Title: "Allow it?", Description: "once: until this call ends; always: saved for this workspace"}
+	answer := &jsonschema.Schema{
+		Type: "string", Title: "Allow it?", Description: "once: until this call ends; always: saved for this workspace",
+	}
 	for _, choice := range []cordon.Answer{cordon.Once, cordon.Always, cordon.Deny} {
 		answer.Enum = append(answer.Enum, string(choice))
 	}
 	reply, err := session.Elicit(ctx, &mcp.ElicitParams{
-		Message:         fmt.Sprintf("Cordon: %s wants to %s %s\n%s", display.Clean(q.Process), verb, display.Clean(q.Target), display.Clean(q.Reason)),
-		RequestedSchema: &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{"answer": answer}, Required: []string{"answer"}},
+		Message: fmt.Sprintf("Cordon: %s wants to %s %s\n%s",
+			display.Clean(q.Process), verb, display.Clean(q.Target), display.Clean(q.Reason)),
+		RequestedSchema: &jsonschema.Schema{
+			Type: "object", Properties: map[string]*jsonschema.Schema{"answer": answer}, Required: []string{"answer"},
+		},
 	})
 	switch {
 	case err != nil:
@@ -107,7 +115,8 @@ func (a *asker) outcome(d cordon.Denial) string {
 	for _, q := range slices.Backward(a.denied) {
 		sameOp := q.Op == d.Op || q.Op == cordon.OpUnsandboxed && d.Op == cordon.OpTool
 		// A lock or temp file is asked about by the name of the file that it saves.
-		if sameOp && (d.Target == q.Target || paths.Within(d.Target, q.Target) || strings.HasPrefix(d.Target, q.Target+".")) {
+		matches := d.Target == q.Target || paths.Within(d.Target, q.Target) || strings.HasPrefix(d.Target, q.Target+".")
+		if sameOp && matches {
 			return q.Outcome
 		}
 	}
@@ -125,7 +134,8 @@ func (a *asker) explain(denials []cordon.Denial) (all []blocked) {
 		case refused:
 			b.Message += "The user refused. Do not try another way to do this."
 		case unanswered:
-			b.Message += "The user was asked, but nobody answered. Tell the user, who can answer in this client or with `cordon ask ls` when you try again."
+			b.Message += "The user was asked, but nobody answered. " +
+				"Tell the user, who can answer in this client or with `cordon ask ls` when you try again."
 		default:
 			b.Message += "Its policy does not allow this, and nobody was asked."
 			if strings.HasPrefix(d.Fix, "--") {
@@ -151,7 +161,10 @@ func messages(all []blocked) (lines []string) {
 func (s *server) prepare(cmd *cordon.Cmd, session *mcp.ServerSession) *asker {
 	a := &asker{answerer: s.answerer(session)}
 	cmd.Dir, cmd.Warn = s.settings.Workspace, s.Warn
-	cmd.Options = cordon.Options{Env: s.Options.Env, AskTimeout: s.settings.AskTimeout, Require: slices.Clone(s.settings.Require), Timeout: s.timeout(0)}
+	cmd.Options = cordon.Options{
+		Env: s.Options.Env, AskTimeout: s.settings.AskTimeout,
+		Require: slices.Clone(s.settings.Require), Timeout: s.timeout(0),
+	}
 	if a.answerer.Ask != nil {
 		cmd.Approve, cmd.Approver = a.approve, a.answerer.Name
 	} else {

@@ -68,12 +68,16 @@ func Serve(ctx context.Context, c Config) (err error) {
 const firstStateless = "2026-07-28"
 
 func (s *server) protocol() *mcp.Server {
-	versions := slices.DeleteFunc(mcp.SupportedProtocolVersions(), func(version string) bool { return version >= firstStateless })
-	protocol := mcp.NewServer(&mcp.Implementation{Name: "cordon", Title: "Cordon", Version: s.Version}, &mcp.ServerOptions{
+	versions := slices.DeleteFunc(mcp.SupportedProtocolVersions(), func(version string) bool {
+		return version >= firstStateless
+	})
+	self := &mcp.Implementation{Name: "cordon", Title: "Cordon", Version: s.Version}
+	protocol := mcp.NewServer(self, &mcp.ServerOptions{
 		SupportedProtocolVersions: versions,
 		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
-		Instructions: "These tools run in one sandbox, whose workspace is " + s.settings.Workspace + ". Files in $TMPDIR and " +
-			"background processes last between calls. Where the sandbox blocks something, the call pauses while the user is " +
+		Instructions: "These tools run in one sandbox, whose workspace is " + s.settings.Workspace + ". " +
+			"Files in $TMPDIR and background processes last between calls. " +
+			"Where the sandbox blocks something, the call pauses while the user is " +
 			"asked. Do not work around a refusal: tell the user what you need.",
 	})
 	s.addTools(protocol)

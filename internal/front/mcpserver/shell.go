@@ -18,11 +18,11 @@ import (
 
 type shellArgs struct {
 	Command              string   `json:"command" jsonschema:"the line to run, as by bash -c"`
-	Description          string   `json:"description,omitempty" jsonschema:"what the command is for, in a few words for the user"`
-	DirPath              string   `json:"dir_path,omitempty" jsonschema:"the folder to run in, inside the workspace; the default is its root"`
-	IsBackground         bool     `json:"is_background,omitempty" jsonschema:"return a job_id at once and leave the command running, as for a server"`
-	RequiredSandboxPaths []string `json:"required_sandbox_paths,omitempty" jsonschema:"paths outside the workspace that the command needs; the user is asked once about each, when it is first used"`
-	TimeoutSeconds       int      `json:"timeout_seconds,omitempty" jsonschema:"end the command after this long; the default is 600, and none in the background"`
+	Description          string   `json:"description,omitempty" jsonschema:"what the command is for, in a few words for the user"`                                                                    //nolint:lll // A tag cannot be split.
+	DirPath              string   `json:"dir_path,omitempty" jsonschema:"the folder to run in, inside the workspace; the default is its root"`                                                        //nolint:lll // A tag cannot be split.
+	IsBackground         bool     `json:"is_background,omitempty" jsonschema:"return a job_id at once and leave the command running, as for a server"`                                                //nolint:lll // A tag cannot be split.
+	RequiredSandboxPaths []string `json:"required_sandbox_paths,omitempty" jsonschema:"paths outside the workspace that the command needs; the user is asked once about each, when it is first used"` //nolint:lll // A tag cannot be split.
+	TimeoutSeconds       int      `json:"timeout_seconds,omitempty" jsonschema:"end the command after this long; the default is 600, and none in the background"`                                     //nolint:lll // A tag cannot be split.
 }
 
 // shellResult is the state of a command.
@@ -30,7 +30,7 @@ type shellResult struct {
 	Status   string    `json:"status" jsonschema:"running, exited, timed_out, ended (before it exited) or not_run"`
 	ExitCode *int      `json:"exit_code,omitempty" jsonschema:"absent unless the status is exited or timed_out"`
 	JobID    int       `json:"job_id,omitempty" jsonschema:"set for a background job"`
-	Output   string    `json:"output" jsonschema:"stdout and stderr since the last result, with the middle of a long output left out"`
+	Output   string    `json:"output" jsonschema:"stdout and stderr since the last result, with the middle of a long output left out"` //nolint:lll // A tag cannot be split.
 	Blocked  []blocked `json:"blocked,omitempty" jsonschema:"what the sandbox blocked, once the command has ended"`
 	Message  string    `json:"message" jsonschema:"the status in words"`
 }
@@ -71,7 +71,8 @@ func (s *server) runShell(ctx context.Context, session *mcp.ServerSession, args 
 	case args.TimeoutSeconds < 0:
 		return shellResult{}, errors.New("timeout_seconds is negative")
 	case !paths.Within(dir, s.settings.Workspace):
-		return shellResult{}, fmt.Errorf("dir_path %q is outside the workspace, %s", clip(args.DirPath), s.settings.Workspace)
+		return shellResult{}, fmt.Errorf("dir_path %q is outside the workspace, %s",
+			clip(args.DirPath), s.settings.Workspace)
 	}
 	if why, _ := s.lists.Check(shellTool, args.Command); why != "" {
 		return shellResult{}, errors.New("the user has limited this tool: " + why)
@@ -168,13 +169,15 @@ func (j *job) result() shellResult {
 	switch {
 	case noShell:
 		// The folder may exist only in a staged copy, so the host cannot check beforehand.
-		r.Status, r.Message = "not_run", fmt.Sprintf("No shell could start in %q. Check that this folder exists.", clip(j.cmd.Dir))
+		r.Status = "not_run"
+		r.Message = fmt.Sprintf("No shell could start in %q. Check that this folder exists.", clip(j.cmd.Dir))
 	case !j.started && len(r.Blocked) > 0:
 		r.Status, r.Message = "not_run", "The command was not run."
 	case !j.started:
 		r.Status, r.Message = "not_run", "The command was not run: "+clip(j.err.Error())
 	case failed && exit.Limit == cordon.LimitTimeout:
-		r.Status, r.ExitCode, r.Message = "timed_out", &exit.Code, fmt.Sprintf("Timed out after %v.", j.cmd.Options.Timeout)
+		r.Status, r.ExitCode = "timed_out", &exit.Code
+		r.Message = fmt.Sprintf("Timed out after %v.", j.cmd.Options.Timeout)
 	case failed || j.err == nil:
 		r.Status, r.ExitCode, r.Message = "exited", &report.ExitCode, fmt.Sprintf("Exit code: %d", report.ExitCode)
 		if report.Limit != "" {
@@ -191,6 +194,7 @@ func (j *job) result() shellResult {
 func (r shellResult) toolResult() *mcp.CallToolResult {
 	result := textResult(withNotes(r.Output, append([]string{r.Message}, messages(r.Blocked)...)...))
 	result.StructuredContent = r
-	result.IsError = r.Status == "not_run" || r.ExitCode != nil && *r.ExitCode != 0 || r.Status == "ended" && r.JobID == 0
+	result.IsError = r.Status == "not_run" || r.ExitCode != nil && *r.ExitCode != 0 ||
+		r.Status == "ended" && r.JobID == 0
 	return result
 }

@@ -25,7 +25,8 @@ func (s *server) addTools(protocol *mcp.Server) {
 
 	addShellTool(s, protocol, s.runShell, mcp.Tool{
 		Name: shellTool, Title: "Run a shell command", Annotations: anything,
-		Description: "Run a shell line in the sandbox, with no input, and return its output and exit code. Each call has a new shell, " +
+		Description: "Run a shell line in the sandbox, with no input, and return its output and exit code. " +
+			"Each call has a new shell, " +
 			"but files and background processes last, so a server that one call starts is there for the next.",
 	})
 	addShellTool(s, protocol, s.readJob, mcp.Tool{
@@ -54,11 +55,13 @@ func (s *server) addTools(protocol *mcp.Server) {
 	})
 	addTextTool(s, protocol, s.rewind, mcp.Tool{
 		Name: "rewind", Title: "Go back to a checkpoint", Annotations: replaces,
-		Description: "Take the workspace and $TMPDIR back to a checkpoint, and end every process. The user is asked first, unless changes are staged.",
+		Description: "Take the workspace and $TMPDIR back to a checkpoint, and end every process. " +
+			"The user is asked first, unless changes are staged.",
 	})
 	addTextTool(s, protocol, s.diff, mcp.Tool{
 		Name: "diff", Title: "Show changes", Annotations: reads,
-		Description: "Show, as a unified diff, how the workspace has changed since a checkpoint, or the changes that are staged.",
+		Description: "Show, as a unified diff, how the workspace has changed since a checkpoint, " +
+			"or the changes that are staged.",
 	})
 }
 
@@ -81,12 +84,17 @@ func addTextTool[Args any](s *server, protocol *mcp.Server, handle handler[Args,
 	addTool(s, protocol, handle, textResult, tool)
 }
 
-func addTool[Args, Result any](s *server, protocol *mcp.Server, handle handler[Args, Result], present func(Result) *mcp.CallToolResult, tool mcp.Tool) {
+func addTool[Args, Result any](
+	s *server, protocol *mcp.Server, handle handler[Args, Result],
+	present func(Result) *mcp.CallToolResult, tool mcp.Tool,
+) {
 	if !s.offers(tool.Name) {
 		return
 	}
 	tool.InputSchema = schemaFor[Args]()
-	mcp.AddTool(protocol, &tool, func(ctx context.Context, call *mcp.CallToolRequest, args Args) (*mcp.CallToolResult, any, error) {
+	mcp.AddTool(protocol, &tool, func(
+		ctx context.Context, call *mcp.CallToolRequest, args Args,
+	) (*mcp.CallToolResult, any, error) {
 		// The SDK waits for calls as it shuts down, and does not end them.
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()

@@ -110,7 +110,8 @@ func Sources(host state.Host) (map[string]string, error) {
 		return nil, hint.Wrap(err, "make it a readable folder of NAME.toml files")
 	}
 	for _, entry := range entries {
-		if name, isKit := strings.CutSuffix(strings.ToLower(entry.Name()), ".toml"); isKit && name != "" && name[0] != '.' {
+		name, isKit := strings.CutSuffix(strings.ToLower(entry.Name()), ".toml")
+		if isKit && name != "" && name[0] != '.' {
 			sources[name] = filepath.Join(userFolder(host), entry.Name())
 		}
 	}

@@ -98,22 +98,31 @@ func (f form) optional(field string, value *string) error {
 var (
 	aWord     = form{"one word that does not start with -", isWord}
 	aVariable = form{"a variable's name", func(s string) bool { return isWord(s) && !strings.ContainsAny(s, "=@$-") }}
-	aName     = form{"the name of one file or folder, with no /", func(s string) bool { return isWord(s) && s != "." && s != ".." && !strings.Contains(s, "/") }}
-	aFolder   = form{"a path relative to your home", func(s string) bool { return filepath.IsLocal(s) && filepath.Clean(s) != "." && s[0] != '~' }}
+	aName     = form{"the name of one file or folder, with no /", func(s string) bool {
+		return isWord(s) && s != "." && s != ".." && !strings.Contains(s, "/")
+	}}
+	aFolder = form{"a path relative to your home", func(s string) bool {
+		return filepath.IsLocal(s) && filepath.Clean(s) != "." && s[0] != '~'
+	}}
 	aDocument = form{"the name of a .json or .toml file", func(s string) bool { return aName.fits(s) && isDocument(s) }}
 	anEnvFile = form{"the name of a .env file", func(s string) bool { return aName.fits(s) && policy.IsEnvFile(s) }}
 	aHost     = form{"a host", func(s string) bool { _, err := hosts.ParseRule(s); return err == nil }}
-	aRegistry = form{"npm, go, pip or cargo", func(s string) bool { _, err := policy.Choose("", s, registries.Names()); return err == nil }}
-	aURL      = form{"an http or https URL with no login or query", isBaseURL}
+	aRegistry = form{"npm, go, pip or cargo", func(s string) bool {
+		_, err := policy.Choose("", s, registries.Names())
+		return err == nil
+	}}
+	aURL = form{"an http or https URL with no login or query", isBaseURL}
 )
 
 func isWord(s string) bool {
-	return s != "" && s[0] != '-' && !strings.ContainsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
+	foreign := func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }
+	return s != "" && s[0] != '-' && !strings.ContainsFunc(s, foreign)
 }
 
 func isBaseURL(text string) bool {
 	u, err := url.Parse(text)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && !strings.ContainsAny(text, "?# ")
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil &&
+		!strings.ContainsAny(text, "?# ")
 }
 
 func (k *Kit) check() error {
@@ -122,10 +131,12 @@ func (k *Kit) check() error {
 		aWord.optional("program", &k.Program), aWord.optional("package", &k.Package), aWord.optional("image", &k.Image),
 		aRegistry.all("registries", k.Registries), k.checkLaunch("", k.Launch),
 		aVariable.optional("home.variable", &h.Variable), aFolder.optional("home.folder", &h.Folder),
-		aDocument.optional("home.settings_file", &h.SettingsFile), aName.all("home.seed", h.Seed), aName.all("home.protect", h.Protect),
+		aDocument.optional("home.settings_file", &h.SettingsFile),
+		aName.all("home.seed", h.Seed), aName.all("home.protect", h.Protect),
 		anEnvFile.optional("home.env_file", &h.EnvFile),
 		needs(true, "a kit", "program", k.Program != ""),
-		needs(h.SettingsFile+h.EnvFile != "" || len(h.Seed) > 0 || h.VariableNamesParent, "[home]", "folder", h.Folder != ""),
+		needs(h.SettingsFile+h.EnvFile != "" || len(h.Seed) > 0 || h.VariableNamesParent,
+			"[home]", "folder", h.Folder != ""),
 	}
 	if key := k.Key; key != nil {
 		problems = append(problems, aVariable.all("key.variables", key.Variables), aURL.optional("key.url", &key.URL),
@@ -133,7 +144,8 @@ func (k *Kit) check() error {
 			needs(true, "[key]", "variables and url", len(key.Variables) > 0 && key.URL != ""))
 	}
 	if in := k.SignIn; in != nil {
-		problems = append(problems, aName.all("sign_in.logins", in.Logins), aHost.all("sign_in.model_hosts", in.ModelHosts),
+		problems = append(problems,
+			aName.all("sign_in.logins", in.Logins), aHost.all("sign_in.model_hosts", in.ModelHosts),
 			aVariable.optional("sign_in.port_variable", &in.PortVariable), k.checkLaunch("sign_in.", in.Launch),
 			needs(true, "[sign_in]", "logins", len(in.Logins) > 0))
 		if i := slices.IndexFunc(in.Logins, func(login string) bool { return slices.Contains(h.Seed, login) }); i >= 0 {

@@ -21,8 +21,9 @@ var scrubPatterns = sync.OnceValue(func() patterns {
 	return patterns{
 		reference: regexp.MustCompile(`^(\w+ )?\$(\w+|\{\w+\})$`),
 		// As in ?token=x, "Authorization: Bearer x" and --api-key x.
-		assignment: regexp.MustCompile(`(--\w[\w-]* +|[\w-]+(?:=|: +))(["']?(?:Bearer |Basic )?)([\w.~+/%][\w.~+/%=-]*)`),
-		word:       regexp.MustCompile(`[\w-]{20,}`),
+		assignment: regexp.MustCompile(
+			`(--\w[\w-]* +|[\w-]+(?:=|: +))(["']?(?:Bearer |Basic )?)([\w.~+/%][\w.~+/%=-]*)`),
+		word: regexp.MustCompile(`[\w-]{20,}`),
 	}
 })
 
@@ -68,7 +69,9 @@ func (s *scrubber) value(name string, value any) any {
 	case []any:
 		for i := range slices.Backward(value) {
 			flag, _ := value[max(i-1, 0)].(string)
-			if text, _ := value[i].(string); isWord(text) && strings.HasPrefix(flag, "--") && !strings.Contains(flag, "=") && isCredential(flag, text) {
+			text, _ := value[i].(string)
+			if isWord(text) && strings.HasPrefix(flag, "--") && !strings.Contains(flag, "=") &&
+				isCredential(flag, text) {
 				value[i], s.changed = removed, true
 			}
 			value[i] = s.value(name, value[i])

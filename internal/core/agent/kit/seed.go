@@ -43,7 +43,8 @@ func (s *Session) Prepare(ctx context.Context) error {
 	if _, hinted := errors.AsType[*hint.Error](err); hinted {
 		return fmt.Errorf("cannot fill the private home of %s: %w", s.Kit.Name, err)
 	} else if err != nil {
-		return hint.Wrap(fmt.Errorf("cannot fill the private home of %s: %w", s.Kit.Name, err), "check that you can read "+s.Origin+" and write "+s.Home)
+		return hint.Wrap(fmt.Errorf("cannot fill the private home of %s: %w", s.Kit.Name, err),
+			"check that you can read "+s.Origin+" and write "+s.Home)
 	}
 	return nil
 }
@@ -66,7 +67,8 @@ func (s *Session) seed() error {
 		for _, f := range files {
 			fmt.Fprintln(stamp, f.name, f.info.Mode(), f.info.Size(), f.info.ModTime().UnixNano())
 		}
-		if err := s.refresh(home, name, stamp.String(), func(to string) error { return s.copy(files, name, to) }); err != nil {
+		build := func(to string) error { return s.copy(files, name, to) }
+		if err := s.refresh(home, name, stamp.String(), build); err != nil {
 			return err
 		}
 	}
@@ -96,7 +98,8 @@ func (s *Session) privateSettings() ([]byte, error) {
 
 func (s *Session) scrubber() *scrubber {
 	var pairs []string
-	for _, folder := range []string{s.Origin, "~/" + s.Kit.Home.Folder, "$HOME/" + s.Kit.Home.Folder, "${HOME}/" + s.Kit.Home.Folder} {
+	own := s.Kit.Home.Folder
+	for _, folder := range []string{s.Origin, "~/" + own, "$HOME/" + own, "${HOME}/" + own} {
 		pairs = append(pairs, folder+"/", s.Home+"/")
 	}
 	return &scrubber{moved: strings.NewReplacer(pairs...)}
@@ -113,7 +116,8 @@ func (s *Session) refresh(home *os.Root, name, stamp string, build func(to strin
 		}
 		return errors.Join(home.RemoveAll(name), os.Remove(stampFile))
 	}
-	if info, err := home.Lstat(name); err == nil && info.Mode().Type() != fs.ModeSymlink && string(last) == state.Key(stamp) {
+	info, err := home.Lstat(name)
+	if err == nil && info.Mode().Type() != fs.ModeSymlink && string(last) == state.Key(stamp) {
 		return nil
 	}
 	if err := s.place(home, name, build); err != nil {

@@ -91,7 +91,8 @@ func (k *Kit) Open(in Situation) (*Session, error) {
 			adds.Protect = append(adds.Protect, filepath.Join(s.Home, name))
 		}
 	}
-	if set := in.Settings; slices.Contains([]string{"docker", "podman", "runsc", "kube"}, set.Backend) && set.Image+set.Dockerfile == "" {
+	if set := in.Settings; slices.Contains([]string{"docker", "podman", "runsc", "kube"}, set.Backend) &&
+		set.Image+set.Dockerfile == "" {
 		adds.Image = k.Image
 	}
 	return s, nil
@@ -168,7 +169,8 @@ func (s *Session) chooseLogin() error {
 		if k.SignIn == nil || strings.TrimSuffix(upstream, "/") != k.Key.URL {
 			// An account is no use at another provider.
 			s.useKey(variables[0], upstream)
-			s.NoLogin = hint.Wrap(fmt.Errorf("%s is not set, and %s needs it for %s", variables[0], k.Name, upstream), keyFix(variables[0]))
+			s.NoLogin = hint.Wrap(fmt.Errorf("%s is not set, and %s needs it for %s", variables[0], k.Name, upstream),
+				keyFix(variables[0]))
 			return nil
 		}
 	}
@@ -186,7 +188,8 @@ func keyFix(variable string) string {
 // provider returns the model's base URL, and the variables that may hold its key.
 func (s *Session) provider() (upstream string, variables []string, err error) {
 	key := s.Kit.Key
-	upstream, source, variables := cmp.Or(s.in.getenv(key.URLVariable), s.inEnvFile(key.URLVariable)), key.URLVariable, key.Variables
+	upstream = cmp.Or(s.in.getenv(key.URLVariable), s.inEnvFile(key.URLVariable))
+	source, variables := key.URLVariable, key.Variables
 	if i := slices.IndexFunc(key.Providers, func(p Provider) bool { return s.settings.text(p.URL) != "" }); i >= 0 {
 		p := key.Providers[i]
 		upstream, source = s.settings.text(p.URL), "the base URL in "+filepath.Join(s.Origin, s.Kit.Home.SettingsFile)
@@ -203,13 +206,15 @@ func (s *Session) provider() (upstream string, variables []string, err error) {
 
 func (s *Session) hasValue(variable string) bool {
 	set := s.in.Settings
-	return s.in.getenv(variable)+compose.SecretSetting(slices.Concat(set.SecretFiles, set.SecretCommands), variable) != ""
+	setting := compose.SecretSetting(slices.Concat(set.SecretFiles, set.SecretCommands), variable)
+	return s.in.getenv(variable)+setting != ""
 }
 
 func (s *Session) useKey(variable, upstream string) {
 	key := s.Kit.Key
 	s.Adds.Secrets = []string{variable + "@" + upstream}
-	s.values.keyVariable, s.values.baseURL = variable, compose.BaseURL(slices.Concat(s.in.Settings.Secrets, s.Adds.Secrets), variable)
+	s.values.keyVariable = variable
+	s.values.baseURL = compose.BaseURL(slices.Concat(s.in.Settings.Secrets, s.Adds.Secrets), variable)
 	if s.launch = s.launch.with(key.Launch); key.URLVariable != "" {
 		s.launch.Env[key.URLVariable] = s.values.baseURL
 	}
@@ -223,7 +228,9 @@ func (s *Session) useSignIn() (stored bool) {
 	s.Login = "an account; its token lives inside the sandbox, where the agent and its commands can read it"
 	for _, host := range in.ModelHosts {
 		// A request rule has the broker read the model's replies. The user's own rule is narrower.
-		ruled := slices.ContainsFunc(s.in.Settings.AllowRequests, func(rule string) bool { return strings.Contains(rule, host) })
+		ruled := slices.ContainsFunc(s.in.Settings.AllowRequests, func(rule string) bool {
+			return strings.Contains(rule, host)
+		})
 		if !ruled && s.in.Settings.EffectiveNet() != policy.NetOpen {
 			s.Adds.AllowRequests = append(s.Adds.AllowRequests, "* "+host)
 		}
@@ -243,7 +250,9 @@ func (s *Session) publishCallback() {
 	in := s.Kit.SignIn
 	listener, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(int(in.Port)))
 	if err != nil {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("port %d is taken, so a browser cannot finish a sign-in; free it, or sign in with a code", in.Port))
+		s.Warnings = append(s.Warnings,
+			fmt.Sprintf("port %d is taken, so a browser cannot finish a sign-in; free it, or sign in with a code",
+				in.Port))
 		return
 	}
 	defer listener.Close()
