@@ -163,6 +163,15 @@ var ways = map[string]way{
 		_, err := w.cordon("", slices.Concat([]string{"agent", "run", "--keep"}, c.flags(), []string{"own"})...)
 		return w.inTheSandbox(err, args...)
 	},
+	"batch": func(w world, c choice, args ...string) (*cordon.Cmd, error) {
+		if _, err := w.command(cordon.Options{Stage: true}).Plan(); err != nil {
+			w.Skip("a batch needs --stage: ", err)
+		}
+		// A job's sandbox stays only if it has changed something.
+		flags := append(c.flags(), "--create=changed", "--output=../output", "-")
+		_, err := w.cordon(`{"command": "touch changed"}`, append([]string{"batch"}, flags...)...)
+		return w.inTheSandbox(err, args...)
+	},
 	"mcp": func(w world, c choice, args ...string) (*cordon.Cmd, error) {
 		_, err := w.cordon("", slices.Concat([]string{"mcp", "--keep", "--name", "box"}, c.flags())...)
 		return w.inTheSandbox(err, args...)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -38,7 +39,7 @@ func (w world) policyOf(cmd *cordon.Cmd) string {
 	plan, err := cmd.Plan()
 	w.must(err)
 	files := slices.DeleteFunc(plan.Files, func(rule cordon.FileRule) bool {
-		return rule.Origin == "private temp" || paths.Within(rule.Path, w.home+"/.local/state/cordon")
+		return rule.Origin == "private temp" || filepath.Base(rule.Path) == "changed" || paths.Within(rule.Path, w.home+"/.local/state/cordon")
 	})
 	protected, err := plan.Explain("write", "sub/file")
 	w.must(err)
