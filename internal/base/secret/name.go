@@ -12,16 +12,18 @@ import (
 var (
 	// stems mark a credential wherever they stand in a word.
 	stems = []string{
-		"token", "secret", "password", "passwd", "passphrase", "authorization", "authident", "extraheader", "httpheaders",
-		"apikey", "accesskey", "privatekey", "privkey", "authkey", "masterkey", "accountkey", "appkey", "licensekey",
-		"encryptionkey", "sessionkey", "subscriptionkey",
+		"token", "secret", "password", "passwd", "passphrase", "authorization", "authident", "extraheader",
+		"httpheaders", "apikey", "accesskey", "privatekey", "privkey", "authkey", "masterkey", "accountkey", "appkey",
+		"licensekey", "encryptionkey", "sessionkey", "subscriptionkey",
 	}
 	// endings mark one at the end of a word, as in SSHPASS.
 	endings = []string{"pass", "pwd", "credential", "credentials"}
 	// wholeWords are parts of too many other words: AUTHOR, PATH, KEYTIMEOUT.
 	wholeWords = []string{"key", "auth", "pat", "pw", "jwt", "dsn", "cookie", "webhook", "creds", "bearer", "mnemonic"}
-	// lookalikes hold a stem or an ending by chance.
-	lookalikes = []string{"tokens", "tokeniz", "tokenis", "tiktoken", "secretar", "askpass", "bypass", "compass", "oldpwd"}
+	// falseStems hold a stem by chance. Each is given with the part of it that may start a true one.
+	falseStems = [][2]string{{"tiktoken", ""}, {"tokens", "s"}, {"tokeniz", ""}, {"tokenis", "s"}, {"secretar", ""}}
+	// falseEndings have an ending by chance.
+	falseEndings = []string{"askpass", "bypass", "compass", "multipass", "overpass", "renderpass", "oldpwd"}
 	// places, after a credential's word, say where or what kind it is.
 	places = []string{"file", "path", "dir", "stdin", "sock", "name", "type", "helper", "provider", "providers"}
 )
@@ -56,16 +58,19 @@ func Parameter(name string) bool {
 func Mentioned(text string) bool { return slices.ContainsFunc(words(text), hasStem) }
 
 func isSecretWord(word string) bool {
-	ends := func(ending string) bool { return strings.HasSuffix(word, ending) }
-	return slices.Contains(wholeWords, word) || hasStem(word) || slices.ContainsFunc(endings, ends) && !isLookalike(word)
+	return slices.Contains(wholeWords, word) || hasStem(word) ||
+		endsInAny(word, endings) && !endsInAny(word, falseEndings)
 }
 
 func hasStem(word string) bool {
-	return containsAny(word, stems) && !isLookalike(word)
+	for _, lookalike := range falseStems {
+		word = strings.ReplaceAll(word, lookalike[0], " "+lookalike[1])
+	}
+	return containsAny(word, stems)
 }
 
-func isLookalike(word string) bool {
-	return containsAny(word, lookalikes) && !strings.HasSuffix(word, "secret")
+func endsInAny(text string, ends []string) bool {
+	return slices.ContainsFunc(ends, func(end string) bool { return strings.HasSuffix(text, end) })
 }
 
 func containsAny(text string, parts []string) bool {
@@ -84,7 +89,8 @@ func words(name string) []string {
 		}
 		all = append(all, strings.ToLower(run[start:]))
 		// The split may have cut a stem in two, as in extraHeader.
-		if whole := strings.ToLower(run); start > 0 && hasStem(whole) && !slices.ContainsFunc(all[first:], isSecretWord) {
+		whole := strings.ToLower(run)
+		if start > 0 && hasStem(whole) && !slices.ContainsFunc(all[first:], isSecretWord) {
 			all = append(all[:first], whole)
 		}
 	}

@@ -16,9 +16,10 @@ var (
 	weakPrefixes = []string{"npm_", "hf_", "pypi-", "gsk_", "hvs."}
 )
 
+const shortestToken = 20
+
 // Token reports whether word has the form of a well-known service's key.
 func Token(word string) bool {
-	const shortestToken = 20
 	if len(word) < shortestToken {
 		return false
 	}
@@ -28,7 +29,8 @@ func Token(word string) bool {
 		}
 	}
 	isJWT := strings.HasPrefix(word, "eyJ") && strings.Count(word, ".") >= 2
-	return isJWT || slices.ContainsFunc(tokenPrefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
+	starts := func(prefix string) bool { return strings.HasPrefix(word, prefix) }
+	return isJWT || slices.ContainsFunc(tokenPrefixes, starts)
 }
 
 // embedded reports whether a credential is part of value: of a connection string,
@@ -56,7 +58,7 @@ func assigns(before string, separator byte, after string) bool {
 	name, given := strings.ToLower(spelled), valueAt(after)
 	switch {
 	case strings.HasSuffix(name, "authorization"):
-		return given != ""
+		return given != "" && (separator != ':' || !joinsPaths(lead, after))
 	case separator == ':' && !strings.HasSuffix(before, `"`), isSwitch(given):
 		return false
 	case name == "pwd":
@@ -64,7 +66,20 @@ func assigns(before string, separator byte, after string) bool {
 	case strings.HasSuffix(lead, "?"), strings.HasSuffix(lead, "&"):
 		return name == "key" || Parameter(name)
 	}
-	return Name(spelled) && Mentioned(strings.NewReplacer("-", "", "_", "").Replace(name))
+	// A name that goes on, as --token-ttl does, is mostly about the credential. Then the value has to look the part.
+	return Name(spelled) && Mentioned(strings.NewReplacer("-", "", "_", "").Replace(name)) &&
+		(endsInSecretWord(spelled) || len(given) >= shortestToken)
+}
+
+func endsInSecretWord(name string) bool {
+	parts := words(name)
+	return len(parts) > 0 && isSecretWord(parts[len(parts)-1])
+}
+
+// joinsPaths reports whether a colon between these two is that of a list such as PATH.
+func joinsPaths(before, after string) bool {
+	field := before[strings.LastIndexAny(before, " ,;\"'\n")+1:]
+	return strings.HasPrefix(after, "/") || strings.Contains(field, "/") && !strings.HasPrefix(after, " ")
 }
 
 // cutLastName splits off the name that text ends in, with or without quotes.

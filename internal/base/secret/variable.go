@@ -23,8 +23,30 @@ func Whole(name, value string) bool {
 		return false
 	}
 	parts := words(name)
-	return slices.ContainsFunc(parts, isSecretWord) || isSecretWith(parts, value) ||
+	if len(parts) > 1 && parts[0] == "pw" {
+		parts = parts[1:] // Playwright's prefix
+	}
+	return slices.ContainsFunc(parts, isSecretWord) || isSecretWith(parts, value) || isAlwaysSecret(name, value) ||
 		Token(value) || strings.Contains(value, "PRIVATE KEY-----")
+}
+
+// isAlwaysSecret is the plain rule that people rely on. No lookalike or letter case makes an exception to it.
+func isAlwaysSecret(name, value string) bool {
+	name = strings.ToLower(strings.ToUpper(name))
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return !isLetter(r) }) {
+		switch word {
+		case "key", "pass", "pwd", "pat", "auth", "jwt", "dsn", "cookie", "webhook", "creds", "bearer":
+			return true
+		}
+		if endsInAny(word, []string{
+			"token", "secret", "secrets", "password", "passwd", "passphrase", "apikey", "credential", "credentials",
+		}) {
+			return true
+		}
+	}
+	return strings.HasPrefix(name, "bw") && strings.HasSuffix(name, "_session") ||
+		strings.HasPrefix(name, "git_config_value_") && strings.Contains(strings.ToLower(value), "authorization:") ||
+		strings.HasPrefix(value, "npm_") && len(value) >= shortestToken
 }
 
 // isSecretWith judges the names that are as often harmless, by their value.
