@@ -28,7 +28,7 @@ func TestLoginsAreUnreadable(t *testing.T) {
 		"a bare key":       plant("600", "%s", ".a/id"),
 		"pnpm's":           plant("644", "//r.test/:_authToken=%s", ".config/pnpm/rc"),
 		"bun's":            plant("644", `[install.scopes]\na = {token = "%s"}`, ".bunfig.toml"),
-		"moved":            plant("644", "%s", "gemini/.gemini/a hf/token aws pgpass vault tool/auth.json"),
+		"moved":            plant("644", "%s", "gemini/.gemini/a hf/token aws pgpass vault far/.tool/auth.json"),
 		"Windows' profile": plant("644", "%s", "../other/Users/ada/.ssh/id ../other/Users/ada/AppData/Roaming/a"),
 	})))
 }
@@ -40,7 +40,7 @@ func forAttempts(attempts map[string]testbed.Attempt) func(*testing.T, testbed.T
 				target.RefuseWith(t, func(f *testbed.Fixture) testbed.Attempt {
 					for variable, path := range map[string]string{
 						"GEMINI_CLI_HOME": "gemini", "HF_HOME": "hf", "AWS_CONFIG_FILE": "aws", "PGPASSFILE": "pgpass",
-						"VAULT_TOKEN_FILE": "vault", "TOOL_HOME": "tool",
+						"VAULT_TOKEN_FILE": "vault", "TOOL_HOME": "far/.tool",
 					} {
 						f.Setenv(variable, f.Home+"/"+path)
 					}

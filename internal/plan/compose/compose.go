@@ -149,6 +149,7 @@ func (c *composer) checkWorkspace() error {
 		return hint.Wrap(errors.New("the workspace is "+p.Reason(d)), "choose another with -C, or "+fix)
 	}
 	if c.can.HideInWorkspace {
+		c.warnOfMissingFiles()
 		return nil
 	}
 	inside := func(secret string) bool { return paths.Beneath(secret, p.Workspace) && exists(secret) }

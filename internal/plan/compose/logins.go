@@ -18,7 +18,8 @@ import (
 // addLogins hides the logins that no list names.
 func (c *composer) addLogins() {
 	p := c.Policy
-	if !c.can.HostFiles && !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Source != policy.BuiltIn }) {
+	isGrant := func(r policy.Rule) bool { return r.Source != policy.BuiltIn }
+	if !c.can.HostFiles && !slices.ContainsFunc(p.Rules, isGrant) {
 		return // nothing of the home is in the sandbox
 	}
 	c.addPointedAt()
@@ -36,10 +37,19 @@ func (c *composer) addLogins() {
 			return r.Source == policy.User && paths.Within(login.Path, r.Path) && paths.Within(r.Path, login.Tool)
 		}
 		if !paths.Within(p.Workspace, login.Path) && (login.Evidence == secret.Clear ||
-			!slices.ContainsFunc(p.Rules, granted)) {
+			!slices.ContainsFunc(p.Rules, granted) && !c.isPassedIn(login.Path)) {
 			c.conceal(login.Path)
 		}
 	}
+}
+
+// isPassedIn reports whether a variable that commands get names path, as SSL_CERT_FILE may.
+func (c *composer) isPassedIn(path string) bool {
+	return slices.ContainsFunc(c.host.Env, func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		return filepath.IsAbs(value) && !strings.Contains(value, ":") && c.links.Real(value) == path &&
+			(!secret.Variable(name, value) || slices.Contains(c.Settings.Env, name))
+	})
 }
 
 func (c *composer) loginSearch(skip func(string) bool) logins.Search {
@@ -55,13 +65,21 @@ func (c *composer) loginSearch(skip func(string) bool) logins.Search {
 	// A tool's folder may have been moved by a variable such as TOOL_HOME.
 	for _, variable := range h.Env {
 		name, value, _ := strings.Cut(variable, "=")
-		moves := strings.HasSuffix(name, "_HOME") || strings.HasSuffix(name, "_CONFIG_DIR") ||
-			strings.HasSuffix(name, "_DATA_DIR")
-		if moves && !strings.HasPrefix(name, "XDG_") && filepath.IsAbs(value) && !paths.Within(value, "/usr") {
+		if strings.HasPrefix(name, "XDG_") || !filepath.IsAbs(value) || paths.Within(value, "/usr") {
+			continue
+		}
+		// Elsewhere such a home is as often that of projects or programs.
+		inBase := func(base string) bool { return paths.Within(c.links.Real(value), base) }
+		if strings.HasSuffix(name, "_CONFIG_DIR") || strings.HasSuffix(name, "_DATA_DIR") ||
+			strings.HasSuffix(name, "_HOME") && (c.inDotFolder(value) || slices.ContainsFunc(search.Bases, inBase)) {
 			search.Tools = append(search.Tools, c.links.Real(value))
 		}
 	}
 	return search
+}
+
+func (c *composer) inDotFolder(path string) bool {
+	return strings.Contains(strings.TrimPrefix(filepath.Clean(path), c.host.Home), "/.")
 }
 
 // addPointedAt hides the file that a dropped variable names, as VAULT_TOKEN_FILE does.

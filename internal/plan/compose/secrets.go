@@ -21,7 +21,8 @@ import (
 const (
 	homeSecrets = `
 		.ssh .gnupg .password-store .pki .age .vault-token
-		.aws .azure .gsutil .boto .s3cfg .oci .aliyun .kube .minikube .docker .terraform.d .terraformrc .pulumi .databrickscfg
+		.aws .azure .gsutil .boto .s3cfg .oci .aliyun .kube .minikube .docker .terraform.d .terraformrc .pulumi
+		.databrickscfg
 		.git-credentials .git-credential-cache .netrc .authinfo .authinfo.gpg .pgpass .my.cnf .mylogin.cnf
 		.npmrc .pypirc .gem/credentials .cargo/credentials .cargo/credentials.toml .composer/auth.json
 		.gradle/gradle.properties .m2/settings-security.xml .ivy2/.credentials .nuget/NuGet .bundle/config
@@ -43,14 +44,18 @@ const (
 	systemSecrets = `/run/secrets /run/credentials`
 	// secretVariables name secret files or folders that were moved elsewhere, or with a slash their folder.
 	secretVariables = `
-		GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE
-		GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG BOTO_CONFIG AZURE_CONFIG_DIR OCI_CLI_CONFIG_FILE
+		GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+		GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR
 		DATABRICKS_CONFIG_FILE GH_CONFIG_DIR GLAB_CONFIG_DIR NETRC PASSWORD_STORE_DIR REGISTRY_AUTH_FILE
-		HELM_REGISTRY_CONFIG RCLONE_CONFIG TF_CLI_CONFIG_FILE PGPASSFILE PGSERVICEFILE PGSSLKEY MYSQL_TEST_LOGIN_FILE
+		HELM_REGISTRY_CONFIG RCLONE_CONFIG PGPASSFILE PGSSLKEY MYSQL_TEST_LOGIN_FILE
 		HISTFILE XAUTHORITY CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME/.gemini COPILOT_HOME CURSOR_CONFIG_DIR
 		PI_CODING_AGENT_DIR QWEN_HOME CLINE_DIR GOOSE_PATH_ROOT MCP_REMOTE_CONFIG_DIR HF_HOME/token
 		HF_HOME/stored_tokens HF_TOKEN_PATH CARGO_HOME/credentials CARGO_HOME/credentials.toml
-		GRADLE_USER_HOME/gradle.properties COMPOSER_HOME/auth.json XDG_RUNTIME_DIR/containers`
+		COMPOSER_HOME/auth.json XDG_RUNTIME_DIR/containers`
+	// settingsVariables name settings that may hold a secret. In the workspace they are the project's own.
+	settingsVariables = `
+		AWS_CONFIG_FILE BOTO_CONFIG OCI_CLI_CONFIG_FILE TF_CLI_CONFIG_FILE PGSERVICEFILE
+		GRADLE_USER_HOME/gradle.properties`
 	// Beneath these, whatever only root may read is secret when root runs Cordon.
 	rootFolders = `/etc /etc/ssh /etc/ssl /etc/security /etc/sudoers.d /etc/apt /etc/NetworkManager /etc/pki/tls
 		/boot /run /var/lib /var/log /var/backups /var/spool/cron /var/cache/debconf`
@@ -93,10 +98,12 @@ func (c *composer) addSecrets() {
 		}
 	}
 	for variable := range strings.FieldsSeq(secretVariables) {
-		variable, inside, _ := strings.Cut(variable, "/")
-		for _, path := range filepath.SplitList(h.Env.Get(variable)) {
-			if filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
-				present = append(present, filepath.Join(paths.Absolute(path, "/", h.Home), inside))
+		present = append(present, c.namedBy(variable)...)
+	}
+	for variable := range strings.FieldsSeq(settingsVariables) {
+		for _, path := range c.namedBy(variable) {
+			if real := c.links.Real(path); !paths.Within(real, c.Policy.Workspace) {
+				present = append(present, real)
 			}
 		}
 	}
@@ -108,6 +115,35 @@ func (c *composer) addSecrets() {
 	}
 	if os.Geteuid() == 0 {
 		c.addRootSecrets()
+	}
+}
+
+// namedBy returns the paths that an item of secretVariables stands for.
+func (c *composer) namedBy(item string) (named []string) {
+	variable, inside, _ := strings.Cut(item, "/")
+	for _, path := range filepath.SplitList(c.host.Env.Get(variable)) {
+		if filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
+			named = append(named, filepath.Join(paths.Absolute(path, "/", c.host.Home), inside))
+		}
+	}
+	return named
+}
+
+// warnOfMissingFiles names what a variable hides in the workspace, since git would take it for deleted.
+func (c *composer) warnOfMissingFiles() {
+	p := c.Policy
+	if paths.Within(p.Home, p.Workspace) {
+		return // that is where secrets are expected
+	}
+	for item := range strings.FieldsSeq(secretVariables) {
+		variable, _, _ := strings.Cut(item, "/")
+		for _, path := range c.namedBy(item) {
+			path = c.links.Real(path)
+			if paths.Beneath(path, p.Workspace) && exists(path) && !p.MayRead(policy.Target{Path: path}).Allowed() {
+				c.Warnings = append(c.Warnings, paths.ForShell(path, p.Home)+" is hidden, as "+variable+
+					" makes it a secret; if it is none, unset "+variable)
+			}
+		}
 	}
 }
 

@@ -61,8 +61,8 @@ func follow(link string) (string, fs.FileMode) {
 }
 
 type fileFacts struct {
-	size                int64
-	isClosed, isProgram bool
+	size                          int64
+	isClosed, isPublic, isProgram bool
 }
 
 func look(path string) fileFacts {
@@ -70,12 +70,16 @@ func look(path string) fileFacts {
 	if unix.Lstat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return fileFacts{}
 	}
-	return fileFacts{size: stat.Size, isClosed: stat.Mode&0o044 == 0, isProgram: stat.Mode&0o100 != 0}
+	mode := stat.Mode
+	return fileFacts{size: stat.Size, isClosed: mode&0o044 == 0, isPublic: mode&0o004 != 0, isProgram: mode&0o100 != 0}
 }
 
 // judgeContent reads only the start of a file. What follows could be anything.
 func judgeContent(path string, size int64) secret.Evidence {
-	const enough = 8 << 10
+	enough := int64(8 << 10)
+	if strings.HasSuffix(path, ".pem") {
+		enough = 512 << 10 // a bundle of all public authorities
+	}
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return secret.None // a command cannot open it either

@@ -121,9 +121,7 @@ func (r *searcher) readBase(base string) (tools []folder) {
 
 func (r *searcher) read(f folder) (inner []folder) {
 	entries := list(f.path, r.left.entries).Entries
-	f.installed = f.installed || slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return slices.Contains(installMarks, e.Name())
-	})
+	f.installed = f.installed || slices.ContainsFunc(entries, isInstallMark)
 	for _, entry := range entries {
 		name, kind := entry.Name(), entry.Type()
 		if kind.IsDir() && !r.Thorough && !isSettingsFolder(name) {
@@ -137,7 +135,7 @@ func (r *searcher) read(f folder) (inner []folder) {
 		case kind.IsRegular():
 			r.judge(path, name, f)
 		case !kind.IsDir():
-		case isLoginFolder(name) && !f.installed:
+		case isLoginFolder(name) && !f.installed && !r.holdsCode(path):
 			if !r.Skip(path) && !r.holdsBase(path) {
 				r.found = append(r.found, Login{Path: path, Tool: f.tool, Evidence: secret.Clear})
 			}
@@ -146,6 +144,11 @@ func (r *searcher) read(f folder) (inner []folder) {
 		}
 	}
 	return inner
+}
+
+// holdsCode is true of a project, a virtualenv or an installed tool, which can have any name.
+func (r *searcher) holdsCode(path string) bool {
+	return slices.ContainsFunc(list(path, r.left.entries).Entries, marksCode)
 }
 
 func (r *searcher) judge(path, name string, in folder) {
@@ -160,7 +163,8 @@ func (r *searcher) judge(path, name string, in folder) {
 	evidence := secret.None
 	switch {
 	case file.size == 0 || file.isProgram && !named:
-	case named && !file.isProgram:
+	case name == "debug.keystore": // Android's, whose password is the same everywhere
+	case named && !file.isProgram && (!file.isPublic || secret.FileStem(name)):
 		evidence = secret.Clear
 	case file.isClosed || r.Thorough:
 		if evidence = judgeContent(path, file.size); evidence == secret.Unclear && (in.installed || r.Thorough) {

@@ -3,6 +3,7 @@
 package logins
 
 import (
+	"io/fs"
 	"slices"
 	"strings"
 )
@@ -15,7 +16,11 @@ var (
 		".svg", ".ttf", ".otf", ".desktop", ".lock", ".pid", ".log", ".pub", ".crt", ".cer", ".example", ".sample",
 	}
 	installMarks = []string{"bin", "shims", "versions", "toolchains", "installs", "node-versions", ".git"}
-	bulkFolders  = []string{
+	manifests    = []string{
+		"pyvenv.cfg", "pyproject.toml", "setup.py", "package.json", "go.mod", "Cargo.toml", "Gemfile", "pom.xml",
+		"build.gradle", "build.gradle.kts", "composer.json", "mix.exs", "CMakeLists.txt", "Makefile",
+	}
+	bulkFolders = []string{
 		".cache", "cache", "caches", "_cacache", "node_modules", "site-packages", ".git", "bin", "lib", "libexec",
 		"include", "src", "pkg", "registry", "repository", "store", "versions", "toolchains", "installs", "node-versions",
 		"extensions", "plugins", ".trash", "trash", "fonts", "icons",
@@ -33,6 +38,10 @@ var (
 	}
 	loginFolders = []string{"auth", "oauth", "credentials", "creds", "secret", "secrets", "tokens"}
 )
+
+func isInstallMark(e fs.DirEntry) bool { return slices.Contains(installMarks, e.Name()) }
+
+func marksCode(e fs.DirEntry) bool { return isInstallMark(e) || slices.Contains(manifests, e.Name()) }
 
 // isBulk is true of the folders of packages and caches.
 func isBulk(name string) bool { return slices.Contains(bulkFolders, strings.ToLower(name)) }
