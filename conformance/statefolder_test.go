@@ -42,7 +42,7 @@ func TestAnotherUsersStateFolderIsRefused(t *testing.T) {
 		f := target.New(t)
 		f.Run("true").WantExit(0)
 		testbed.Check(t, os.Chown(f.Path("$HOME/.local/state/cordon"), 1, 1))
-		if r := f.Run("touch ran").WantExit(125, "belongs to another user", "XDG_STATE_HOME"); f.Exists("ran") {
+		if r := f.Run("touch ran").WantExit(125, "belongs to another user", "sudo -H"); f.Exists("ran") {
 			t.Errorf("the command ran\n%s", r)
 		}
 	})

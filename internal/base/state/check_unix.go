@@ -51,6 +51,10 @@ func (h Host) checkFolder(folder, variable string) error {
 func (h Host) checkEntry(path string, info fs.FileInfo, folder, variable string) error {
 	elsewhere := "point " + variable + " at a folder of your own"
 	switch {
+	case !isOwn(info) && os.Geteuid() == 0:
+		// To take the folder would lock its owner out.
+		return hint.Wrap(fmt.Errorf("%s belongs to another user, so Cordon cannot trust what is in it", path),
+			"use `sudo -H` without -E, or point XDG_STATE_HOME and XDG_CACHE_HOME at folders of root's own")
 	case !isOwn(info):
 		return hint.Wrap(fmt.Errorf("%s belongs to another user, so Cordon cannot trust what is in it", path),
 			elsewhere+"; if sudo made this one, take it back: sudo chown -R \"$USER\" "+paths.ForShell(folder, h.Home))
