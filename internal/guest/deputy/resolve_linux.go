@@ -2,6 +2,7 @@ package deputy
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"strconv"
 	"strings"
@@ -172,7 +173,7 @@ func (c *call) absolute(l location) (string, error) {
 		return "", unix.EBADF
 	}
 	if err == nil && c.isLeftBehind(procName(l.dir), base) {
-		return "", errUnnamed
+		return "", c.leftBehindError(procName(l.dir))
 	}
 	return base + "/" + l.path, err
 }
@@ -187,6 +188,18 @@ func (c *call) isLeftBehind(link, path string) bool {
 	}
 	err := unix.Fstatat(c.view.Root(), "."+path, &named, 0)
 	return errors.Is(err, unix.ENOENT) || err == nil && linux.IDOf(&held) != linux.IDOf(&named)
+}
+
+// errStale is errUnnamed for a folder that is left behind, and in which the kernel would refuse a change.
+var errStale = fmt.Errorf("%w any more", errUnnamed)
+
+func (c *call) leftBehindError(link string) error {
+	var mount unix.Statfs_t
+	folder, err := c.keep(unix.Openat(c.proc, c.procPath(link), unix.O_PATH|unix.O_CLOEXEC, 0))
+	if err == nil && unix.Fstatfs(folder, &mount) == nil && mount.Flags&unix.ST_RDONLY != 0 {
+		return errStale
+	}
+	return errUnnamed
 }
 
 func procName(fd int) string {
