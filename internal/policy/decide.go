@@ -23,6 +23,9 @@ const (
 	Graft
 	// Planted is a file that is about to become a repository's config or hooks.
 	Planted
+	// PlainGraft is a Graft that is known to have, right under it, none of the
+	// names that OpenHolder gives for its own.
+	PlainGraft
 )
 
 // Target is the path that an operation acts on, as named inside the sandbox.
@@ -89,6 +92,10 @@ func (p *Policy) MayRead(t Target) Decision {
 func (p *Policy) MayWrite(t Target, repos Repositories) Decision {
 	host, writableMount := p.OnHost(t.Path)
 	t.Path = host
+	byName := t
+	if t.Kind == PlainGraft {
+		t.Kind = Graft
+	}
 	d := p.decideVisible(Write, t)
 	if !d.Allowed() || d.Rule.Private {
 		return d
@@ -110,7 +117,7 @@ func (p *Policy) MayWrite(t Target, repos Repositories) Decision {
 			return Decision{Cause: NotGranted, Root: t.Path, Rule: above.Rule}
 		}
 	}
-	for _, root := range [...]string{p.protectedByName(t, d.Rule.Path), p.protectedByPath(t), repos.Protects(t)} {
+	for _, root := range [...]string{p.protectedByName(byName, d.Rule.Path), p.protectedByPath(t), repos.Protects(t)} {
 		if root != "" && len(root) > len(d.Root) && !p.named(Write, t.Path, root, Protected) {
 			d.Cause, d.Root = Protected, root
 		}

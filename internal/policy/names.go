@@ -11,8 +11,9 @@ var (
 	protectedNames = []string{
 		".cordon", ".gitconfig", "lefthook-local.yml", ".lefthook-local.yml",
 		// Agents' settings, which name hooks, plugins and MCP servers.
-		".gemini", ".geminiignore", ".codex", ".claude.json", ".mcp.json", ".opencode", "opencode.json", "opencode.jsonc",
-		".pi", ".amp", ".qwen", ".cline", ".continue", ".factory", ".crush.json", "crush.json", ".aider.conf.yml",
+		".gemini", ".geminiignore", ".codex", ".claude.json", ".mcp.json", ".opencode", "opencode.json",
+		"opencode.jsonc", ".pi", ".amp", ".qwen", ".cline", ".continue", ".factory", ".crush.json", "crush.json",
+		".aider.conf.yml",
 		// What a shell's hook reads on entering a folder.
 		".envrc", ".mise", ".mise.toml", "mise.toml", ".rtx.toml", ".autoenv", ".autoenv.zsh", ".rvmrc",
 		// Editors.
@@ -46,6 +47,8 @@ var (
 		{"mise", []string{"config.toml", "config.local.toml", "conf.d"}},
 		{".config", []string{"cordon", "git", "fish", "systemd", "autostart", "environment.d", "mise", "direnv"}},
 	}
+	// openHolders mostly hold ordinary files, and come and go with templates and packages.
+	openHolders  = []string{".agents", ".github", ".windsurf", ".kiro", ".roo", ".clinerules", "mise"}
 	envTemplates = []string{"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
 )
 
@@ -129,6 +132,14 @@ func heldBy(holder string) []string {
 	return nil
 }
 
+// OpenHolder returns the protected names in a folder of this name, if it may be moved while it has none of them.
+func OpenHolder(name string) []string {
+	if name = Fold(name); slices.Contains(openHolders, name) {
+		return slices.Clone(heldBy(name))
+	}
+	return nil
+}
+
 // isPackageFolder reports whether name is where package managers unpack.
 // Published packages often carry editor settings and .env files, which no
 // editor or agent reads from there.
@@ -172,7 +183,7 @@ func (p *Policy) protectedByName(t Target, root string) string {
 			deepest = here
 		case last && p.protectsLast(name, t.Kind):
 			deepest = here
-		case last && t.Kind == Graft && inLinkedRepository(here):
+		case last && (t.Kind == Graft || t.Kind == PlainGraft) && inLinkedRepository(here):
 			deepest = here
 		}
 		packaged = packaged || end > len(root) && isPackageFolder(name)
@@ -187,7 +198,7 @@ func (p *Policy) protectsLast(name string, kind Kind) bool {
 	switch {
 	case kind == Folder:
 		return false
-	case kind == Graft && heldBy(name) != nil:
+	case heldBy(name) != nil && (kind == Graft || kind == PlainGraft && !slices.Contains(openHolders, name)):
 		return true
 	}
 	return name == ".git" || IsEnvFile(name) || matchesPattern(name) ||

@@ -102,7 +102,8 @@ var calls = []struct {
 	{"file-write-data", file, policy.Write, policy.File}, {"file-write-create", file, policy.Write, policy.File},
 	{"file-write-unlink", file, policy.Write, policy.File}, {"file-link", file, policy.Write, policy.File},
 	{"file-write-mode", folder, policy.Write, policy.Folder},
-	{"file-write-create", folder, policy.Write, policy.Graft}, {"file-write-unlink", folder, policy.Write, policy.Graft},
+	{"file-write-create", folder, policy.Write, policy.PlainGraft},
+	{"file-write-unlink", folder, policy.Write, policy.PlainGraft},
 	{"file-write-create", link, policy.Write, policy.Graft},
 }
 
@@ -180,7 +181,9 @@ func TestEveryProtectedNameInEveryProfile(t *testing.T) {
 		}
 		for _, protected := range slices.Concat(names, holders) {
 			vnode := file
-			if slices.Contains(holders, protected) {
+			if policy.OpenHolder(protected) != nil {
+				vnode = link
+			} else if slices.Contains(holders, protected) {
 				vnode = folder
 			}
 			for _, spelling := range []string{protected, strings.ToUpper(protected), strings.NewReplacer("fi", "\ufb01", "s", "\u017f").Replace(protected)} {

@@ -76,7 +76,9 @@ func (s scope) refusals(packaged filter) refusals {
 	// These are fine as folders, but a folder could be moved there.
 	files := allOf(anyOf(s.regex("/"+either(endings)+"$"), s.envName()), not(s.literal(s.root)))
 	linked := s.inLinkedRepository("")
-	grafts := anyOf(allOf(anyOf(isFolder, isLink), s.at(anyCase(holders...)+"$")),
+	// To make a folder and to move one in are the same to Seatbelt, and open holders have to be made.
+	closed := slices.DeleteFunc(slices.Clone(holders), func(name string) bool { return policy.OpenHolder(name) != nil })
+	grafts := anyOf(allOf(isLink, s.at(anyCase(holders...)+"$")), allOf(isFolder, s.at(anyCase(closed...)+"$")),
 		allOf(linked, anyOf(isLink,
 			allOf(isFolder, not(s.regex("/"+anyCase(".git")+"/[^/]+/[^/]+"+anyFolders+gitData))))))
 	// What is protected stays so, though it hold a folder of packages.

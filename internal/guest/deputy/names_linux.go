@@ -14,6 +14,11 @@ import (
 
 // create serves a call that makes one new name.
 func (c *call) create(l location, kind policy.Kind, makeEntry func(*entry) error) error {
+	return c.createAs(l, func(*writecheck.Entry) policy.Kind { return kind }, makeEntry)
+}
+
+// createAs is create where the kind depends on the place.
+func (c *call) createAs(l location, kindAt func(*writecheck.Entry) policy.Kind, makeEntry func(*entry) error) error {
 	e, err := c.lookUpName(l, unix.EEXIST)
 	switch {
 	case err != nil:
@@ -23,7 +28,8 @@ func (c *call) create(l location, kind policy.Kind, makeEntry func(*entry) error
 	case e.exists && (c.rules().MayRead(e.target()).Allowed() || c.rules().GrantsBeneath(e.host)):
 		return unix.EEXIST
 	}
-	if err := c.checker().MayCreate(c.checked(e), kind); err != nil {
+	checked := c.checked(e)
+	if err := c.checker().MayCreate(checked, kindAt(checked)); err != nil {
 		return err
 	}
 	return c.changed(c.creating(func() error { return makeEntry(e) }), e)
@@ -53,7 +59,8 @@ func (c *call) makeNode(l location, mode uint32) action {
 
 func (c *call) makeSymlink(target string, l location) action {
 	return func() error {
-		return c.create(l, policy.Graft, func(e *entry) error { return unix.Symlinkat(target, e.dir, e.spelled()) })
+		kindAt := func(e *writecheck.Entry) policy.Kind { return c.checker().LinkKind(e, target) }
+		return c.createAs(l, kindAt, func(e *entry) error { return unix.Symlinkat(target, e.dir, e.spelled()) })
 	}
 }
 

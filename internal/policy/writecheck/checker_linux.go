@@ -51,6 +51,9 @@ func (c Checker) check(e *Entry, kind policy.Kind, governor string) error {
 			return err
 		}
 	}
+	if kind == policy.PlainGraft {
+		t.Kind = policy.Graft // The disk may change before anyone answers.
+	}
 	return &Refusal{Target: t}
 }
 

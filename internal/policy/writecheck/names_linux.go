@@ -55,10 +55,10 @@ func MayPair(from, to *Entry) error {
 
 // MayMove checks a rename.
 func (c Checker) MayMove(from, to *Entry) error {
-	if err := c.MayCreate(to, from.MovedKind()); err != nil {
+	if err := c.MayCreate(to, c.kindAt(to, from)); err != nil {
 		return err
 	}
-	if err := c.mayLose(from, from.MovedKind()); err != nil {
+	if err := c.mayLose(from, c.kindAt(from, from)); err != nil {
 		return err
 	}
 	return c.mayRepack(from, to)
@@ -66,7 +66,7 @@ func (c Checker) MayMove(from, to *Entry) error {
 
 // MayLink checks a hard link. granted says that a person has already allowed something for it.
 func (c Checker) MayLink(from, to *Entry, granted bool) error {
-	if err := c.MayCreate(to, from.MovedKind()); err != nil {
+	if err := c.MayCreate(to, c.kindAt(to, from)); err != nil {
 		return err
 	}
 	// A second name is a way to write the file.

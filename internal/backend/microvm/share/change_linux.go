@@ -59,9 +59,10 @@ func (r *request) makeSymlink() error {
 	if err != nil {
 		return err
 	}
-	return r.create(e, policy.Graft, 0, func() error {
+	target := r.in.Text()
+	return r.create(e, r.checker().LinkKind(&e.Entry, target), 0, func() error {
 		defer r.config.Repositories.Forget()
-		return unix.Symlinkat(r.in.Text(), e.Dir, e.Name)
+		return unix.Symlinkat(target, e.Dir, e.Name)
 	})
 }
 
