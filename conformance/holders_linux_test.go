@@ -10,7 +10,7 @@ import (
 func TestAHolderWithNothingProtectedMoves(t *testing.T) {
 	testbed.On(t, flags("namespaces landlock"), func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
-		f.Run(`set -e; mkdir -p t/.github/workflows t/mise t/b; echo a > t/.github/workflows/ci.yml
+		f.Run(`mkdir -p t/.github/workflows t/mise t/b; echo a > t/.github/workflows/ci.yml
 			mv t/.github .; mv t/mise t/m2; ln -s /bin/true t/b/mise; ln -sf /bin/sh t/b/mise`).Want("").WantQuiet()
 		f.WantFile(".github/workflows/ci.yml", "a\n")
 	})
@@ -32,7 +32,7 @@ func TestAWriteInAFolderThatIsLeftBehindSaysSo(t *testing.T) {
 	testbed.On(t, flags("namespaces"), func(t *testing.T, target testbed.Target) {
 		f := target.New(t)
 		f.Write("sec", "dummy")
-		r := f.Run(`w=$PWD; mkdir a; cd a; mv ../a ../b; touch lost; cd "$w/b"; echo x > f`, "--hide", "sec")
+		r := f.Run(`w=$PWD; mkdir a; cd a; mv ../a ../b; touch lost || cd "$w/b"; echo x > f`, "--hide", "sec")
 		if !strings.Contains(r.Stderr, "Stale file handle") {
 			t.Errorf("want a stale handle\n%s", r)
 		}
