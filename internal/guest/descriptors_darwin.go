@@ -51,11 +51,14 @@ func (*guest) openDevice(path string, flags int) (int, error) {
 func (*guest) disarm(fd int, _ *stdio) (int, error) { return fd, nil }
 
 func (g *guest) openPeer(master int) (int, error) {
-	if err := errors.Join(unix.IoctlSetInt(master, unix.TIOCPTYGRANT, 0), unix.IoctlSetInt(master, unix.TIOCPTYUNLK, 0)); err != nil {
+	err := errors.Join(unix.IoctlSetInt(master, unix.TIOCPTYGRANT, 0), unix.IoctlSetInt(master, unix.TIOCPTYUNLK, 0))
+	if err != nil {
 		return -1, err
 	}
 	var name [128]byte
-	if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(master), unix.TIOCPTYGNAME, uintptr(unsafe.Pointer(&name))); errno != 0 {
+	_, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(master), unix.TIOCPTYGNAME,
+		uintptr(unsafe.Pointer(&name)))
+	if errno != 0 {
 		return -1, errno
 	}
 	return g.openDevice(unix.ByteSliceToString(name[:]), 0)

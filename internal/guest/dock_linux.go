@@ -41,7 +41,8 @@ func settleAtDock(setup *wire.Setup) error {
 	}
 	defer file.Close()
 	j := journal{json.NewEncoder(file)}
-	if err := errors.Join(j.Encode(change{Marker: setup.Marker}), os.WriteFile(emptyFile, nil, 0), raiseLoopback()); err != nil {
+	err = errors.Join(j.Encode(change{Marker: setup.Marker}), os.WriteFile(emptyFile, nil, 0), raiseLoopback())
+	if err != nil {
 		return err
 	}
 	for _, name := range linux.Names(wire.Dock) {

@@ -67,14 +67,16 @@ func (g *guest) keepDoor(listener net.Listener, at netip.AddrPort) {
 
 func (g *guest) passOut(client net.Conn, to netip.AddrPort) {
 	// Nothing tells whose connection this is, so its questions go to the newest command.
-	request := wire.Connect{Exec: g.newest.Load(), Host: to.Addr().String(), Port: to.Port(), Process: "a program", Patient: true}
+	request := wire.Connect{
+		Exec: g.newest.Load(), Host: to.Addr().String(), Port: to.Port(), Process: "a program", Patient: true,
+	}
 	channel, err := wire.Open(g.session.Load(), wire.Call{Connect: &request})
 	if err != nil {
 		relay.Reset(client)
 		return
 	}
-	if reply, err := wire.Receive[wire.Reply](channel, wire.MaxToGuest); err != nil || reply.Failure != wire.Connected ||
-		wire.Send(channel, wire.Call{Attached: true}) != nil {
+	reply, err := wire.Receive[wire.Reply](channel, wire.MaxToGuest)
+	if err != nil || reply.Failure != wire.Connected || wire.Send(channel, wire.Call{Attached: true}) != nil {
 		relay.Reset(client)
 		_ = channel.Close()
 		return

@@ -67,7 +67,8 @@ func (g *guest) enterMachine() error {
 		_ = os.Setenv(name, value)
 	}
 	if g.setup.Policy.Profile.Restrictive() {
-		if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil && !os.IsNotExist(err) {
+		err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0)
+		if err != nil && !os.IsNotExist(err) {
 			return err
 		}
 	}

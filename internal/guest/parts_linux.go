@@ -35,7 +35,8 @@ func mountNew(kind, target string, flags uintptr, options string) error {
 }
 
 func bindReadOnly(path string) error {
-	return cmp.Or(mount(path, path, "", unix.MS_BIND, ""), mount("", path, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
+	return cmp.Or(mount(path, path, "", unix.MS_BIND, ""),
+		mount("", path, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
 }
 
 // mountOwnParts makes /proc, /sys and /dev, which no policy changes, before the boot is saved.
@@ -49,11 +50,15 @@ func mountOwnParts() error {
 		mountNew("devpts", dev+"pts", unix.MS_NOSUID, "ptmxmode=666,mode=620"),
 		mountNew("tmpfs", dev+"shm", harmless, ""),
 	)
-	for name, number := range map[string][2]uint32{"null": {1, 3}, "zero": {1, 5}, "full": {1, 7}, "random": {1, 8}, "urandom": {1, 9}, "tty": {5, 0}} {
+	for name, number := range map[string][2]uint32{
+		"null": {1, 3}, "zero": {1, 5}, "full": {1, 7}, "random": {1, 8}, "urandom": {1, 9}, "tty": {5, 0},
+	} {
 		err = errors.Join(err, unix.Mknod(dev+name, unix.S_IFCHR|0o666, int(unix.Mkdev(number[0], number[1]))))
 	}
 	const fds = "/proc/self/fd"
-	for name, target := range map[string]string{"ptmx": "pts/ptmx", "fd": fds, "stdin": fds + "/0", "stdout": fds + "/1", "stderr": fds + "/2"} {
+	for name, target := range map[string]string{
+		"ptmx": "pts/ptmx", "fd": fds, "stdin": fds + "/0", "stdout": fds + "/1", "stderr": fds + "/2",
+	} {
 		err = errors.Join(err, os.Symlink(target, dev+name))
 	}
 	return err
@@ -61,14 +66,16 @@ func mountOwnParts() error {
 
 func mountShare(target string, fd int, flags uintptr, cache string) error {
 	defer unix.Close(fd)
-	options := fmt.Sprintf("trans=fd,rfdno=%d,wfdno=%[1]d,version=9p2000.L,aname=/,access=any,noxattr,msize=262144,cache=%s", fd, cache)
+	options := fmt.Sprintf(
+		"trans=fd,rfdno=%d,wfdno=%[1]d,version=9p2000.L,aname=/,access=any,noxattr,msize=262144,cache=%s", fd, cache)
 	return mountNew("9p", target, harmless|unix.MS_NOATIME|flags, options)
 }
 
 // enterParts makes parts the root. A mere chroot would forbid user namespaces.
 func enterParts(parts []wire.Part) error {
 	// What is granted among the cached files must still reach the host at once.
-	err := cmp.Or(mountShare(liveShare, vminit.LiveFD, 0, "mmap"), mountShare(cachedShare, vminit.CachedFD, unix.MS_SYNCHRONOUS, "loose"))
+	err := cmp.Or(mountShare(liveShare, vminit.LiveFD, 0, "mmap"),
+		mountShare(cachedShare, vminit.CachedFD, unix.MS_SYNCHRONOUS, "loose"))
 	if err != nil {
 		return err
 	}

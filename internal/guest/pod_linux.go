@@ -60,9 +60,11 @@ func serveUnshared() bool {
 		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
 	}
 	inner := &exec.Cmd{
-		Path: os.Args[0], Args: []string{os.Args[0], unsharedArgument}, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Path: os.Args[0], Args: []string{os.Args[0], unsharedArgument},
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		SysProcAttr: &syscall.SysProcAttr{
-			Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNET, UidMappings: same(os.Geteuid()), GidMappings: same(os.Getegid()),
+			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET,
+			UidMappings: same(os.Geteuid()), GidMappings: same(os.Getegid()),
 		},
 	}
 	if inner.Start() != nil {
@@ -120,7 +122,8 @@ func (g *guest) prepareSeal() (err error) {
 		return errors.New("this pod cannot filter connections, so its network can only be closed altogether; " +
 			"allow no host, port or secret, or leave out --no-watch, or use gVisor or a node with Landlock")
 	}
-	noNetwork := seccomp.On(unix.SYS_SOCKET, seccomp.Fail(unix.EACCES), seccomp.Equal(0, unix.AF_UNIX).Not(), seccomp.Equal(0, unix.AF_NETLINK).Not())
+	noNetwork := seccomp.On(unix.SYS_SOCKET, seccomp.Fail(unix.EACCES),
+		seccomp.Equal(0, unix.AF_UNIX).Not(), seccomp.Equal(0, unix.AF_NETLINK).Not())
 	g.filter, err = seccomp.Compile(slices.Concat([]seccomp.Rule{noNetwork}, refusals(g.setup)))
 	return err
 }

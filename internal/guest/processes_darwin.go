@@ -53,7 +53,8 @@ func (members) List() (pids []int) {
 // killAll ends every command, and waits until they are gone.
 func (g *guest) killAll() {
 	// A process that waits for its terminal to drain can outlast the signal for long.
-	for deadline := time.Now().Add(5 * time.Second); g.mediator != nil && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	deadline := time.Now().Add(5 * time.Second)
+	for ; g.mediator != nil && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		pids := g.members().List()
 		if len(pids) == 0 {
 			g.children.awaitNone()

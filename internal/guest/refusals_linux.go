@@ -76,9 +76,11 @@ func socketRefusals(setup *wire.Setup) []seccomp.Rule {
 	unsupported := seccomp.Fail(unix.EAFNOSUPPORT)
 	rules := []seccomp.Rule{
 		// Some families, such as vsock, ignore network namespaces.
-		seccomp.On(unix.SYS_SOCKET, unsupported, isNot(unix.AF_UNIX), isNot(unix.AF_INET), isNot(unix.AF_INET6), isNot(unix.AF_NETLINK)),
+		seccomp.On(unix.SYS_SOCKET, unsupported,
+			isNot(unix.AF_UNIX), isNot(unix.AF_INET), isNot(unix.AF_INET6), isNot(unix.AF_NETLINK)),
 		seccomp.On(unix.SYS_SOCKETPAIR, unsupported, isNot(unix.AF_UNIX)),
-		seccomp.On(unix.SYS_SOCKET, unsupported, seccomp.Equal(0, unix.AF_NETLINK), seccomp.Equal(2, unix.NETLINK_USERSOCK)),
+		seccomp.On(unix.SYS_SOCKET, unsupported,
+			seccomp.Equal(0, unix.AF_NETLINK), seccomp.Equal(2, unix.NETLINK_USERSOCK)),
 	}
 	if setup.OwnNetwork || setup.Policy.Net == policy.NetOpen {
 		return rules
@@ -87,7 +89,8 @@ func socketRefusals(setup *wire.Setup) []seccomp.Rule {
 	// deputy makes. Fast Open would connect from within a send.
 	refused, noFastOpen := seccomp.Fail(unix.EACCES), seccomp.Fail(unix.EOPNOTSUPP)
 	return append(rules,
-		seccomp.On(unix.SYS_SOCKET, refused, isNot(unix.AF_UNIX), isNot(unix.AF_NETLINK), seccomp.Masked(1, 0xf, unix.SOCK_STREAM).Not()),
+		seccomp.On(unix.SYS_SOCKET, refused,
+			isNot(unix.AF_UNIX), isNot(unix.AF_NETLINK), seccomp.Masked(1, 0xf, unix.SOCK_STREAM).Not()),
 		seccomp.On(unix.SYS_SOCKET, seccomp.Fail(unix.EPROTONOSUPPORT), isNot(unix.AF_UNIX), isNot(unix.AF_NETLINK),
 			seccomp.Equal(2, 0).Not(), seccomp.Equal(2, unix.IPPROTO_TCP).Not()),
 		seccomp.On(unix.SYS_SENDTO, noFastOpen, seccomp.AnyBit(3, unix.MSG_FASTOPEN)),
@@ -105,13 +108,15 @@ const (
 
 func sharedIPCRefusals() []seccomp.Rule {
 	return refuse(absent,
-		unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
-		unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)
+		unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP,
+		unix.SYS_SEMCTL, unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN,
+		unix.SYS_MQ_UNLINK)
 }
 
 // sharedHostRefusals close what namespaces would have, where there are none.
 func sharedHostRefusals() []seccomp.Rule {
-	rules := refuseIoctls(unix.FS_IOC_SETFLAGS, setFileAttributes, setFileVersion, unix.FS_IOC_ENABLE_VERITY, unix.FS_IOC_SET_ENCRYPTION_POLICY)
+	rules := refuseIoctls(unix.FS_IOC_SETFLAGS, setFileAttributes, setFileVersion,
+		unix.FS_IOC_ENABLE_VERITY, unix.FS_IOC_SET_ENCRYPTION_POLICY)
 	rules = append(rules,
 		seccomp.On(unix.SYS_IOCTL, forbidden, seccomp.Masked(1, 0xff00, btrfsRequests),
 			seccomp.Equal(1, unix.FICLONE).Not(), seccomp.Equal(1, unix.FICLONERANGE).Not()),

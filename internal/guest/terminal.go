@@ -56,7 +56,8 @@ func (s *stdio) onTerminal(use func(fd int)) {
 
 func (s *stdio) resize(size wire.WindowSize) {
 	s.onTerminal(func(fd int) {
-		_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns, Xpixel: size.Width, Ypixel: size.Height})
+		window := &unix.Winsize{Row: size.Rows, Col: size.Columns, Xpixel: size.Width, Ypixel: size.Height}
+		_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, window)
 	})
 	s.signalForeground(unix.SIGWINCH)
 }

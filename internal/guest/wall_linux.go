@@ -72,7 +72,8 @@ func (g *guest) buildWall(setup *wire.Setup) (err error) {
 		return err
 	}
 	if setup.Wall == wire.Mounts {
-		g.view, err = view.Build(setup.Policy, view.Options{ThrowAway: setup.ThrowAway, Temp: setup.Temp, Stage: setup.Stage})
+		options := view.Options{ThrowAway: setup.ThrowAway, Temp: setup.Temp, Stage: setup.Stage}
+		g.view, err = view.Build(setup.Policy, options)
 	} else if err = g.buildShared(); err == nil && setup.Blanks != "" {
 		err = landlock.MakeBlanks(setup.Blanks)
 	}

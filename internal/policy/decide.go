@@ -111,7 +111,8 @@ func (p *Policy) MayWrite(t Target, repos Repositories) Decision {
 		// A granted folder's own name belongs to the folder above. Moved away, or
 		// replaced by a link, it would grant something else to the next run.
 		folder, _ := paths.Split(t.Path)
-		if above := p.decideVisible(Write, Target{Path: folder, Kind: Folder}); above.Cause == Secret || above.Cause == Hidden {
+		above := p.decideVisible(Write, Target{Path: folder, Kind: Folder})
+		if above.Cause == Secret || above.Cause == Hidden {
 			return above
 		} else if !above.Rule.Writable && d.Rule.Origin != CreateOrigin {
 			return Decision{Cause: NotGranted, Root: t.Path, Rule: above.Rule}
@@ -172,7 +173,8 @@ func (p *Policy) decideVisible(op Op, t Target) Decision {
 // root or something inside it.
 func (p *Policy) named(op Op, path, root string, cause Cause) bool {
 	for r := range p.over(path) {
-		opens := r.Source == User || cause == Protected && (r.Source == Approval || r.Path == p.Workspace && r.Path != root)
+		opens := r.Source == User ||
+			cause == Protected && (r.Source == Approval || r.Path == p.Workspace && r.Path != root)
 		if opens && (op == Read || r.Writable) && paths.Within(r.Path, root) {
 			return true
 		}

@@ -37,7 +37,8 @@ func Current() (Host, error) {
 func NewHost(env environ.Env, dir string) (Host, error) {
 	home := env.Get("HOME")
 	if !filepath.IsAbs(home) {
-		return Host{}, hint.Wrap(errors.New("$HOME is not set to an absolute path, so Cordon cannot tell where your secrets are"),
+		return Host{}, hint.Wrap(
+			errors.New("$HOME is not set to an absolute path, so Cordon cannot tell where your secrets are"),
 			"set HOME to your home folder")
 	}
 	home = filepath.Clean(home)

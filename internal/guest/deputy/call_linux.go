@@ -116,8 +116,8 @@ func (c *call) ask(r *refusal) bool {
 	c.detach()
 	process := c.thread().process
 	reply := c.supervisor.Call(wire.Call{Blocked: &wire.Blocked{
-		Exec: c.exec, Op: r.op, Target: r.target, Detail: r.detail, Incidental: r.incidental, Git: c.gitCommand(process),
-		Process: c.processName(),
+		Exec: c.exec, Op: r.op, Target: r.target, Detail: r.detail, Incidental: r.incidental,
+		Git: c.gitCommand(process), Process: c.processName(),
 	}})
 	if len(reply.Grants) == 0 {
 		return false

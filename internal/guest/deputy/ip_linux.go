@@ -86,7 +86,9 @@ func (c *call) throughGateway(socket int, to netip.AddrPort) (err error) {
 		host = to.Addr().String()
 	}
 	flags, _ := unix.FcntlInt(uintptr(socket), unix.F_GETFL, 0)
-	request := wire.Connect{Exec: c.exec, Host: host, Port: to.Port(), Process: c.processName(), Patient: flags&unix.O_NONBLOCK == 0}
+	request := wire.Connect{
+		Exec: c.exec, Host: host, Port: to.Port(), Process: c.processName(), Patient: flags&unix.O_NONBLOCK == 0,
+	}
 	// The wait may outlast this call, and its handles.
 	own, err := unix.FcntlInt(uintptr(socket), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {

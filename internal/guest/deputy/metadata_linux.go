@@ -62,7 +62,8 @@ func (c *call) changeUnnamed(fd int, ch change) error {
 	if err := unix.Fstat(handle, &e.stat); err != nil {
 		return err
 	}
-	if path, _ := linux.Readlink(unix.AT_FDCWD, linux.FDPath(handle)); e.stat.Nlink > 0 && path != "" && path[0] == '/' {
+	path, _ := linux.Readlink(unix.AT_FDCWD, linux.FDPath(handle))
+	if e.stat.Nlink > 0 && path != "" && path[0] == '/' {
 		return unix.EACCES
 	}
 	return ch.apply(e)

@@ -35,7 +35,8 @@ func (c *call) lookUpNested(full string, follow bool) (*entry, error) {
 		return nil, err
 	}
 	var theirs, ours unix.Statx_t
-	if mountOf(root, &theirs) == nil && mountOf(c.view.Root(), &ours) == nil && theirs.Mnt_id == ours.Mnt_id && top == "/" {
+	if mountOf(root, &theirs) == nil && mountOf(c.view.Root(), &ours) == nil &&
+		theirs.Mnt_id == ours.Mnt_id && top == "/" {
 		return c.lookUpPlain(full, follow)
 	}
 	inRoot := func(path string) string {

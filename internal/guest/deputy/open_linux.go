@@ -26,7 +26,8 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 			return c.openForReading(l, flags)
 		}
 		// Both bits of the mode together ask for neither reading nor writing.
-		if access := flags & unix.O_ACCMODE; access != unix.O_WRONLY && access != unix.O_RDWR && flags&unix.O_TRUNC != 0 && c.wallLetsTruncate() {
+		access := flags & unix.O_ACCMODE
+		if access != unix.O_WRONLY && access != unix.O_RDWR && flags&unix.O_TRUNC != 0 && c.wallLetsTruncate() {
 			return unix.EACCES
 		}
 		exclusive := flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL

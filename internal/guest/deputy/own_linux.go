@@ -34,7 +34,8 @@ func newOwnThings() ownThings {
 	return ownThings{
 		stdio: map[linux.FileID]bool{}, configs: map[string]bool{},
 		sockets: map[linux.FileID]int{}, terminals: map[string]int{},
-		abstract: map[string]uint64{}, listeners: map[uint64]bool{}, chosePort: map[uint16]bool{}, sharedMemory: map[string]bool{},
+		abstract: map[string]uint64{}, listeners: map[uint64]bool{}, chosePort: map[uint16]bool{},
+		sharedMemory: map[string]bool{},
 	}
 }
 
@@ -42,7 +43,8 @@ func newOwnThings() ownThings {
 // wherever it lies. The wall decides whether it can be opened again.
 func (d *Deputy) NoteStdio(fd int) {
 	var stat unix.Stat_t
-	if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err == nil && flags&unix.O_ACCMODE != unix.O_RDONLY && unix.Fstat(fd, &stat) == nil {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if err == nil && flags&unix.O_ACCMODE != unix.O_RDONLY && unix.Fstat(fd, &stat) == nil {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.own.stdio[linux.IDOf(&stat)] = true
@@ -112,7 +114,8 @@ func (c *call) openDevice(e *entry, flags int) error {
 	case c.hasMounts() || c.isStdio(e):
 		return errKernel
 	case ownTerminal:
-		fd, err := unix.Open(linux.FDPath(handle), flags&(unix.O_ACCMODE|unix.O_NONBLOCK)|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+		reopen := flags&(unix.O_ACCMODE|unix.O_NONBLOCK) | unix.O_NOCTTY | unix.O_CLOEXEC
+		fd, err := unix.Open(linux.FDPath(handle), reopen, 0)
 		if err == nil {
 			c.file = &givenFile{fd: fd, closeOnExec: closeOnExec, closeFirst: true}
 		}

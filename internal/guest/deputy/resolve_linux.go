@@ -228,7 +228,8 @@ func (c *call) magicLink(name string) (string, error) {
 
 func hasPath(magicTarget string) bool {
 	var stat unix.Stat_t
-	return strings.HasPrefix(magicTarget, "/") && (!strings.HasSuffix(magicTarget, " (deleted)") || unix.Lstat(magicTarget, &stat) == nil)
+	return strings.HasPrefix(magicTarget, "/") &&
+		(!strings.HasSuffix(magicTarget, " (deleted)") || unix.Lstat(magicTarget, &stat) == nil)
 }
 
 // source says where the deputy finds a sandbox path: under which root, by which name.
@@ -274,7 +275,9 @@ func (c *call) open(path string) (*entry, error) {
 
 // walk resolves links and dots as the kernel would for a caller whose root is
 // at top. find says where each path can be looked at.
-func (c *call) walk(full string, follow bool, top string, find func(path string) (root int, name string)) (string, error) {
+func (c *call) walk(
+	full string, follow bool, top string, find func(path string) (root int, name string),
+) (string, error) {
 	const maxLinks = 40
 	here, rest := "/", full
 	for links := 0; ; {

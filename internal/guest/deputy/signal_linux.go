@@ -23,7 +23,8 @@ func (c *call) maySignal(target int) action {
 			return err == nil && group == -target
 		}
 		switch {
-		case target == 0, target > 0 && members.Has(target), target < -1 && slices.ContainsFunc(members.List(), inGroup):
+		case target == 0, target > 0 && members.Has(target),
+			target < -1 && slices.ContainsFunc(members.List(), inGroup):
 			return errKernel
 		case target != -1 && unix.Kill(target, 0) == unix.ESRCH:
 			return unix.ESRCH

@@ -27,7 +27,8 @@ func (a address) family() int {
 
 // use passes the address to bind or connect.
 func (a address) use(call uintptr, socket int) error {
-	if _, _, errno := unix.Syscall(call, uintptr(socket), uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(len(a))); errno != 0 {
+	_, _, errno := unix.Syscall(call, uintptr(socket), uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(len(a)))
+	if errno != 0 {
 		return errno
 	}
 	return nil
@@ -99,7 +100,8 @@ func (c *call) dial(socket int, to address) error {
 			time.Sleep(wait / 4)
 			return false
 		case errors.Is(err, unix.EINPROGRESS), errors.Is(err, unix.EALREADY):
-			if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(socket), Events: unix.POLLOUT}}, int(wait.Milliseconds())); ready <= 0 {
+			writable := []unix.PollFd{{Fd: int32(socket), Events: unix.POLLOUT}}
+			if ready, _ := unix.Poll(writable, int(wait.Milliseconds())); ready <= 0 {
 				return false
 			}
 			// Asking again gives the outcome, and settles the socket's state.

@@ -49,7 +49,9 @@ func traps() []trap {
 	// The kernel takes SOCK_RAW for SOCK_DGRAM here, and they differ by the lowest bit.
 	datagram := when(seccomp.Equal(0, unix.AF_UNIX), seccomp.Masked(1, 0xe, unix.SOCK_DGRAM))
 	return slices.Concat(legacyTraps(), []trap{
-		{unix.SYS_OPENAT, writes, func(c *call) action { return c.openFile(c.at(0), c.number(2), uint32(c.Args[3])) }, when(seccomp.AnyBit(2, writeFlags))},
+		{unix.SYS_OPENAT, writes, func(c *call) action {
+			return c.openFile(c.at(0), c.number(2), uint32(c.Args[3]))
+		}, when(seccomp.AnyBit(2, writeFlags))},
 		{unix.SYS_OPENAT2, writes, openHow, nil},
 		{unix.SYS_MKDIRAT, writes, func(c *call) action { return c.makeFolder(c.at(0), uint32(c.Args[2])) }, nil},
 		{unix.SYS_MKNODAT, writes, func(c *call) action { return c.makeNode(c.at(0), uint32(c.Args[2])) }, nil},
@@ -57,30 +59,50 @@ func traps() []trap {
 		{unix.SYS_LINKAT, writes, func(c *call) action { return c.link(c.at(0), c.at(2), c.number(4)) }, nil},
 		{unix.SYS_UNLINKAT, writes, func(c *call) action { return c.remove(c.at(0), c.number(2)) }, nil},
 		{unix.SYS_RENAMEAT, writes, func(c *call) action { return c.rename(c.at(0), c.at(2), 0) }, nil},
-		{unix.SYS_RENAMEAT2, writes, func(c *call) action { return c.rename(c.at(0), c.at(2), uint(uint32(c.Args[4]))) }, nil},
-		{unix.SYS_FACCESSAT, writes, func(c *call) action { return c.access(c.at(0), uint32(c.Args[2]), 0) }, when(seccomp.AnyBit(2, unix.W_OK))},
-		{unix.SYS_FACCESSAT2, writes, func(c *call) action { return c.access(c.at(0), uint32(c.Args[2]), c.number(3)) }, when(seccomp.AnyBit(2, unix.W_OK))},
+		{unix.SYS_RENAMEAT2, writes, func(c *call) action {
+			return c.rename(c.at(0), c.at(2), uint(uint32(c.Args[4])))
+		}, nil},
+		{unix.SYS_FACCESSAT, writes, func(c *call) action {
+			return c.access(c.at(0), uint32(c.Args[2]), 0)
+		}, when(seccomp.AnyBit(2, unix.W_OK))},
+		{unix.SYS_FACCESSAT2, writes, func(c *call) action {
+			return c.access(c.at(0), uint32(c.Args[2]), c.number(3))
+		}, when(seccomp.AnyBit(2, unix.W_OK))},
 		{unix.SYS_UMASK, binds, noteUmask, nil},
 
 		{unix.SYS_TRUNCATE, attributes, func(c *call) action { return c.truncate(c.named(0), int64(c.Args[1])) }, nil},
-		{unix.SYS_FCHMOD, attributes, func(c *call) action { return c.setMode(c.opened(0), uint32(c.Args[1]), 0) }, nil},
+		{unix.SYS_FCHMOD, attributes, func(c *call) action {
+			return c.setMode(c.opened(0), uint32(c.Args[1]), 0)
+		}, nil},
 		{unix.SYS_FCHMODAT, attributes, func(c *call) action { return c.setMode(c.at(0), uint32(c.Args[2]), 0) }, nil},
-		{unix.SYS_FCHMODAT2, attributes, func(c *call) action { return c.setMode(c.at(0), uint32(c.Args[2]), c.number(3)) }, nil},
-		{unix.SYS_FCHOWN, attributes, func(c *call) action { return c.setOwner(c.opened(0), c.number(1), c.number(2), 0) }, nil},
-		{unix.SYS_FCHOWNAT, attributes, func(c *call) action { return c.setOwner(c.at(0), c.number(2), c.number(3), c.number(4)) }, nil},
+		{unix.SYS_FCHMODAT2, attributes, func(c *call) action {
+			return c.setMode(c.at(0), uint32(c.Args[2]), c.number(3))
+		}, nil},
+		{unix.SYS_FCHOWN, attributes, func(c *call) action {
+			return c.setOwner(c.opened(0), c.number(1), c.number(2), 0)
+		}, nil},
+		{unix.SYS_FCHOWNAT, attributes, func(c *call) action {
+			return c.setOwner(c.at(0), c.number(2), c.number(3), c.number(4))
+		}, nil},
 		{unix.SYS_UTIMENSAT, attributes, setTimesAt, nil},
 		{unix.SYS_SETXATTR, attributes, func(c *call) action { return c.setExtended(c.named(0), 0) }, nil},
 		{unix.SYS_LSETXATTR, attributes, func(c *call) action { return c.setExtended(c.named(0), noFollow) }, nil},
 		{unix.SYS_FSETXATTR, attributes, func(c *call) action { return c.setExtended(c.opened(0), 0) }, nil},
 		{unix.SYS_REMOVEXATTR, attributes, func(c *call) action { return c.removeExtended(c.named(0), 0) }, nil},
-		{unix.SYS_LREMOVEXATTR, attributes, func(c *call) action { return c.removeExtended(c.named(0), noFollow) }, nil},
+		{unix.SYS_LREMOVEXATTR, attributes, func(c *call) action {
+			return c.removeExtended(c.named(0), noFollow)
+		}, nil},
 		{unix.SYS_FREMOVEXATTR, attributes, func(c *call) action { return c.removeExtended(c.opened(0), 0) }, nil},
 
 		{unix.SYS_EXECVE, reads, func(c *call) action { return c.execute(c.named(0), 0, 0) }, nil},
 		{unix.SYS_EXECVEAT, reads, func(c *call) action { return c.execute(c.at(0), c.number(4), 1) }, nil},
 		{unix.SYS_CHDIR, lookups, func(c *call) action { return c.look(c.named(0), 0) }, nil},
-		{unix.SYS_NEWFSTATAT, lookups, func(c *call) action { return c.look(c.at(0), c.number(3)) }, when(seccomp.Masked(3, unix.AT_EMPTY_PATH, 0))},
-		{unix.SYS_STATX, lookups, func(c *call) action { return c.look(c.at(0), c.number(2)) }, when(seccomp.Masked(2, unix.AT_EMPTY_PATH, 0))},
+		{unix.SYS_NEWFSTATAT, lookups, func(c *call) action {
+			return c.look(c.at(0), c.number(3))
+		}, when(seccomp.Masked(3, unix.AT_EMPTY_PATH, 0))},
+		{unix.SYS_STATX, lookups, func(c *call) action {
+			return c.look(c.at(0), c.number(2))
+		}, when(seccomp.Masked(2, unix.AT_EMPTY_PATH, 0))},
 
 		{unix.SYS_BIND, binds, bind, nil},
 		{unix.SYS_CONNECT, sockets, connect, nil},
@@ -122,7 +144,10 @@ func (d *Deputy) TrapsSpawn() bool { return d.setup.Policy.Profile.Strict() || d
 // Rules returns the seccomp rules that send calls to the deputy.
 func (d *Deputy) Rules() []seccomp.Rule {
 	if d.inMachine() {
-		return []seccomp.Rule{seccomp.On(unix.SYS_CONNECT, seccomp.Trap), seccomp.On(unix.SYS_BIND, seccomp.Trap), seccomp.On(unix.SYS_LISTEN, seccomp.Trap)}
+		return []seccomp.Rule{
+			seccomp.On(unix.SYS_CONNECT, seccomp.Trap), seccomp.On(unix.SYS_BIND, seccomp.Trap),
+			seccomp.On(unix.SYS_LISTEN, seccomp.Trap),
+		}
 	}
 	p := d.setup.Policy
 	strict := p.Watch && p.Profile.Strict()

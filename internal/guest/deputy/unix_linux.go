@@ -80,13 +80,15 @@ func (c *call) foreignSocketHandle(l location) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	handle, err := c.keep(unix.Openat2(root, full, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}))
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
+	handle, err := c.keep(unix.Openat2(root, full, how))
 	if err != nil {
 		return -1, err
 	}
 	var stat unix.Stat_t
 	var filesystem unix.Statfs_t
-	if unix.Fstat(handle, &stat) != nil || unix.Fstatfs(handle, &filesystem) != nil || filesystem.Type != unix.TMPFS_MAGIC {
+	if unix.Fstat(handle, &stat) != nil || unix.Fstatfs(handle, &filesystem) != nil ||
+		filesystem.Type != unix.TMPFS_MAGIC {
 		return -1, unix.EACCES
 	}
 	ours, err := mountsOf(os.Getpid())
@@ -99,7 +101,8 @@ func (c *call) foreignSocketHandle(l location) (int, error) {
 // ownsAbstract reports whether a socket of the sandbox's still holds name.
 func (c *call) ownsAbstract(name string) bool {
 	inode, bound := c.own.abstract[name]
-	return bound && strings.Contains(string(linux.ProcFile(os.Getpid(), "net/unix")), " "+strconv.FormatUint(inode, 10)+" @")
+	listed := " " + strconv.FormatUint(inode, 10) + " @"
+	return bound && strings.Contains(string(linux.ProcFile(os.Getpid(), "net/unix")), listed)
 }
 
 func (c *call) bindUnix(socket int, at address) error {

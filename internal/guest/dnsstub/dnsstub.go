@@ -91,7 +91,9 @@ func (s *Stub) Answer(query []byte) []byte {
 		return nil
 	}
 	reply := dnsmessage.Message{
-		Header:    dnsmessage.Header{ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true},
+		Header: dnsmessage.Header{
+			ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true,
+		},
 		Questions: []dnsmessage.Question{question},
 	}
 	name := strings.ToLower(strings.TrimSuffix(question.Name.String(), "."))

@@ -17,7 +17,8 @@ import (
 // That suits no other folder: an overlay may keep showing a file that the host
 // has since replaced.
 func (v *View) suitsOverlay(folder string) bool {
-	return (folder == "/etc" || folder == "/root") && !paths.Within(v.policy.Home, folder) && !paths.Within(v.policy.Workspace, folder)
+	return (folder == "/etc" || folder == "/root") &&
+		!paths.Within(v.policy.Home, folder) && !paths.Within(v.policy.Workspace, folder)
 }
 
 // overlay fails where overlays are refused, or mounts lie beneath the folder.
@@ -37,7 +38,8 @@ func (v *View) overlay(folder string, n *node, under cover) error {
 		return err
 	}
 	defer linux.Close(whiteouts)
-	mount, err := newFilesystem("overlay", unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV, "lowerdir", linux.FDPath(whiteouts)+":"+folder)
+	layers := linux.FDPath(whiteouts) + ":" + folder
+	mount, err := newFilesystem("overlay", unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV, "lowerdir", layers)
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,8 @@ func (v *View) placeFromHost(path string, n *node, under cover) error {
 			return v.makeLink(path, link)
 		}
 		return nil
-	case !exists && under.isSkeleton() && read.Allowed() && read.Rule.Path == path && read.Rule.Source != policy.BuiltIn:
+	case !exists && under.isSkeleton() && read.Allowed() &&
+		read.Rule.Path == path && read.Rule.Source != policy.BuiltIn:
 		return v.expect(path)
 	case !visible && under.isSkeleton():
 		return v.placeChildren(path, n, under)
@@ -136,7 +137,8 @@ func (v *View) needsRebuild(path string, n *node) bool {
 		if !absent && linux.Is(&stat, unix.S_IFDIR) {
 			continue
 		}
-		if absent && (child.mustExist() || v.policy.ConcealsBeneath(paths.Child(folder, name))) || !v.policy.MayRead(policy.Target{Path: paths.Child(path, name)}).Allowed() {
+		if absent && (child.mustExist() || v.policy.ConcealsBeneath(paths.Child(folder, name))) ||
+			!v.policy.MayRead(policy.Target{Path: paths.Child(path, name)}).Allowed() {
 			return true
 		}
 	}

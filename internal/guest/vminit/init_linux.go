@@ -88,8 +88,10 @@ func (r *relay) startGuest() error {
 	}
 	r.sessions, r.lanes[link.Live].fd, r.lanes[link.Cached].fd = sessions[0], live[0], cached[0]
 	_, err := syscall.ForkExec(link.InitPath, []string{GuestName}, &syscall.ProcAttr{
-		Files: []uintptr{0, 1, 2, SessionsFD: uintptr(sessions[1]), LiveFD: uintptr(live[1]), CachedFD: uintptr(cached[1])},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS},
+		Files: []uintptr{
+			0, 1, 2, SessionsFD: uintptr(sessions[1]), LiveFD: uintptr(live[1]), CachedFD: uintptr(cached[1]),
+		},
+		Sys: &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS},
 	})
 	linux.Close(sessions[1], live[1], cached[1])
 	if err != nil {
@@ -122,7 +124,8 @@ func reseed(seed [32]byte) error {
 	// struct rand_pool_info: the entropy in bits, and the size in bytes.
 	info := binary.NativeEndian.AppendUint32(nil, uint32(8*len(seed)))
 	info = append(binary.NativeEndian.AppendUint32(info, uint32(len(seed))), seed[:]...)
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(random), unix.RNDADDENTROPY, uintptr(unsafe.Pointer(&info[0]))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(random), unix.RNDADDENTROPY, uintptr(unsafe.Pointer(&info[0])))
+	if errno != 0 {
 		return fmt.Errorf("adding entropy: %w", errno)
 	}
 	return unix.IoctlSetInt(random, unix.RNDRESEEDCRNG, 0)

@@ -31,7 +31,8 @@ type lane struct {
 // thread at each one costs more than the relaying does.
 func call(number uintptr, fd int, buffer []byte, flags uintptr) (int, unix.Errno) {
 	for {
-		size, _, errno := unix.RawSyscall6(number, uintptr(fd), uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), flags, 0, 0)
+		size, _, errno := unix.RawSyscall6(number, uintptr(fd),
+			uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), flags, 0, 0)
 		if errno != unix.EINTR {
 			return int(size), errno
 		}
@@ -41,7 +42,9 @@ func call(number uintptr, fd int, buffer []byte, flags uintptr) (int, unix.Errno
 // await lets the runtime sleep only once the port has been quiet for a while.
 func await(fds []unix.PollFd) {
 	busy := unix.Timespec{Sec: 1}
-	if ready, _, _ := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&busy)), 0, 0, 0); ready == 0 {
+	ready, _, _ := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)),
+		uintptr(unsafe.Pointer(&busy)), 0, 0, 0)
+	if ready == 0 {
 		_, _ = unix.Poll(fds, -1)
 	}
 }

@@ -71,10 +71,12 @@ type Mode struct {
 
 // New makes the plan, or fails if the backend cannot enforce what the user asked.
 func New(settings *config.Loaded, host state.Host, description backend.Description, mode Mode) (*Plan, error) {
-	c := &composer{Plan: &Plan{Settings: settings, Backend: description, host: host}, can: description.Capabilities, mode: mode}
+	plan := &Plan{Settings: settings, Backend: description, host: host}
+	c := &composer{Plan: plan, can: description.Capabilities, mode: mode}
 	c.folders = logins.Listings{}
 	c.Policy = &policy.Policy{
-		Profile: settings.EffectiveProfile(), Net: settings.EffectiveNet(), Watch: !settings.NoWatch && c.can.Watch, Fixed: !c.can.HostFiles,
+		Profile: settings.EffectiveProfile(), Net: settings.EffectiveNet(),
+		Watch: !settings.NoWatch && c.can.Watch, Fixed: !c.can.HostFiles,
 		Workspace: settings.Workspace, Home: c.links.Real(host.Home),
 		Limits: policy.Limits{Memory: settings.Memory, Pids: settings.Pids, CPUs: settings.CPUs},
 	}
@@ -84,7 +86,8 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 		GitConfigs:     gitrepo.GlobalConfigs(host.Home, host.ConfigHome, host.Env.Get("GIT_CONFIG_GLOBAL")),
 	}
 	if settings.NoWatch && !c.can.OptionalWatch {
-		return nil, c.cannot("run with --no-watch, since it can only write by checking each call", "leave out --no-watch")
+		return nil, c.cannot("run with --no-watch, since it can only write by checking each call",
+			"leave out --no-watch")
 	}
 	if mode.ThrowAway && !c.can.ThrowAway {
 		return nil, c.cannot("send writes to a throw-away layer", "use --report and grant what it lists")
@@ -93,7 +96,8 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 		return nil, c.cannot("show a copy in place of the workspace, as --stage needs", "use --keep and checkpoints")
 	}
 	if len(settings.Ignored) > 0 {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not trusted, so these keys are ignored: %s; read it, then run: cordon trust",
+		c.Warnings = append(c.Warnings, fmt.Sprintf(
+			"%s is not trusted, so these keys are ignored: %s; read it, then run: cordon trust",
 			config.WorkspaceFile, strings.Join(settings.Ignored, ", ")))
 	}
 	if c.can.Privileged && !settings.NoWatch {
@@ -101,7 +105,8 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 			" and can unmount what protects a path; a change to any protected name is reported at the end")
 	} else if !c.can.Watch && !c.can.NamesProtected && c.can.SharedFiles && !settings.NoWatch {
 		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+" tier of "+c.Backend.Name+
-			" protects only the paths that exist near the root; a change to any other protected name is reported at the end")
+			" protects only the paths that exist near the root; "+
+			"a change to any other protected name is reported at the end")
 	}
 	c.addProfile()
 	c.addSecrets()
@@ -154,10 +159,12 @@ func (c *composer) checkWorkspace() error {
 	}
 	inside := func(secret string) bool { return paths.Beneath(secret, p.Workspace) && exists(secret) }
 	if i := slices.IndexFunc(p.Secrets, inside); i >= 0 {
-		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+" tier cannot hide files in the workspace, so this secret is readable: "+p.Secrets[i])
+		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+
+			" tier cannot hide files in the workspace, so this secret is readable: "+p.Secrets[i])
 	}
 	if p.Profile.Restrictive() {
-		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+" tier cannot hide .env files in the workspace; they are readable, but cannot be changed")
+		c.Warnings = append(c.Warnings, "the "+c.Backend.Tier+
+			" tier cannot hide .env files in the workspace; they are readable, but cannot be changed")
 	}
 	return nil
 }
@@ -171,7 +178,8 @@ func exists(path string) bool {
 func (c *composer) addPrivateSpace() {
 	p := c.Policy
 	private := func(path, origin string) {
-		if path = c.links.Real(path); !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Path == path && r.Writable }) {
+		path = c.links.Real(path)
+		if !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Path == path && r.Writable }) {
 			c.add(policy.Rule{Path: path, Writable: true, Private: true, Origin: origin})
 		}
 	}
@@ -192,7 +200,8 @@ func (c *composer) addPrivateSpace() {
 		unique := "cordon-" + strings.ToLower(rand.Text()[:12])
 		temp = c.links.Real(cmp.Or(c.mode.Temp, filepath.Join(c.host.TempDir(), unique)))
 		c.Setup.Temp = temp
-		if c.mode.CanAsk || slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Writable && r.Source != policy.BuiltIn }) {
+		grantsWrite := func(r policy.Rule) bool { return r.Writable && r.Source != policy.BuiltIn }
+		if c.mode.CanAsk || slices.ContainsFunc(p.Rules, grantsWrite) {
 			c.Setup.Blanks = filepath.Join(c.links.Real(c.host.CacheDir()), "blanks", unique)
 		}
 		private(temp, "private temp")
@@ -235,7 +244,8 @@ func (c *composer) showTempNeighbours() {
 // Prepare makes the folders that a run needs.
 func (p *Plan) Prepare() error {
 	// Another user may have made one of them since they were first checked.
-	if err := errors.Join(state.MakeDir(p.Caches.Dir), state.MakeDir(p.host.StateDir()), p.host.CheckFolders()); err != nil {
+	err := errors.Join(state.MakeDir(p.Caches.Dir), state.MakeDir(p.host.StateDir()), p.host.CheckFolders())
+	if err != nil {
 		return err
 	}
 	// A cache that could not be filled is merely cold.

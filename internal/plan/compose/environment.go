@@ -67,7 +67,8 @@ func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env
 // unreachable reports whether a variable points at something that commands
 // cannot use, so that they would only wait or fail.
 func (p *Plan) unreachable(name string) bool {
-	if slices.ContainsFunc(config.Keys(), func(k config.Key) bool { return strings.HasPrefix(name, "CORDON_") && k.Variable() == name }) {
+	isSetBy := func(k config.Key) bool { return strings.HasPrefix(name, "CORDON_") && k.Variable() == name }
+	if slices.ContainsFunc(config.Keys(), isSetBy) {
 		return true
 	}
 	switch strings.ToUpper(name) {

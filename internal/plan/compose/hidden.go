@@ -23,7 +23,8 @@ func (c *composer) addHidden() error {
 	for _, pattern := range c.Settings.Hide {
 		base, rest := splitPattern(pattern)
 		real := c.links.Real(base)
-		if !c.can.HideInWorkspace && (paths.Within(real, p.Workspace) || rest != "" && paths.Within(p.Workspace, real)) {
+		if !c.can.HideInWorkspace &&
+			(paths.Within(real, p.Workspace) || rest != "" && paths.Within(p.Workspace, real)) {
 			return c.cannot("--hide files inside the workspace", "move them out of the workspace")
 		}
 		if rest == "" {

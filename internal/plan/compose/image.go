@@ -22,7 +22,8 @@ func (p *Plan) forImage(inherited []string) (env []string) {
 		name, value, _ := strings.Cut(variable, "=")
 		switch parts := filepath.SplitList(value); name {
 		case "PATH", "PYTHONPATH":
-			parts = slices.DeleteFunc(parts, func(part string) bool { return !paths.Within(filepath.Clean(part), p.Policy.Workspace) })
+			isOutside := func(part string) bool { return !paths.Within(filepath.Clean(part), p.Policy.Workspace) }
+			parts = slices.DeleteFunc(parts, isOutside)
 			if len(parts) > 0 {
 				env = append(env, wire.Appended(name)+"="+strings.Join(parts, ":"))
 			}

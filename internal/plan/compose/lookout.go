@@ -48,7 +48,8 @@ func (l *Lookout) Changed() []string {
 	defer l.mu.Unlock()
 	before := l.seen
 	l.seen = l.look()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.seen)), func(path string) bool { return before[path] == l.seen[path] })
+	isUnchanged := func(path string) bool { return before[path] == l.seen[path] }
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.seen)), isUnchanged)
 }
 
 func (l *Lookout) look() map[string]stamp {
@@ -67,7 +68,8 @@ func (l *Lookout) look() map[string]stamp {
 			}
 			// A folder that was closed to this look could hold anything.
 			var stat unix.Stat_t
-			if (unreadable != nil || p.MayWrite(target, repositories).Cause == policy.Protected) && unix.Lstat(path, &stat) == nil {
+			if (unreadable != nil || p.MayWrite(target, repositories).Cause == policy.Protected) &&
+				unix.Lstat(path, &stat) == nil {
 				seen[path] = stamp{stat.Ino, stat.Ctim}
 			}
 			return nil

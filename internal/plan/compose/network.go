@@ -58,7 +58,9 @@ func (c *composer) addNetwork() (err error) {
 		}
 		allowed = append(allowed, found...)
 	}
-	n.Rules = hosts.List{Allow: parseAll(allowed, hosts.ParseRule, &err), Deny: parseAll(s.DenyHosts, hosts.ParseRule, &err)}
+	n.Rules = hosts.List{
+		Allow: parseAll(allowed, hosts.ParseRule, &err), Deny: parseAll(s.DenyHosts, hosts.ParseRule, &err),
+	}
 	n.Publish = parseAll(s.Publish, config.ParsePublish, &err)
 	n.Secrets = parseAll(s.Secrets, netrules.ParseSecret, &err)
 	n.AllowRequests = parseAll(s.AllowRequests, netrules.ParseRequestRule, &err)
@@ -72,7 +74,8 @@ func (c *composer) addNetwork() (err error) {
 	if p.Net == policy.NetOff {
 		n.Rules.Allow = nil
 	}
-	n.Rules.Allow = append(n.Rules.Allow, parseAll(s.HostPorts, func(port string) (hosts.Rule, error) { return hosts.ParseRule("localhost:" + port) }, &err)...)
+	parsePort := func(port string) (hosts.Rule, error) { return hosts.ParseRule("localhost:" + port) }
+	n.Rules.Allow = append(n.Rules.Allow, parseAll(s.HostPorts, parsePort, &err)...)
 	n.Pins = map[string]netip.Addr{}
 	for _, text := range s.AddHosts {
 		name, address, pinErr := hosts.ParsePin(text)
@@ -97,7 +100,8 @@ func (c *composer) checkOpenNetwork() error {
 	if c.Policy.Net != policy.NetOpen || !binding {
 		return nil
 	}
-	return hint.Wrap(errors.New("an open network is unfiltered, so --deny-host, --add-host, --proxy-command and request rules cannot be enforced"),
+	return hint.Wrap(errors.New("an open network is unfiltered, "+
+		"so --deny-host, --add-host, --proxy-command and request rules cannot be enforced"),
 		"use --net allowlist")
 }
 
@@ -130,8 +134,10 @@ func serviceURL(port uint16) string {
 func (c *composer) addSecretVariables() error {
 	s, secrets := c.Settings, c.Network.Secrets
 	for _, item := range slices.Concat(s.SecretFiles, s.SecretCommands, s.SecretHeaders) {
-		if name, _, _ := strings.Cut(item, "="); !slices.ContainsFunc(secrets, func(s netrules.Secret) bool { return s.Name == name }) {
-			return hint.Wrap(errors.New("there is no secret named "+strconv.Quote(name)), "say where it may go: --secret "+name+"@HOST")
+		name, _, _ := strings.Cut(item, "=")
+		if !slices.ContainsFunc(secrets, func(s netrules.Secret) bool { return s.Name == name }) {
+			return hint.Wrap(errors.New("there is no secret named "+strconv.Quote(name)),
+				"say where it may go: --secret "+name+"@HOST")
 		}
 	}
 	for _, item := range s.SecretFiles {

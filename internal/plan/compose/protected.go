@@ -65,7 +65,8 @@ func (c *composer) isVirtualenv(path string) bool {
 }
 
 func (c *composer) protect(path string) {
-	if p := c.Policy; !paths.Within(p.Workspace, path) && !paths.Within(path, "/dev") && !slices.Contains(p.Protected, path) {
+	p := c.Policy
+	if !paths.Within(p.Workspace, path) && !paths.Within(path, "/dev") && !slices.Contains(p.Protected, path) {
 		p.Protected = append(p.Protected, path)
 	}
 }

@@ -95,7 +95,8 @@ func (c *composer) addGrants() error {
 	p, s := c.Policy, c.Settings
 	for _, path := range s.Read {
 		rule := policy.Rule{Path: path, Source: policy.User, Origin: "--read"}
-		if slices.ContainsFunc(append(s.ProjectFolders(), p.Workspace), func(folder string) bool { return config.LeadsOut(path, folder) }) {
+		leadsOut := func(folder string) bool { return config.LeadsOut(path, folder) }
+		if slices.ContainsFunc(append(s.ProjectFolders(), p.Workspace), leadsOut) {
 			// A planted link must not open a secret.
 			rule.Source = policy.BuiltIn
 		}
@@ -111,7 +112,10 @@ func (c *composer) addGrants() error {
 	for _, path := range s.Create {
 		// An earlier command may have made it a link, so only its folder is resolved.
 		folder, name := paths.Split(path)
-		p.Rules = append(p.Rules, policy.Rule{Path: paths.Child(c.links.Real(folder), name), Writable: true, Source: policy.User, Origin: policy.CreateOrigin})
+		p.Rules = append(p.Rules, policy.Rule{
+			Path: paths.Child(c.links.Real(folder), name), Writable: true,
+			Source: policy.User, Origin: policy.CreateOrigin,
+		})
 	}
 	p.Rules = append(p.Rules, c.mode.Granted...)
 	p.Index()
@@ -122,7 +126,8 @@ func (c *composer) addGrants() error {
 	if s.SSHAgent {
 		agent := c.host.Env.Get("SSH_AUTH_SOCK")
 		if info, err := os.Stat(agent); err != nil || info.Mode().Type() != os.ModeSocket || !filepath.IsAbs(agent) {
-			return hint.Wrap(errors.New("--ssh-agent: SSH_AUTH_SOCK does not name a socket"), `start an agent first: eval "$(ssh-agent)"`)
+			return hint.Wrap(errors.New("--ssh-agent: SSH_AUTH_SOCK does not name a socket"),
+				`start an agent first: eval "$(ssh-agent)"`)
 		}
 		sockets = append(slices.Clip(sockets), agent)
 		c.variables = append(c.variables, "SSH_AUTH_SOCK="+agent)
@@ -148,7 +153,8 @@ func (c *composer) addMount(m policy.Mount) error {
 	rule := policy.Rule{Path: m.From, Writable: m.Writable, Source: policy.User, Origin: policy.MountOrigin}
 	if m.From != m.To {
 		if !c.can.RemapMounts {
-			return c.cannot("--mount a path under another name", "use --read or --write on "+paths.ForShell(m.From, p.Home))
+			return c.cannot("--mount a path under another name",
+				"use --read or --write on "+paths.ForShell(m.From, p.Home))
 		}
 		// Showing a folder read-only elsewhere leaves it as it was in its own place.
 		if d := p.MayRead(policy.Target{Path: m.From}); d.Allowed() && d.Rule.Writable {

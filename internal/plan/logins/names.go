@@ -11,9 +11,10 @@ import (
 var (
 	// codeEndings are those of source files, documents and other things that are no login, whatever their name.
 	codeEndings = []string{
-		".go", ".js", ".mjs", ".cjs", ".ts", ".py", ".pyc", ".rb", ".rs", ".c", ".h", ".java", ".jar", ".so", ".pl", ".php",
-		".lua", ".vim", ".el", ".sh", ".bash", ".zsh", ".fish", ".ps1", ".md", ".rst", ".html", ".css", ".png", ".jpg",
-		".svg", ".ttf", ".otf", ".desktop", ".lock", ".pid", ".log", ".pub", ".crt", ".cer", ".example", ".sample",
+		".go", ".js", ".mjs", ".cjs", ".ts", ".py", ".pyc", ".rb", ".rs", ".c", ".h", ".java", ".jar", ".so", ".pl",
+		".php", ".lua", ".vim", ".el", ".sh", ".bash", ".zsh", ".fish", ".ps1", ".md", ".rst", ".html", ".css",
+		".png", ".jpg", ".svg", ".ttf", ".otf", ".desktop", ".lock", ".pid", ".log", ".pub", ".crt", ".cer",
+		".example", ".sample",
 	}
 	installMarks = []string{"bin", "shims", "versions", "toolchains", "installs", "node-versions", ".git"}
 	manifests    = []string{
@@ -22,15 +23,15 @@ var (
 	}
 	bulkFolders = []string{
 		".cache", "cache", "caches", "_cacache", "node_modules", "site-packages", ".git", "bin", "lib", "libexec",
-		"include", "src", "pkg", "registry", "repository", "store", "versions", "toolchains", "installs", "node-versions",
-		"extensions", "plugins", ".trash", "trash", "fonts", "icons",
+		"include", "src", "pkg", "registry", "repository", "store", "versions", "toolchains", "installs",
+		"node-versions", "extensions", "plugins", ".trash", "trash", "fonts", "icons",
 	}
 	// plainTools are common, and keep no login or only one that is listed. To pass them by halves the cost of a start.
 	plainTools = []string{
-		".cargo", ".rustup", ".npm", ".nvm", ".volta", ".yarn", ".node-gyp", ".pyenv", ".rbenv", ".rvm", ".gem", ".asdf",
-		".sdkman", ".gradle", ".m2", ".java", ".oh-my-zsh", ".fzf", ".vim", ".vscode", "git", "go", "pip", "uv", "nvim",
-		"fish", "tmux", "htop", "systemd", "autostart", "applications", "dconf", "ibus", "gtk-3.0", "gtk-4.0",
-		"gvfs-metadata", "mime",
+		".cargo", ".rustup", ".npm", ".nvm", ".volta", ".yarn", ".node-gyp", ".pyenv", ".rbenv", ".rvm", ".gem",
+		".asdf", ".sdkman", ".gradle", ".m2", ".java", ".oh-my-zsh", ".fzf", ".vim", ".vscode", "git", "go", "pip",
+		"uv", "nvim", "fish", "tmux", "htop", "systemd", "autostart", "applications", "dconf", "ibus", "gtk-3.0",
+		"gtk-4.0", "gvfs-metadata", "mime",
 	}
 	settingsFolders = []string{
 		"config", "configs", "conf", "settings", "data", "state", "agent", "cli", "user", "default", "profiles",

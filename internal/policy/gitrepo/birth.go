@@ -33,7 +33,8 @@ func Completes(path string) bool {
 func Unmakes(path string) bool {
 	folder, name := paths.Split(path)
 	name = policy.Fold(name)
-	return (name == "head" || name == "objects") && policy.Fold(filepath.Base(folder)) != ".git" && isRepository(folder) && Planted(folder) != ""
+	return (name == "head" || name == "objects") && policy.Fold(filepath.Base(folder)) != ".git" &&
+		isRepository(folder) && Planted(folder) != ""
 }
 
 // Planted returns the first thing in a git folder that would make git run a
@@ -46,7 +47,8 @@ func Planted(folder string) string {
 	}
 	config := filepath.Join(folder, "config")
 	if info, err := os.Lstat(config); err == nil {
-		if !info.Mode().IsRegular() || info.Size() > MaxConfig || gitconfig.CheckUpdate(nil, readRegular(config, MaxConfig)) != nil {
+		if !info.Mode().IsRegular() || info.Size() > MaxConfig ||
+			gitconfig.CheckUpdate(nil, readRegular(config, MaxConfig)) != nil {
 			return config
 		}
 	}

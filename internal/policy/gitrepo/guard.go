@@ -145,14 +145,16 @@ func (g *Guard) trustedBy(top, gitDir string) []string {
 			roots = append(append(roots, real), links.Links...)
 		}
 	}
-	if slices.ContainsFunc(roots, func(root string) bool { return paths.Within(root, top) && isShut(root) }) && IsOwn(gitDir) {
+	isShutInTop := func(root string) bool { return paths.Within(root, top) && isShut(root) }
+	if slices.ContainsFunc(roots, isShutInTop) && IsOwn(gitDir) {
 		// A command may have closed a folder so that what it names is not seen.
 		return []string{top}
 	}
 	// These are protected by name, and git's own updates to them are judged apart.
 	return slices.DeleteFunc(roots, func(root string) bool {
 		folder, name := paths.Split(root)
-		return (folder == gitDir || folder == common) && slices.Contains([]string{"config", "config.worktree", "hooks"}, name)
+		return (folder == gitDir || folder == common) &&
+			slices.Contains([]string{"config", "config.worktree", "hooks"}, name)
 	})
 }
 

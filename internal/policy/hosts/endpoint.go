@@ -96,10 +96,12 @@ func normaliseName(host string) (string, error) {
 		valid = valid && isLabel(label)
 	}
 	if !valid {
-		return "", hint.Wrap(errors.New("not a host name or an address"), "write a name such as example.com, or an address such as 192.0.2.1")
+		return "", hint.Wrap(errors.New("not a host name or an address"),
+			"write a name such as example.com, or an address such as 192.0.2.1")
 	}
 	if isNumber(name[strings.LastIndexByte(name, '.')+1:]) {
-		return "", hint.Wrap(errors.New("an ambiguous spelling of an address"), "write four decimal numbers, such as 192.0.2.1")
+		return "", hint.Wrap(errors.New("an ambiguous spelling of an address"),
+			"write four decimal numbers, such as 192.0.2.1")
 	}
 	return name, nil
 }

@@ -49,7 +49,8 @@ func parseTarget(text string) (Rule, error) {
 	}
 	domain, subdomains := strings.CutPrefix(text, "*.")
 	if strings.Contains(domain, "*") {
-		return Rule{}, hint.Wrap(errors.New("a * can only be the whole first label"), "write *.example.com, or a CIDR such as 10.0.0.0/8")
+		return Rule{}, hint.Wrap(errors.New("a * can only be the whole first label"),
+			"write *.example.com, or a CIDR such as 10.0.0.0/8")
 	}
 	if subdomains {
 		name, err := normaliseName(domain)

@@ -104,12 +104,14 @@ func (r RequestRule) Allows(v Reading) bool {
 
 // Denies matches loosely: in any case, and on any value of a repeated parameter.
 func (r RequestRule) Denies(v Reading) bool {
-	if !r.hasMethod(v.Method) || r.path != "" && !doublestar.MatchUnvalidated(strings.ToLower(r.path), strings.ToLower(v.Path)) {
+	if !r.hasMethod(v.Method) ||
+		r.path != "" && !doublestar.MatchUnvalidated(strings.ToLower(r.path), strings.ToLower(v.Path)) {
 		return false
 	}
 	for _, want := range r.query {
 		if !slices.ContainsFunc(v.Query, func(p Parameter) bool {
-			return strings.EqualFold(p.Name, want.Name) && matchValue(strings.ToLower(want.Value), strings.ToLower(p.Value))
+			return strings.EqualFold(p.Name, want.Name) &&
+				matchValue(strings.ToLower(want.Value), strings.ToLower(p.Value))
 		}) {
 			return false
 		}

@@ -102,7 +102,8 @@ func (spec wrapperSpec) read(w word) (found optionList, wantsValue bool) {
 	for i := 1; i < len(w.shown); i++ {
 		letter, rest := w.shown[i:i+1], w.shown[i+1:]
 		if strings.Contains(spec.short+spec.attached, letter) {
-			return append(found, option{letter, word{shown: rest, unknown: w.unknown}}), rest == "" && strings.Contains(spec.short, letter)
+			takesNext := rest == "" && strings.Contains(spec.short, letter)
+			return append(found, option{letter, word{shown: rest, unknown: w.unknown}}), takesNext
 		}
 		found = append(found, option{name: letter})
 	}

@@ -42,9 +42,11 @@ func (s *scanner) parse(source string) (*syntax.File, error) {
 		s.opaque()
 	}
 	for s.spend(len(text)) {
-		file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(shallowReader{strings.NewReader(text)}, "")
+		parser := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true))
+		file, err := parser.Parse(shallowReader{strings.NewReader(text)}, "")
 		if err != nil {
-			return nil, hint.Wrap(fmt.Errorf("cannot parse the shell line: %w", err), "check its quotes and brackets, or "+useScript)
+			return nil, hint.Wrap(fmt.Errorf("cannot parse the shell line: %w", err),
+				"check its quotes and brackets, or "+useScript)
 		}
 		at := continuedComment(file, text)
 		if at < 0 {

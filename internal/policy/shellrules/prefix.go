@@ -66,7 +66,7 @@ func hasSubcommands(name string) bool {
 func runsAnything(name string) bool {
 	_, wraps := wrapperFor(name)
 	unversioned := strings.TrimRight(name, "0123456789.")
-	return wraps || isShell(name) || name == "." || among(unversioned, `awk bun bunx chroot chrt csh deno eval find fish flock gawk
-		java lua mawk node nodejs npx nsenter osascript parallel perl php pwsh pypy python Rscript ruby script sed source
-		ssh strace su taskset tclsh tcsh ts-node tsx unshare uvx`)
+	return wraps || isShell(name) || name == "." || among(unversioned, `awk bun bunx chroot chrt csh deno eval find
+		fish flock gawk java lua mawk node nodejs npx nsenter osascript parallel perl php pwsh pypy python Rscript
+		ruby script sed source ssh strace su taskset tclsh tcsh ts-node tsx unshare uvx`)
 }

@@ -36,11 +36,13 @@ func isFilter(name string, args []word) bool {
 		return len(args) == 0 || args[0].option() == none
 	case "uniq":
 		// Its second operand is a file to write.
-		operands := slices.DeleteFunc(slices.Clone(args), func(w word) bool { return len(w.lead) > 1 && w.option() == loose })
+		isOption := func(w word) bool { return len(w.lead) > 1 && w.option() == loose }
+		operands := slices.DeleteFunc(slices.Clone(args), isOption)
 		return len(operands) < 2 && !slices.ContainsFunc(args, func(w word) bool { return w.many })
 	}
-	return among(name, `: [ basename break cat cd cmp column comm continue cut diff dirname echo egrep exit false fgrep fold
-		grep head jq ls nl paste popd pushd pwd readlink realpath return rev seq set sleep tac tail test tr true wait wc which`)
+	return among(name, `: [ basename break cat cd cmp column comm continue cut diff dirname echo egrep exit false
+		fgrep fold grep head jq ls nl paste popd pushd pwd readlink realpath return rev seq set sleep tac tail test tr
+		true wait wc which`)
 }
 
 func mayHaveOption(args []word, letters string, long ...string) bool {
@@ -60,13 +62,15 @@ func mayHaveOption(args []word, letters string, long ...string) bool {
 // steers reports whether a variable chooses the code that a command runs.
 func steers(name string) bool {
 	name, _, _ = strings.Cut(name, "[")
-	for start := range strings.FieldsSeq("LD_ DYLD_ BASH GIT_CONFIG GIT_SSH GIT_EXEC XDG_CONFIG NPM_CONFIG_ npm_config_ RUSTC") {
+	const starts = "LD_ DYLD_ BASH GIT_CONFIG GIT_SSH GIT_EXEC XDG_CONFIG NPM_CONFIG_ npm_config_ RUSTC"
+	for start := range strings.FieldsSeq(starts) {
 		if strings.HasPrefix(name, start) {
 			return true
 		}
 	}
 	return strings.Contains(name, gap) || strings.HasSuffix(name, "PATH") || strings.HasSuffix(name, "PAGER") ||
 		strings.HasSuffix(name, "EDITOR") || strings.HasSuffix(name, "ASKPASS") ||
-		among(name, `CC CXX ENV EXECIGNORE GIT_DIR GIT_EXTERNAL_DIFF GOFLAGS HOME IFS JAVA_TOOL_OPTIONS MAKEFLAGS NODE_OPTIONS
-			PERL5LIB PERL5OPT PROMPT_COMMAND PS4 PYTHONHOME RUBYLIB RUBYOPT SHELL SHELLOPTS VISUAL ZDOTDIR`)
+		among(name, `CC CXX ENV EXECIGNORE GIT_DIR GIT_EXTERNAL_DIFF GOFLAGS HOME IFS JAVA_TOOL_OPTIONS MAKEFLAGS
+			NODE_OPTIONS PERL5LIB PERL5OPT PROMPT_COMMAND PS4 PYTHONHOME RUBYLIB RUBYOPT SHELL SHELLOPTS VISUAL
+			ZDOTDIR`)
 }

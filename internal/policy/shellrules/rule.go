@@ -69,7 +69,8 @@ func Canonical(rules []Rule) ([]Rule, error) {
 	out := slices.Clone(rules)
 	for i, r := range rules {
 		if len(r.Prefix) == 0 {
-			return nil, hint.Wrap(errors.New("a command rule has no prefix"), `give it one, such as prefix = ["git", "push"]`)
+			return nil, hint.Wrap(errors.New("a command rule has no prefix"),
+				`give it one, such as prefix = ["git", "push"]`)
 		}
 		profile, err := ParseProfile(string(r.Profile))
 		if err != nil {

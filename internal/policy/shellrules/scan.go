@@ -31,7 +31,8 @@ type scanner struct {
 
 func scan(line string) (*scanner, error) {
 	if len(line) > maxLine {
-		return nil, hint.Wrap(fmt.Errorf("the shell line has %d bytes, and the limit is %d", len(line), maxLine), useScript)
+		tooLong := fmt.Errorf("the shell line has %d bytes, and the limit is %d", len(line), maxLine)
+		return nil, hint.Wrap(tooLong, useScript)
 	}
 	if strings.Contains(line, "\x00") {
 		return nil, hint.Wrap(errors.New("the shell line holds a NUL byte"), `remove it; printf '\0' writes one`)

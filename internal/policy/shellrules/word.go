@@ -151,7 +151,8 @@ func (b *wordBuilder) inQuotes(parts []syntax.WordPart, escapable string) {
 			b.add(unescape(p.Value, escapable))
 		case *syntax.ParamExp:
 			// "$@" and "${a[@]}" split in spite of the quotes, nested ones too.
-			b.expansion(p.Param == nil || p.Param.Value == "@" || p.Index != nil || p.Excl || p.Exp != nil && mentionsParameter(p.Exp.Word))
+			b.expansion(p.Param == nil || p.Param.Value == "@" || p.Index != nil || p.Excl ||
+				p.Exp != nil && mentionsParameter(p.Exp.Word))
 		default:
 			b.expansion(false)
 		}

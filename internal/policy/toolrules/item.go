@@ -44,11 +44,14 @@ func ParseItem(text string) (Item, error) {
 	}
 	switch {
 	case item.Name == "" || strings.ContainsFunc(item.Name, odd) || hasPrefix && (!closed || len(item.Prefix) == 0):
-		return Item{}, hint.Wrap(fmt.Errorf("%q is not a tool", text), "write NAME or NAME(PREFIX), such as write_file or 'ShellTool(git status)'")
+		return Item{}, hint.Wrap(fmt.Errorf("%q is not a tool", text),
+			"write NAME or NAME(PREFIX), such as write_file or 'ShellTool(git status)'")
 	case hasPrefix && !IsShell(item.Name):
-		return Item{}, hint.Wrap(fmt.Errorf("%q has a prefix, but %s runs no commands", text, item.Name), "write "+item.Name+" alone")
+		return Item{}, hint.Wrap(fmt.Errorf("%q has a prefix, but %s runs no commands", text, item.Name),
+			"write "+item.Name+" alone")
 	case strings.Contains(prefix, "*"):
-		return Item{}, hint.Wrap(fmt.Errorf("%q has a pattern for a prefix", text), "give a command's first words, such as '"+item.Name+"(git push)'")
+		return Item{}, hint.Wrap(fmt.Errorf("%q has a pattern for a prefix", text),
+			"give a command's first words, such as '"+item.Name+"(git push)'")
 	}
 	return item, nil
 }

@@ -104,7 +104,8 @@ func (l Lists) Check(name, line string) (why, fix string) {
 	for _, prefix := range excluded {
 		j, err := shellrules.Judge(line, []shellrules.Rule{{Prefix: prefix, Decision: shellrules.Deny}}, "")
 		if err != nil || j.Decision == shellrules.Deny {
-			return fmt.Sprintf("the line may run %q, which is excluded", strings.Join(prefix, " ")), "take it out of --exclude-tool"
+			return fmt.Sprintf("the line may run %q, which is excluded", strings.Join(prefix, " ")),
+				"take it out of --exclude-tool"
 		}
 	}
 	switch listed, all := prefixesOf(l.only, name); {
@@ -112,7 +113,8 @@ func (l Lists) Check(name, line string) (why, fix string) {
 	case len(listed) == 0:
 		return "the tool is not among those allowed", "add it to --only-tool"
 	case !shellrules.Within(line, listed):
-		return "the line runs a command that is not among those allowed", "add its first words to --only-tool, as NAME(PREFIX)"
+		return "the line runs a command that is not among those allowed",
+			"add its first words to --only-tool, as NAME(PREFIX)"
 	}
 	return "", ""
 }

@@ -6,10 +6,11 @@ import (
 )
 
 // geminiTools holds Gemini CLI's own tools, as canonical spells them.
-const geminiTools = `activateskill askuser codebaseinvestigator completetask enterplanmode exitplanmode getinternaldocs glob
-	googlewebsearch grepsearch invokeagent listbackgroundprocesses listdirectory listmcpresources readbackgroundoutput readfile
-	readmanyfiles readmcpresource replace runshellcommand savememory trackeradddependency trackercreatetask trackergettask
-	trackerlisttasks trackerupdatetask trackervisualize updatetopic webfetch writefile writetodos`
+const geminiTools = `activateskill askuser codebaseinvestigator completetask enterplanmode exitplanmode
+	getinternaldocs glob googlewebsearch grepsearch invokeagent listbackgroundprocesses listdirectory listmcpresources
+	readbackgroundoutput readfile readmanyfiles readmcpresource replace runshellcommand savememory
+	trackeradddependency trackercreatetask trackergettask trackerlisttasks trackerupdatetask trackervisualize
+	updatetopic webfetch writefile writetodos`
 
 // KnownTool reports whether name is one of Gemini CLI's own tools, in any spelling.
 func KnownTool(name string) bool {
@@ -55,5 +56,6 @@ func canonical(name string) string {
 // IsShell reports whether a tool runs a command, also under the prefix of an MCP server.
 func IsShell(name string) bool {
 	name = canonical(name)
-	return strings.HasSuffix(name, "runshellcommand") || Among(name, "bash execcommand shellcommand localshell container.exec monitor")
+	return strings.HasSuffix(name, "runshellcommand") ||
+		Among(name, "bash execcommand shellcommand localshell container.exec monitor")
 }
