@@ -18,6 +18,9 @@ type (
 	RewoundPath = manage.RewoundPath
 )
 
+// ErrOnlyCopy means that a sandbox is not removed, since its checkpoints are all that is left of its workspace.
+var ErrOnlyCopy = manage.ErrOnlyCopy
+
 // Checkpoint records the workspace and the temp folder, while the sandbox is
 // paused, and a virtual machine's memory with them. An empty label takes the next number.
 func (s *Sandbox) Checkpoint(label string) (taken Checkpoint, err error) {

@@ -174,5 +174,5 @@ func (s *Sandbox) Stop() error { return s.manage().Stop(s.ctx) }
 func (s *Sandbox) ClearTemp() error { return s.manage().ClearTemp(s.ctx) }
 
 // Remove stops the sandbox and deletes its private files and checkpoints. Without
-// force it refuses to lose staged changes.
+// force it refuses to lose staged changes, or with [ErrOnlyCopy] the checkpoints of a workspace that is gone.
 func (s *Sandbox) Remove(force bool) error { return s.manage().Remove(s.ctx, force) }

@@ -24,3 +24,16 @@ func (s Sandbox) Access(ctx context.Context) (func(path string) Access, error) {
 		return Access{p.MayRead(target).Allowed(), p.MayWrite(target, repositories).Allowed()}
 	}, nil
 }
+
+// mayWriteIn asks about an ordinary file, since the folder's own name may be protected. If the
+// policy cannot be had, it may.
+func (h *held) mayWriteIn(folder string) bool {
+	composed, err := h.policy()
+	if err != nil {
+		return true
+	}
+	target := policy.Target{Path: filepath.Join(folder, "file"), Kind: policy.File}
+	d := composed.Policy.MayWrite(target, composed.Repositories())
+	notTheHosts := d.Rule.Private && (d.Rule.Path == "/tmp" || d.Rule.Path == "/dev/shm")
+	return d.Allowed() && !notTheHosts
+}

@@ -22,6 +22,8 @@ type Rewinding struct {
 	Changes []RewoundPath          `json:"changes"`
 	// Resumed says that the checkpoint's processes are running again.
 	Resumed bool `json:"resumed,omitempty"`
+	// Notes are a preview's warnings: what would be left alone, and which branches would go.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // RewoundPath is one path that a rewind changes.
@@ -38,7 +40,7 @@ func (h *held) checkpoints() checkpoint.Set {
 	set := checkpoint.Set{
 		Dir:   h.Home.Checkpoints(),
 		Roots: map[string]string{workspaceRoot: h.record.Settings.Workspace, tempRoot: h.Home.Temp()},
-		Quota: h.record.Settings.CheckpointQuota, Progress: h.Progress, Warn: h.Warn,
+		Quota: h.record.Settings.CheckpointQuota, Progress: h.Progress, Warn: h.Warn, MayWrite: h.mayWriteIn,
 	}
 	if h.record.Settings.Stage {
 		set.Roots[workspaceRoot], set.Base = h.stage().Tree(), h.stage().BaseFolders()
@@ -107,8 +109,14 @@ func (s Sandbox) Checkpoints(ctx context.Context) (all []checkpoint.Checkpoint, 
 // PreviewRewind returns what Rewind would do, and changes nothing.
 func (s Sandbox) PreviewRewind(ctx context.Context, label string) (Rewinding, error) {
 	return withCheckpoints(ctx, s, func(h *held) (Rewinding, error) {
-		target, changes, err := h.checkpoints().Preview(label)
-		return Rewinding{Target: target, Changes: describeRewind(changes)}, err
+		var notes []string
+		set := h.checkpoints()
+		set.Warn = func(note string) {
+			notes = append(notes, note)
+			h.warn(note)
+		}
+		target, changes, err := set.Preview(label)
+		return Rewinding{Target: target, Changes: describeRewind(changes), Notes: notes}, err
 	})
 }
 
@@ -117,6 +125,7 @@ func (s Sandbox) PreviewRewind(ctx context.Context, label string) (Rewinding, er
 func (s Sandbox) WriteDiffSince(ctx context.Context, w io.Writer, label string, show func(path string) bool) error {
 	return s.managed(ctx, func(h *held) error {
 		set := h.checkpoints()
+		set.Warn = nil // its warnings are about a rewind
 		_, changes, err := set.Preview(label)
 		if err != nil {
 			return err

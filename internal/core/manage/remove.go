@@ -11,8 +11,11 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
 )
 
+// ErrOnlyCopy means that a sandbox's checkpoints are all that is left of its workspace.
+var ErrOnlyCopy = errors.New("its checkpoints are the only copy")
+
 // Remove stops the sandbox and deletes its private files and checkpoints.
-// Without force it refuses to lose staged changes.
+// Without force it refuses to lose staged changes, or the only copy of a workspace.
 func (s Sandbox) Remove(ctx context.Context, force bool) error {
 	if _, err := s.Home.Load(); err != nil && force && s.Home.Exists() {
 		h, err := s.hold(ctx)
@@ -26,7 +29,7 @@ func (s Sandbox) Remove(ctx context.Context, force bool) error {
 		if force {
 			return h.remove()
 		}
-		if err := h.refuseIfChanged(); err != nil {
+		if err := h.refuseIfLoss(); err != nil {
 			return err
 		}
 		if h.running {
@@ -34,7 +37,7 @@ func (s Sandbox) Remove(ctx context.Context, force bool) error {
 			if err := h.stop(); err != nil {
 				return err
 			}
-			if err := h.refuseIfChanged(); err != nil {
+			if err := h.refuseIfLoss(); err != nil {
 				return err
 			}
 		}
@@ -42,7 +45,17 @@ func (s Sandbox) Remove(ctx context.Context, force bool) error {
 	})
 }
 
-func (h *held) refuseIfChanged() error {
+// isOnlyCopy reports whether the workspace is gone, and checkpoints could bring it back.
+func (h *held) isOnlyCopy() bool {
+	_, err := os.Stat(h.record.Settings.Workspace)
+	return err != nil && h.checkpoints().Exists()
+}
+
+func (h *held) refuseIfLoss() error {
+	if name := h.Home.Name; h.isOnlyCopy() {
+		return hint.Wrap(fmt.Errorf("the workspace of the sandbox %q is gone, and %w", name, ErrOnlyCopy),
+			"bring it back with `cordon rewind "+name+"`, or give it up with `cordon rm --force "+name+"`")
+	}
 	if !h.isStaged() || !h.stage().Exists() {
 		return nil
 	}
@@ -64,7 +77,7 @@ func (h *held) remove() error {
 func (s Sandbox) RemoveIfSpent(ctx context.Context) (left bool, err error) {
 	if s.Home.Exists() {
 		err = s.managed(ctx, func(h *held) error {
-			if h.record.Settings.Keep || !h.record.Settings.Stage || h.running {
+			if h.record.Settings.Keep || !h.record.Settings.Stage || h.running || h.isOnlyCopy() {
 				return nil
 			}
 			if changed, err := h.stage().Changed(h.ctx); changed || err != nil {
@@ -93,10 +106,7 @@ func (s Sandbox) Retire(ctx context.Context, end func() (ended bool)) (retired b
 		return true
 	}
 	h := &held{Sandbox: s, ctx: ctx, record: record}
-	if _, err := os.Stat(record.Settings.Workspace); err != nil && h.checkpoints().Exists() {
-		return true
-	}
-	if h.refuseIfChanged() == nil {
+	if h.refuseIfLoss() == nil {
 		_ = s.Home.Remove()
 	}
 	return true

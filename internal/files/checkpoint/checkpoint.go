@@ -25,6 +25,8 @@ type Set struct {
 	// Base is set if a root is a staged copy, and names the folders that say what that was made
 	// from. They go back with the roots, but are neither listed nor counted.
 	Base map[string]string
+	// MayWrite, if set, reports whether the sandbox can write in a folder outside the roots.
+	MayWrite func(folder string) bool
 	// Quota is in bytes. Zero means DefaultQuota.
 	Quota    int64
 	Progress tree.Progress

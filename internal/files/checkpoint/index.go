@@ -43,7 +43,14 @@ type record struct {
 }
 
 // named reports whether somebody chose the label.
-func (r record) named() bool { return !r.Numbered && strings.Trim(r.Label, "0123456789") != "" }
+func (r record) named() bool {
+	label := r.Label
+	if r.Modes == nil {
+		// An earlier version recorded neither Modes nor Numbered, and labelled a tool call N-Tool.
+		label, _, _ = strings.Cut(label, "-")
+	}
+	return !r.Numbered && strings.Trim(label, "0123456789") != ""
+}
 
 func (s Set) indexFile() string { return filepath.Join(s.Dir, "index.json") }
 

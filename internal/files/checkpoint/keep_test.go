@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/cordon-sandbox/cordon/internal/files/tree"
 )
 
 func TestNamedCheckpointsGoLast(t *testing.T) {
@@ -102,11 +100,10 @@ func TestACheckpointWithNoBaseKeepsOnlyAnUnchangedOne(t *testing.T) {
 }
 
 func FuzzPackedRefs(f *testing.F) {
-	f.Add("# pack-refs with: peeled\n12 refs/heads/a\n34 refs/tags/b\n^56\n\n 7")
+	f.Add("# pack-refs with: peeled\n" + strings.Repeat("1", 40) + " refs/heads/a\n34 refs/tags/b\n^56\n\n 7")
 	f.Fuzz(func(t *testing.T, text string) {
-		refs, r := parsePacked(text), repository{plan: &plan{made: map[[32]byte][]byte{}}}
-		made := r.withPacked([]tree.Change{}, "packed-refs", refs)[0].New
-		if again := parsePacked(string(r.plan.made[made.Hash])); !maps.Equal(refs, again) {
+		refs, _ := parsePacked(text)
+		if again, sound := parsePacked(refs.packedText()); !sound || !maps.Equal(refs, again) {
 			t.Errorf("%q came back as %q", refs, again)
 		}
 	})

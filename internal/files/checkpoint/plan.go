@@ -20,7 +20,7 @@ type plan struct {
 	changes map[string][]tree.Change // by root
 	// made has, by hash, content that no checkpoint holds.
 	made map[[32]byte][]byte
-	// notes say what is left alone.
+	// notes say what is left alone, and which branches go.
 	notes []string
 }
 
@@ -40,20 +40,31 @@ func (s Set) plan(now present, target record, wanted snapshot) (*plan, error) {
 		// What an earlier mount hid is in no checkpoint.
 		changes = exceptWithin(changes, slices.Concat(now.mounts[name], target.Mounts[name]))
 		for _, mount := range now.mounts[name] {
-			note := fmt.Sprintf("%q is another file system, and is left alone", filepath.Join(root, mount))
-			p.notes = append(p.notes, note)
+			p.note("", filepath.Join(root, mount), " is another file system, and is left alone")
 		}
-		// No worktree uses the repository in a staged copy.
-		if len(s.Base) == 0 {
-			for _, r := range p.sharedRepositories(root, now.trees[name], then) {
-				if changes, err = r.keepOthersWork(changes); err != nil {
-					return nil, err
-				}
+		for _, mount := range target.Mounts[name] {
+			if !slices.Contains(now.mounts[name], mount) {
+				p.note("", filepath.Join(root, mount), " was another file system at the checkpoint, and is left alone")
+			}
+		}
+		for _, r := range p.repositories(root, now.trees[name], then) {
+			if changes, err = r.adjust(changes); err != nil {
+				return nil, err
 			}
 		}
 		p.changes[name] = changes
 	}
 	return p, nil
+}
+
+func (p *plan) note(before, path, after string) {
+	p.notes = append(p.notes, fmt.Sprintf("%s%q%s", before, path, after))
+}
+
+func (p *plan) tell() {
+	for _, note := range p.notes {
+		p.set.warn(note)
+	}
 }
 
 func exceptWithin(changes []tree.Change, folders []string) []tree.Change {

@@ -17,8 +17,8 @@ type RootChange struct {
 	tree.Change
 }
 
-// Preview returns what Rewind would change. An empty label means the newest
-// checkpoint that was not taken by a rewind.
+// Preview returns what Rewind would change, and warns as it would. An empty label means the
+// newest checkpoint that was not taken by a rewind.
 func (s Set) Preview(label string) (Checkpoint, []RootChange, error) {
 	x, err := s.loadIndex()
 	if err != nil {
@@ -36,6 +36,7 @@ func (s Set) Preview(label string) (Checkpoint, []RootChange, error) {
 	if err != nil {
 		return Checkpoint{}, nil, s.refusal(err)
 	}
+	p.tell()
 	return r.Checkpoint, p.listed(), nil
 }
 
@@ -85,9 +86,7 @@ func (s Set) Rewind(label string) (target, undo Checkpoint, changes []RootChange
 	if err := tree.Apply(s.journalDir(), "the rewind to "+r.Label, p.steps(), s.Progress); err != nil {
 		return target, undo, nil, s.refusal(err)
 	}
-	for _, note := range p.notes {
-		s.warn(note)
-	}
+	p.tell()
 	return r.Checkpoint, undo, p.listed(), nil
 }
 

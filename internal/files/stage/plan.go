@@ -61,14 +61,14 @@ func (s Stage) plan(protects Protects) (*plan, error) {
 	if p.base, err = s.loadBase(); err != nil {
 		return nil, hint.Wrap(fmt.Errorf("cannot tell what was staged: %w", err), "the sandbox's files are still in "+s.Tree())
 	}
-	if p.copied, err = s.scan(s.Tree(), lastCopy); err != nil {
+	if p.copied, err = s.scan(s.Tree(), lastCopy, p.base); err != nil {
 		return nil, fmt.Errorf("cannot read the staged copy: %w", err)
 	}
 	changes := tree.Compare(p.base, p.copied)
 	if len(changes) == 0 {
 		return &p, nil
 	}
-	if p.host, err = s.scan(s.Workspace, lastHost); err != nil {
+	if p.host, err = s.scan(s.Workspace, lastHost, p.base); err != nil {
 		return nil, fmt.Errorf("cannot read the workspace: %w", err)
 	}
 	for _, c := range changes {
@@ -90,10 +90,11 @@ func (s Stage) plan(protects Protects) (*plan, error) {
 }
 
 // scan can do without the last scan, and without room to keep this one.
-func (s Stage) scan(root, last string) (*tree.Manifest, error) {
+func (s Stage) scan(root, last string, base *tree.Manifest) (*tree.Manifest, error) {
 	previous, _ := tree.Load(s.path(last))
 	manifest, err := tree.Scan(root, previous, nil, s.Progress)
 	if err == nil {
+		manifest.AdoptHashes(root, base, previous)
 		_ = s.save(manifest, last)
 	}
 	return manifest, err

@@ -102,6 +102,27 @@ func isContentOf(e Entry, file *os.File, got Entry) bool {
 	return err == nil && [32]byte(sum.Sum(nil)) == e.Hash
 }
 
+// AdoptHashes gives each file of m, a scan of root, the hash that base has for the same content, if
+// an earlier version recorded that. Files that are as in previous have been looked at before.
+func (m *Manifest) AdoptHashes(root string, base, previous *Manifest) {
+	for i := range m.Entries {
+		e := &m.Entries[i]
+		if e.Size <= hashedZeros {
+			continue
+		}
+		old := base.Find(e.Path)
+		if old.Size != e.Size || old.Hash == e.Hash || previous.Find(e.Path).Hash == e.Hash {
+			continue
+		}
+		if file, err := Open(root, e.Path); err == nil {
+			if isContentOf(old, file, *e) {
+				e.Hash = old.Hash
+			}
+			file.Close()
+		}
+	}
+}
+
 // hasContent reads file, and reports whether it has the content of e.
 func hasContent(file *os.File, e Entry) (bool, error) {
 	hash, size, err := digest(file, nil)

@@ -77,11 +77,24 @@ func Order(a, b string) int {
 // Find returns the entry at path, whose Kind is Absent if there is none.
 func (m *Manifest) Find(path string) Entry {
 	entries := m.entries()
-	if i, found := slices.BinarySearchFunc(entries, path, func(e Entry, path string) int { return Order(e.Path, path) }); found {
+	if i, found := slices.BinarySearchFunc(entries, path, byPath); found {
 		return entries[i]
 	}
 	return Entry{Path: path}
 }
+
+// Beneath returns the entries inside a folder, at any depth.
+func (m *Manifest) Beneath(folder string) []Entry {
+	entries := m.entries()
+	start, _ := slices.BinarySearchFunc(entries, folder+"/", byPath)
+	end := start
+	for end < len(entries) && beneath(entries[end].Path, folder) {
+		end++
+	}
+	return entries[start:end]
+}
+
+func byPath(e Entry, path string) int { return Order(e.Path, path) }
 
 func (m *Manifest) entries() []Entry {
 	if m == nil {

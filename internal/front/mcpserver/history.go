@@ -83,6 +83,9 @@ func (s *server) confirmRewind(ctx context.Context, session *mcp.ServerSession, 
 		Reason: "it ends the sandbox's processes, and undoes your edits too" +
 			listed("protected or read-only paths", protected) + listed("other paths", ordinary),
 	}
+	for _, note := range preview.Notes {
+		q.Reason += "; " + note
+	}
 	cmd := s.sandbox.Command(ctx, "rewind")
 	asker := s.prepare(cmd, session)
 	if err = cmd.Confirm(q); errors.Is(err, cordon.ErrNotConfirmed) {

@@ -101,7 +101,7 @@ func (s *server) reuse(ctx context.Context, taken error) (err error) {
 	return nil
 }
 
-// leave removes the sandbox, unless it is to be kept or holds staged changes.
+// leave removes the sandbox, unless it is to be kept, or holds staged changes or the only copy of the workspace.
 func (s *server) leave(name string) error {
 	if s.Options.Keep {
 		return nil
@@ -117,5 +117,11 @@ func (s *server) leave(name string) error {
 			return err
 		}
 	}
-	return s.sandbox.Remove(false)
+	err := s.sandbox.Remove(false)
+	if errors.Is(err, cordon.ErrOnlyCopy) {
+		s.Warn("the workspace is gone, so the sandbox and its checkpoints are kept; " +
+			"bring it back with `cordon rewind " + name + "`, or give it up with `cordon rm --force " + name + "`")
+		return nil
+	}
+	return err
 }

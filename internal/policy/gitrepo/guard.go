@@ -103,7 +103,7 @@ func (g *Guard) TrustedAt(folder string) []string {
 	if parent, _ := paths.Split(folder); folder != "/" {
 		roots = g.TrustedAt(parent)
 	}
-	if gitDir := gitDirOf(folder); gitDir != "" {
+	if gitDir := GitDirOf(folder); gitDir != "" {
 		roots = slices.Concat(roots, g.trustedBy(folder, gitDir))
 	} else if isRepository(folder) && filepath.Base(folder) != ".git" {
 		roots = slices.Concat(roots, g.trustedBy(folder, folder))

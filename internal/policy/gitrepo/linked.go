@@ -50,8 +50,8 @@ func WorkingTree(path string) string {
 	return ""
 }
 
-// gitDirOf returns the git folder of the working tree at top, or "".
-func gitDirOf(top string) string {
+// GitDirOf returns the git folder of the working tree at top, or "".
+func GitDirOf(top string) string {
 	dotGit := filepath.Join(top, ".git")
 	info, err := os.Stat(dotGit)
 	switch {
