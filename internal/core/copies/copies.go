@@ -60,7 +60,8 @@ func Send(
 	}
 	c := &Copies{ctx: ctx, plan: plan, passing: passing, told: map[string]bool{}}
 	c.stage = stage.Stage{Dir: stageDir, Workspace: plan.Settings.Workspace}
-	c.mirror = mirror.Host{Roots: pod.Roots, Dial: sandbox.Transfer, Spool: filepath.Join(c.stage.Dir, "spool"), Commit: c.commit}
+	spool := filepath.Join(c.stage.Dir, "spool")
+	c.mirror = mirror.Host{Roots: pod.Roots, Dial: sandbox.Transfer, Spool: spool, Commit: c.commit}
 	if c.passing && plan.Setup.Kept {
 		if err := c.stage.Refresh(ctx); err != nil {
 			return nil, err
@@ -138,7 +139,8 @@ func (c *Copies) BringBack(rules []policy.Rule, grants []approval.Grant, warn fu
 		return hint.Wrap(fmt.Errorf("the sandbox's changes could not be applied, and stay staged: %w", err), later)
 	}
 	c.tell(pathsOf(applied.Withheld), "is protected or read-only, so its change stays staged: "+later, warn)
-	if c.tell(pathsOf(applied.Conflicts), "was changed in the workspace too, so the sandbox's change stays staged", warn) {
+	conflicts := pathsOf(applied.Conflicts)
+	if c.tell(conflicts, "was changed in the workspace too, so the sandbox's change stays staged", warn) {
 		return hint.Wrap(errors.New("not all of the sandbox's changes could be applied"), later)
 	}
 	return nil

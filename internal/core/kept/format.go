@@ -127,15 +127,17 @@ func rules(field func(*config.Loaded) *[]shellrules.Rule) settingField {
 
 func encodeGemini(s *config.Loaded) ([]byte, error) {
 	g := s.FromGemini
-	return wire.Encode(storedGemini{g.Files, g.Warnings, g.Notes, g.Debug, g.Bashrc, g.BashrcText, g.Venv, g.Ignores, g.Shared})
+	return wire.Encode(storedGemini{
+		g.Files, g.Warnings, g.Notes, g.Debug, g.Bashrc, g.BashrcText, g.Venv, g.Ignores, g.Shared,
+	})
 }
 
 func decodeGemini(s *config.Loaded, encoded []byte) error {
 	var g storedGemini
 	err := wire.Decode(encoded, &g)
 	s.FromGemini = config.FromGemini{
-		Files: g.Files, Warnings: g.Warnings, Notes: g.Notes, Debug: g.Debug, Bashrc: g.Bashrc, BashrcText: g.BashrcText,
-		Venv: g.Venv, Ignores: g.Ignores, Shared: g.Shared,
+		Files: g.Files, Warnings: g.Warnings, Notes: g.Notes, Debug: g.Debug,
+		Bashrc: g.Bashrc, BashrcText: g.BashrcText, Venv: g.Venv, Ignores: g.Ignores, Shared: g.Shared,
 	}
 	return err
 }
@@ -169,7 +171,8 @@ func decode(content []byte) (*Record, error) {
 		return nil, err
 	}
 	if stored.Version != recordVersion {
-		return nil, fmt.Errorf("its format is version %d, and this Cordon reads version %d", stored.Version, recordVersion)
+		return nil, fmt.Errorf("its format is version %d, and this Cordon reads version %d",
+			stored.Version, recordVersion)
 	}
 	record := &Record{Created: stored.Created, Tier: stored.Tier, Hosts: stored.Hosts, Withheld: stored.Withheld}
 	for name, encoded := range stored.Settings {

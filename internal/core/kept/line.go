@@ -195,13 +195,15 @@ func (h Home) RequestStop(ctx context.Context, keepChanges bool) (net.Conn, erro
 
 // RequestSave is Request for Save and SaveAndStop.
 func (h Home) RequestSave(ctx context.Context, purpose Purpose, file string) (net.Conn, error) {
-	return h.request(ctx, Hello{Purpose: purpose, File: file}, "the memory of the sandbox "+h.Name+" to be saved", 15*time.Minute)
+	awaited := "the memory of the sandbox " + h.Name + " to be saved"
+	return h.request(ctx, Hello{Purpose: purpose, File: file}, awaited, 15*time.Minute)
 }
 
 // AwaitTurn waits until the keeper can start a command. A command that was sent
 // to a paused sandbox could not be taken back, and would run long after its client had given up.
 func (h Home) AwaitTurn(ctx context.Context) error {
-	line, err := h.request(ctx, Hello{Purpose: Await}, "the sandbox "+h.Name+", which a checkpoint or an apply has paused, or whose supervisor is suspended", 0)
+	awaited := "the sandbox " + h.Name + ", which a checkpoint or an apply has paused, or whose supervisor is suspended"
+	line, err := h.request(ctx, Hello{Purpose: Await}, awaited, 0)
 	if err != nil {
 		return err
 	}
@@ -242,7 +244,8 @@ func (h Home) exchange(ctx context.Context, hello Hello, what string, patience t
 	case !stop():
 		return nil, Done{}, fmt.Errorf("%w; %w", waiting.GaveUp(ctx, what), ErrNoAnswer)
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = hint.Wrap(fmt.Errorf("%s: %w", h.supervisor(), ErrNoAnswer), "if it is suspended, resume it with kill -CONT; or kill it, which ends the sandbox's processes")
+		err = hint.Wrap(fmt.Errorf("%s: %w", h.supervisor(), ErrNoAnswer),
+			"if it is suspended, resume it with kill -CONT; or kill it, which ends the sandbox's processes")
 	case err == nil:
 		err = done.Err()
 	}

@@ -60,17 +60,23 @@ func (h *held) widenRecord(given config.Settings) error {
 		return hint.Wrap(errors.New("the sandbox's network is off"), "make it again with --net allowlist")
 	}
 	if len(given.Write) > 0 && settings.NoWatch {
-		return hint.Wrap(errors.New("a sandbox that was made with --no-watch cannot be given more to write"), "make it again with --write")
+		return hint.Wrap(errors.New("a sandbox that was made with --no-watch cannot be given more to write"),
+			"make it again with --write")
 	}
 	for _, path := range slices.Concat(given.Read, given.Write) {
-		rule := policy.Rule{Path: paths.Real(path), Writable: slices.Contains(given.Write, path), Source: policy.User, Origin: "cordon allow"}
+		rule := policy.Rule{
+			Path: paths.Real(path), Writable: slices.Contains(given.Write, path),
+			Source: policy.User, Origin: "cordon allow",
+		}
 		if rule.Writable && registry.WorksOnCopies(settings) && !paths.Within(rule.Path, settings.Workspace) {
-			return hint.Wrap(errors.New("changes to "+path+" could not come back from a pod: only the workspace's do"), "allow it with --read")
+			return hint.Wrap(errors.New("changes to "+path+" could not come back from a pod: only the workspace's do"),
+				"allow it with --read")
 		}
 		if config.LeadsOut(path, settings.Workspace) {
 			rule.Source = policy.Answer
 		}
-		if earlier := slices.IndexFunc(h.record.Rules, func(r policy.Rule) bool { return r.Path == rule.Path }); earlier >= 0 {
+		samePath := func(r policy.Rule) bool { return r.Path == rule.Path }
+		if earlier := slices.IndexFunc(h.record.Rules, samePath); earlier >= 0 {
 			// A later grant on one path never takes an earlier one's writing away.
 			rule.Writable = rule.Writable || h.record.Rules[earlier].Writable
 			h.record.Rules = slices.Delete(h.record.Rules, earlier, earlier+1)
@@ -87,7 +93,8 @@ func (h *held) warnIfFilesAreFixed() {
 		return
 	}
 	if can := plan.Backend().Describe().Capabilities; !can.HostFiles {
-		h.warn("this backend takes its mounts at the start, so a path outside them shows after: cordon stop " + h.Home.Name)
+		h.warn("this backend takes its mounts at the start, so a path outside them shows after: " +
+			"cordon stop " + h.Home.Name)
 	} else if !can.Watch {
 		h.warn("this backend takes its file rules at the start, so this holds after: cordon stop " + h.Home.Name)
 	}

@@ -68,9 +68,11 @@ func (h *held) carryOn(next *kept.Record) (err error) {
 		return err
 	}
 	before := h.record.Settings
-	if before.Keep || !before.Stage || !next.Settings.Stage || before.Workspace != next.Settings.Workspace || h.running {
+	sameStage := before.Stage && next.Settings.Stage && before.Workspace == next.Settings.Workspace
+	if before.Keep || !sameStage || h.running {
 		return hint.Wrap(fmt.Errorf("%w named %q", ErrExists, h.Home.Name),
-			"run in it with `cordon exec "+h.Home.Name+" -- COMMAND`, remove it with `cordon rm`, or choose another name")
+			"run in it with `cordon exec "+h.Home.Name+" -- COMMAND`, "+
+				"remove it with `cordon rm`, or choose another name")
 	}
 	next.Created = h.record.Created
 	return h.recover()

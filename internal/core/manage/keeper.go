@@ -30,7 +30,8 @@ func (h *held) awaitKeeper() error {
 	what := "the sandbox " + h.Home.Name + " to start or end"
 	ctx, end := waiting.For(h.ctx, what)
 	defer end()
-	for giveUp := time.Now().Add(stopWithin); h.running && time.Now().Before(giveUp); time.Sleep(10 * time.Millisecond) {
+	giveUp := time.Now().Add(stopWithin)
+	for ; h.running && time.Now().Before(giveUp); time.Sleep(10 * time.Millisecond) {
 		line, err := h.Home.Call(kept.Hello{Purpose: kept.Await})
 		if err == nil {
 			return line.Close()
@@ -71,7 +72,8 @@ func (h *held) patience() time.Duration {
 }
 
 func (h *held) errBusy() error {
-	return hint.Wrap(fmt.Errorf("the sandbox %q is in use by a run that does not keep it", h.Home.Name), "wait for that run, or end it")
+	return hint.Wrap(fmt.Errorf("the sandbox %q is in use by a run that does not keep it", h.Home.Name),
+		"wait for that run, or end it")
 }
 
 // awaitStop fails if the sandbox still runs after limit.
@@ -117,8 +119,8 @@ func (h *held) start(memory string, variables ...string) error {
 	}
 	defer report.Close()
 	keeper := &exec.Cmd{
-		Path: self, Args: []string{kept.KeeperName, h.Home.Name}, Dir: "/", Env: h.Host.Env.With(variables...), Stdin: &input,
-		ExtraFiles: []*os.File{reporter}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		Path: self, Args: []string{kept.KeeperName, h.Home.Name}, Dir: "/", Env: h.Host.Env.With(variables...),
+		Stdin: &input, ExtraFiles: []*os.File{reporter}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := errors.Join(keeper.Start(), reporter.Close()); err != nil {
 		return fmt.Errorf("starting the sandbox's supervisor: %w", err)

@@ -34,7 +34,9 @@ func (h *held) takeWithMemory(take taker) (checkpoint.Checkpoint, error) {
 
 // stopAndRewind only pauses the sandbox for as long as the rewind may be refused.
 // It keeps the memory of the processes that it ends in the checkpoint that undoes it.
-func (h *held) stopAndRewind(label string) (target, undo checkpoint.Checkpoint, changes []checkpoint.RootChange, err error) {
+func (h *held) stopAndRewind(label string) (
+	target, undo checkpoint.Checkpoint, changes []checkpoint.RootChange, err error,
+) {
 	set := h.checkpoints()
 	if !h.running {
 		return set.Rewind(label)

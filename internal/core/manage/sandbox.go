@@ -53,7 +53,8 @@ func (s Sandbox) Info() (Info, error) {
 	info := Info{Name: s.Home.Name, State: "damaged"}
 	if record, err := s.Home.Load(); err == nil {
 		settings := &record.Settings
-		info = Info{s.Home.Name, "stopped", settings.Workspace, string(settings.EffectiveProfile()), settings.Stage, record.Created}
+		profile := string(settings.EffectiveProfile())
+		info = Info{s.Home.Name, "stopped", settings.Workspace, profile, settings.Stage, record.Created}
 	}
 	running, err := s.Home.Running()
 	if running {

@@ -36,7 +36,8 @@ func (h *held) ensureStage() error {
 // a yes to a write in the copy is no yes to the host's running it.
 func (h *held) protects() (stage.Protects, error) {
 	if !h.isStaged() {
-		return nil, hint.Wrap(fmt.Errorf("the sandbox %q writes straight to its workspace", h.Home.Name), "only one that was made with --stage holds changes back")
+		return nil, hint.Wrap(fmt.Errorf("the sandbox %q writes straight to its workspace", h.Home.Name),
+			"only one that was made with --stage holds changes back")
 	}
 	composed, err := h.policy()
 	if err != nil {
@@ -93,7 +94,9 @@ func (s Sandbox) WriteDiff(w io.Writer, changes []stage.Change, colour bool) err
 
 // Apply writes the staged changes at or beneath paths to the real workspace.
 // approve is asked about each protected path, and nil approves none.
-func (s Sandbox) Apply(ctx context.Context, approve func(stage.Change) bool, paths ...string) (applied stage.Result, err error) {
+func (s Sandbox) Apply(
+	ctx context.Context, approve func(stage.Change) bool, paths ...string,
+) (applied stage.Result, err error) {
 	err = s.managed(ctx, func(h *held) error {
 		protects, err := h.protects()
 		if err != nil {

@@ -71,8 +71,8 @@ func (s Set) loadIndex() (*index, error) {
 	unsafeLabel := func(label string) bool { return !safeLabel(label) }
 	unsafeRecord := func(r record) bool { return unsafeLabel(r.Label) || slices.ContainsFunc(r.Roots, unsafeLabel) }
 	if json.Unmarshal(data, &x) != nil || x.Version != indexVersion || slices.ContainsFunc(x.Records, unsafeRecord) {
-		return nil, hint.Wrap(fmt.Errorf("%s is %w, or was written by another version of Cordon", s.indexFile(), tree.ErrDamaged),
-			"to give up this sandbox's checkpoints and start again, remove "+s.Dir)
+		err := fmt.Errorf("%s is %w, or was written by another version of Cordon", s.indexFile(), tree.ErrDamaged)
+		return nil, hint.Wrap(err, "to give up this sandbox's checkpoints and start again, remove "+s.Dir)
 	}
 	return &x, nil
 }
@@ -111,9 +111,11 @@ func (x *index) newLabel(label string) (string, error) {
 		return strconv.Itoa(n), nil
 	case !safeLabel(label):
 		return "", hint.Wrap(fmt.Errorf("%q cannot label a checkpoint", label),
-			fmt.Sprintf("use up to %d letters, digits, dots, dashes and underscores, and start with a letter or digit", longestLabel))
+			fmt.Sprintf("use up to %d letters, digits, dots, dashes and underscores, and start with a letter or digit",
+				longestLabel))
 	case x.uses(label):
-		return "", hint.Wrap(fmt.Errorf("there is already a checkpoint %s", label), "choose another label, or leave it out to get a number")
+		return "", hint.Wrap(fmt.Errorf("there is already a checkpoint %s", label),
+			"choose another label, or leave it out to get a number")
 	}
 	return label, nil
 }
@@ -140,7 +142,8 @@ func (x *index) find(label string) (record, error) {
 		labels = append(labels, r.Label)
 	}
 	if len(labels) == 0 {
-		return record{}, hint.Wrap(errors.New("this sandbox has no checkpoints"), "take one with: cordon checkpoint NAME")
+		return record{}, hint.Wrap(errors.New("this sandbox has no checkpoints"),
+			"take one with: cordon checkpoint NAME")
 	}
 	err := fmt.Errorf("there is no checkpoint %q", label)
 	if label == "" {

@@ -50,7 +50,8 @@ func (s Set) open() (*index, error) {
 			return nil, fmt.Errorf("%q cannot name a root", name)
 		}
 		if paths.Within(paths.Real(s.Dir), paths.Real(root)) {
-			return nil, hint.Wrap(fmt.Errorf("cannot keep checkpoints of %s inside it", root), "point XDG_STATE_HOME at a folder outside it")
+			return nil, hint.Wrap(fmt.Errorf("cannot keep checkpoints of %s inside it", root),
+				"point XDG_STATE_HOME at a folder outside it")
 		}
 	}
 	if _, err := s.Recover(); err != nil {

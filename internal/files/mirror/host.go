@@ -64,7 +64,8 @@ func (h *Host) push(root Root, own *side, first bool) error {
 	switch {
 	case err != nil || root.Shows == nil:
 	case root.Folder:
-		changes, err = own.changes(root.From, func(e tree.Entry) bool { return !skips(root.Skip, e.Path) && root.Shows(e) })
+		shown := func(e tree.Entry) bool { return !skips(root.Skip, e.Path) && root.Shows(e) }
+		changes, err = own.changes(root.From, shown)
 	default:
 		changes = []tree.Change{{New: tree.Entry{Path: itself, Kind: tree.File, Mode: uint32(info.Mode().Perm())}}}
 		open = func(string) (*os.File, error) { return tree.Open(filepath.Dir(root.From), info.Name()) }
@@ -116,11 +117,13 @@ func (h *Host) Pull() (left []string, err error) {
 			}
 			return nil, fmt.Errorf("%s: %s", root.To, display.Clean(err.Error()))
 		}
-		changes, refused := admit(received, own.scanned, func(e tree.Entry) bool { return !skips(root.Skip, e.Path) && root.Takes(e) })
+		takes := func(e tree.Entry) bool { return !skips(root.Skip, e.Path) && root.Takes(e) }
+		changes, refused := admit(received, own.scanned, takes)
 		for _, path := range refused {
 			left = append(left, filepath.Join(root.To, path))
 		}
-		steps, waiting = append(steps, tree.Step{Root: root.From, Changes: changes, Content: in.open}), append(waiting, s)
+		steps = append(steps, tree.Step{Root: root.From, Changes: changes, Content: in.open})
+		waiting = append(waiting, s)
 	}
 	if err := h.Commit(steps); err != nil {
 		return nil, err

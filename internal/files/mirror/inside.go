@@ -40,10 +40,11 @@ func (in *Inside) Serve(transfer wire.Transfer, channel io.ReadWriter) {
 		_, _ = io.Copy(io.Discard, s.in)
 		return
 	}
+	open := func(path string) (*os.File, error) { return tree.Open(transfer.Path, path) }
 	changes, err := own.changes(transfer.Path, func(e tree.Entry) bool { return !skips(transfer.Skip, e.Path) })
 	if err != nil {
 		_ = s.end(err)
-	} else if sent, err := s.send(changes, func(path string) (*os.File, error) { return tree.Open(transfer.Path, path) }); err == nil {
+	} else if sent, err := s.send(changes, open); err == nil {
 		own.agreed = own.agreed.With(sent)
 	}
 }

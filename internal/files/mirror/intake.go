@@ -42,7 +42,8 @@ func (in *intake) receive(s stream) (entries []tree.Entry, err error) {
 		}
 		e := r.entry()
 		ordered := len(entries) == 0 || tree.Order(entries[len(entries)-1].Path, e.Path) < 0
-		if !tree.IsPath(e.Path) || !ordered || e.Kind > tree.Link || e.Kind == tree.Link && (e.Link == "" || strings.Contains(e.Link, "\x00")) {
+		badLink := e.Kind == tree.Link && (e.Link == "" || strings.Contains(e.Link, "\x00"))
+		if !tree.IsPath(e.Path) || !ordered || e.Kind > tree.Link || badLink {
 			return nil, fmt.Errorf("the guest sent a malformed change to %q", e.Path)
 		}
 		if in.names -= int64(entrySize + len(e.Path) + len(e.Link)); in.names < 0 {
@@ -88,7 +89,9 @@ func (b bounded) Write(data []byte) (int, error) {
 
 // admit returns those of the received entries that can be made in the tree that
 // is now there, as changes to it, and the paths of what else was made.
-func admit(received []tree.Entry, now *tree.Manifest, takes func(tree.Entry) bool) (changes []tree.Change, refused []string) {
+func admit(
+	received []tree.Entry, now *tree.Manifest, takes func(tree.Entry) bool,
+) (changes []tree.Change, refused []string) {
 	if len(received) == 0 {
 		return nil, nil
 	}

@@ -61,7 +61,8 @@ type stream struct {
 }
 
 func newStream(channel io.ReadWriter) stream {
-	return stream{bufio.NewReaderSize(channel, 64<<10), bufio.NewWriterSize(channel, 128<<10), make([]byte, wire.MaxFromGuest/2)}
+	in, out := bufio.NewReaderSize(channel, 64<<10), bufio.NewWriterSize(channel, 128<<10)
+	return stream{in, out, make([]byte, wire.MaxFromGuest/2)}
 }
 
 func (s stream) next() (record, error) {
@@ -119,7 +120,8 @@ func (s stream) sendFile(e *tree.Entry, open func(path string) (*os.File, error)
 		return err
 	}
 	sum := tree.NewHasher()
-	if e.Size, err = io.CopyBuffer(io.MultiWriter(dataWriter{s.out}, sum), io.LimitReader(file, info.Size()), s.buffer); err != nil {
+	out := io.MultiWriter(dataWriter{s.out}, sum)
+	if e.Size, err = io.CopyBuffer(out, io.LimitReader(file, info.Size()), s.buffer); err != nil {
 		return err
 	}
 	e.Hash = sum.Sum()

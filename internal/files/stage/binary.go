@@ -26,7 +26,8 @@ func (p printer) binaryPatch(before, after side) error {
 	if err = errors.Join(err, packer.Close()); err != nil {
 		return err
 	}
-	fmt.Fprintf(p.out, "index %x..%x\nGIT binary patch\nliteral %d\n", blobID(before), blobID(after), len(after.content))
+	fmt.Fprintf(p.out, "index %x..%x\nGIT binary patch\nliteral %d\n",
+		blobID(before), blobID(after), len(after.content))
 	for chunk := range slices.Chunk(packed.Bytes(), len(lineLengths)) {
 		line := []byte{lineLengths[len(chunk)-1]}
 		for group := range slices.Chunk(chunk, 4) {

@@ -59,7 +59,8 @@ func (s Stage) plan(protects Protects) (*plan, error) {
 		lastCopy, lastHost = hostScan, copyScan
 	}
 	if p.base, err = s.loadBase(); err != nil {
-		return nil, hint.Wrap(fmt.Errorf("cannot tell what was staged: %w", err), "the sandbox's files are still in "+s.Tree())
+		return nil, hint.Wrap(fmt.Errorf("cannot tell what was staged: %w", err),
+			"the sandbox's files are still in "+s.Tree())
 	}
 	if p.copied, err = s.scan(s.Tree(), lastCopy, p.base); err != nil {
 		return nil, fmt.Errorf("cannot read the staged copy: %w", err)
@@ -115,7 +116,8 @@ func (p *plan) link() {
 	}
 	for _, it := range p.items {
 		// What is made needs a folder to be made in.
-		if parent := path.Dir(it.Path); it.New.Kind != tree.Absent && parent != "." && p.host.Find(parent).Kind != tree.Folder {
+		parent := path.Dir(it.Path)
+		if it.New.Kind != tree.Absent && parent != "." && p.host.Find(parent).Kind != tree.Folder {
 			need(it, byPath[parent])
 		}
 		// All in a .git need its first change, and that needs them all.
@@ -176,7 +178,8 @@ func (p *plan) choose(names []string) ([]*item, error) {
 	for _, name := range names {
 		clean, matched := path.Clean(name), false
 		if name == "" || path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../") {
-			return nil, hint.Wrap(fmt.Errorf("%q is not a path in the workspace", name), "name it relative to the workspace")
+			return nil, hint.Wrap(fmt.Errorf("%q is not a path in the workspace", name),
+				"name it relative to the workspace")
 		}
 		beneath := clean + "/"
 		for _, it := range p.items {
@@ -185,7 +188,8 @@ func (p *plan) choose(names []string) ([]*item, error) {
 			}
 		}
 		if !matched {
-			return nil, hint.Wrap(fmt.Errorf("no staged change at %q", name), "cordon diff NAME --stat lists the changes")
+			return nil, hint.Wrap(fmt.Errorf("no staged change at %q", name),
+				"cordon diff NAME --stat lists the changes")
 		}
 	}
 	return p.among(chosen), nil

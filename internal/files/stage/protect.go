@@ -23,7 +23,8 @@ func (s Stage) markProtected(p *plan, protects Protects) {
 		if len(possible) == len(existing) {
 			break
 		}
-		if folder := obeyedBy(entry, possible); folder != "" && !existing[folder] && !s.harmlessConfig(tree.Entry{}, s.Workspace, entry, possible) {
+		folder := obeyedBy(entry, possible)
+		if folder != "" && !existing[folder] && !s.harmlessConfig(tree.Entry{}, s.Workspace, entry, possible) {
 			armed[folder] = true
 		}
 	}
@@ -84,7 +85,8 @@ func obeyedBy(e tree.Entry, gitFolders map[string]bool) string {
 	file := policy.Fold(e.Path)
 	folder := path.Dir(file)
 	switch name := path.Base(file); {
-	case gitFolders[folder] && (name == "config" || name == "config.worktree" || name == "commondir" || name == "hooks"):
+	case gitFolders[folder] &&
+		(name == "config" || name == "config.worktree" || name == "commondir" || name == "hooks"):
 		return folder
 	case path.Base(folder) == "hooks" && gitFolders[path.Dir(folder)] && !strings.HasSuffix(name, ".sample"):
 		return path.Dir(folder)
@@ -96,7 +98,8 @@ func obeyedBy(e tree.Entry, gitFolders map[string]bool) string {
 // replace before, in the workspace, unasked.
 func (s Stage) harmlessConfig(before tree.Entry, root string, after tree.Entry, gitFolders map[string]bool) bool {
 	name, folder := path.Base(after.Path), path.Dir(after.Path)
-	isConfig := (name == "config" || name == "config.worktree") && (path.Base(folder) == ".git" || gitFolders[policy.Fold(folder)])
+	isConfig := (name == "config" || name == "config.worktree") &&
+		(path.Base(folder) == ".git" || gitFolders[policy.Fold(folder)])
 	// A config that others may write is as good as a harmful one.
 	opened := after.Mode&0o002 != 0 || before.Kind == tree.File && after.Mode&^before.Mode&0o020 != 0
 	if !isConfig || opened {

@@ -87,7 +87,8 @@ type gitSummary struct {
 }
 
 func (g gitSummary) String() string {
-	return strings.Join(append([]string{counted(g.count, "change") + " not shown"}, warnings(g.conflict, false)...), ", ")
+	hidden := counted(g.count, "change") + " not shown"
+	return strings.Join(append([]string{hidden}, warnings(g.conflict, false)...), ", ")
 }
 
 func summarise(changes []Change) (shown []Change, summaries []*gitSummary) {

@@ -108,7 +108,8 @@ func (p *part) stage() error {
 		var err error
 		switch {
 		case c.New.leaf():
-			err = p.edit(&p.aside, p.temporary(i, staged), func(dir int, name string) error { return p.write(dir, name, c.New) })
+			write := func(dir int, name string) error { return p.write(dir, name, c.New) }
+			err = p.edit(&p.aside, p.temporary(i, staged), write)
 		case c.Old.Kind == Folder && c.New.Kind == Folder:
 			err = p.at(c.Path, tryChmod)
 		}

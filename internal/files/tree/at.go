@@ -49,7 +49,8 @@ func openFolder(dir int, name string) (folder, error) {
 		return folder{}, err
 	}
 	f := folder{mode: permissions(&st)}
-	f.lent = st.Mode&unix.S_IFMT == unix.S_IFDIR && lacks(&st, 0o500) && os.Geteuid() != 0 && chmodAt(dir, name, f.mode|0o500) == nil
+	closed := st.Mode&unix.S_IFMT == unix.S_IFDIR && lacks(&st, 0o500) && os.Geteuid() != 0
+	f.lent = closed && chmodAt(dir, name, f.mode|0o500) == nil
 	var err error
 	if f.fd, err = openAt(dir, name, unix.O_RDONLY|unix.O_DIRECTORY); err != nil && f.lent {
 		_ = chmodAt(dir, name, f.mode)
@@ -74,7 +75,8 @@ func (f folder) release() {
 func openFile(dir int, name string, st *unix.Stat_t) (*os.File, error) {
 	const flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY // it may have become a FIFO
 	fd, err := openAt(dir, name, flags)
-	if errors.Is(err, unix.EACCES) && statAt(dir, name, st) == nil && lacks(st, 0o400) && chmodAt(dir, name, permissions(st)|0o400) == nil {
+	closed := errors.Is(err, unix.EACCES) && statAt(dir, name, st) == nil && lacks(st, 0o400)
+	if closed && chmodAt(dir, name, permissions(st)|0o400) == nil {
 		if fd, err = openAt(dir, name, flags); err == nil {
 			_ = unix.Fchmod(fd, permissions(st))
 		} else {

@@ -101,7 +101,8 @@ func (c *copier) finish() error {
 		if c.made[i] = e; e.Kind == Absent {
 			continue
 		}
-		if err := c.to.at(e.Path, func(dir int, name string) error { return c.settle(dir, name, &c.made[i]) }); err != nil {
+		settle := func(dir int, name string) error { return c.settle(dir, name, &c.made[i]) }
+		if err := c.to.at(e.Path, settle); err != nil {
 			return failure("copy", c.from.root, e.Path, err)
 		}
 	}

@@ -154,7 +154,10 @@ func (w *encoder) entry(e *Entry) {
 	b := w.out.AvailableBuffer()
 	s := e.stamp
 	// The two times are usually equal, so their difference takes one byte.
-	for _, n := range [...]uint64{uint64(e.Kind), uint64(e.Mode), s.inode, uint64(s.size), uint64(s.mtime), uint64(s.ctime - s.mtime)} {
+	numbers := [...]uint64{
+		uint64(e.Kind), uint64(e.Mode), s.inode, uint64(s.size), uint64(s.mtime), uint64(s.ctime - s.mtime),
+	}
+	for _, n := range numbers {
 		b = binary.AppendUvarint(b, n)
 	}
 	switch e.Kind {

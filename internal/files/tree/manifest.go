@@ -41,7 +41,8 @@ type Entry struct {
 
 // Same reports whether two entries have the same kind, mode and content.
 func (e Entry) Same(other Entry) bool {
-	return e.Kind == other.Kind && e.Mode == other.Mode && e.Size == other.Size && e.Hash == other.Hash && e.Link == other.Link
+	return e.Kind == other.Kind && e.Mode == other.Mode &&
+		e.Size == other.Size && e.Hash == other.Hash && e.Link == other.Link
 }
 
 // Manifest is the state of everything beneath a root. Nil is an empty tree.

@@ -55,7 +55,8 @@ func (p *part) close() {
 }
 
 func (p *part) find(path string) (Change, bool) {
-	if i, found := slices.BinarySearchFunc(p.changes, path, func(c Change, path string) int { return Order(c.Path, path) }); found {
+	order := func(c Change, path string) int { return Order(c.Path, path) }
+	if i, found := slices.BinarySearchFunc(p.changes, path, order); found {
 		return p.changes[i], true
 	}
 	return Change{}, false
@@ -76,7 +77,8 @@ const (
 // the Apply. That is on the target's file system, so a rename reaches it.
 func (p *part) temporary(i int, suffix string) string {
 	above, _ := split(p.changes[i].Path)
-	for c, listed := p.find(above); listed && (c.Old.Kind != Folder || c.New.Kind != Folder); c, listed = p.find(above) {
+	c, listed := p.find(above)
+	for ; listed && (c.Old.Kind != Folder || c.New.Kind != Folder); c, listed = p.find(above) {
 		above, _ = split(above)
 	}
 	return join(above, p.prefix+strconv.Itoa(i)+suffix)
@@ -110,11 +112,13 @@ func (p *part) makeFolder(path string) error {
 }
 
 func (p *part) removeFolder(path string) error {
-	return p.edit(&p.cursor, path, func(dir int, name string) error { return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR) })
+	rmdir := func(dir int, name string) error { return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR) }
+	return p.edit(&p.cursor, path, rmdir)
 }
 
 func (p *part) discard(temporary string) error {
-	if err := p.edit(&p.aside, temporary, func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) }); !gone(err) {
+	unlink := func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) }
+	if err := p.edit(&p.aside, temporary, unlink); !gone(err) {
 		return failure("remove", p.root, temporary, err)
 	}
 	return nil
@@ -127,7 +131,8 @@ func (p *part) setModes(folders []Entry) error {
 	for _, e := range slices.CompactFunc(folders, func(a, b Entry) bool { return a.Path == b.Path }) {
 		err := p.at(e.Path, func(dir int, name string) error {
 			var st unix.Stat_t
-			if err := statAt(dir, name, &st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR || permissions(&st) == e.Mode {
+			err := statAt(dir, name, &st)
+			if err != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR || permissions(&st) == e.Mode {
 				return err
 			}
 			if e.Path != "" {

@@ -21,7 +21,8 @@ func Recover(journalDir string) (message string, err error) {
 	}
 	j, err := loadJournal(journalDir)
 	if err != nil {
-		return "", hint.Wrap(err, "files that were moved aside are named .cordon-*.old; put back those you need, then remove "+journalDir)
+		return "", hint.Wrap(err,
+			"files that were moved aside are named .cordon-*.old; put back those you need, then remove "+journalDir)
 	}
 	done, err := j.has(committed)
 	if err != nil {

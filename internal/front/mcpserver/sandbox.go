@@ -84,9 +84,11 @@ func (s *server) reuse(ctx context.Context, taken error) (err error) {
 	leftOver := s.Options.Stage && made.Stage && made.IdleTimeout > 0 && info.State != "running"
 	switch {
 	case !s.Options.Keep && !leftOver:
-		return hint.Wrap(fmt.Errorf("%w named %q", cordon.ErrExists, name), "add --keep to use it, or choose another name")
+		return hint.Wrap(fmt.Errorf("%w named %q", cordon.ErrExists, name),
+			"add --keep to use it, or choose another name")
 	case made.Workspace != s.settings.Workspace:
-		return hint.Wrap(fmt.Errorf("the sandbox %q works on %s, not on %s", name, made.Workspace, s.settings.Workspace), "choose another name")
+		err := fmt.Errorf("the sandbox %q works on %s, not on %s", name, made.Workspace, s.settings.Workspace)
+		return hint.Wrap(err, "choose another name")
 	case !made.Keep:
 		return taken
 	}
@@ -113,7 +115,8 @@ func (s *server) leave(name string) error {
 			return err
 		}
 		if changes, err := s.sandbox.Changes(); err != nil || len(changes) > 0 {
-			s.Warn("the staged changes are kept; see `cordon diff " + name + "`, then `cordon apply " + name + "` or `cordon rm --force " + name + "`")
+			s.Warn("the staged changes are kept; see `cordon diff " + name + "`, then `cordon apply " + name +
+				"` or `cordon rm --force " + name + "`")
 			return err
 		}
 	}
