@@ -66,6 +66,10 @@ func (h Home) Hold(ctx context.Context) (*lock.File, error) {
 
 // Unheld returns, if nobody holds or manages the sandbox, the sole right to do either.
 func (h Home) Unheld() (release func(), ok bool) {
+	if !h.hasFolder() {
+		// Someone has deleted Cordon's state, and its locks with it.
+		return func() {}, true
+	}
 	held, err := h.lasting(lock.TryTake(h.lockFile(heldLock), lock.Exclusive))
 	if err != nil {
 		return nil, false

@@ -136,6 +136,12 @@ func TestASandboxRunsWhileItIsOccupied(t *testing.T) {
 
 func TestAHeldSandboxDoesNotRetire(t *testing.T) {
 	home := newHome(t)
+	if _, unheld := home.Unheld(); !unheld {
+		t.Fatal("a keeper whose state is gone would never end")
+	}
+	if err := home.Save(&Record{}); err != nil {
+		t.Fatal(err)
+	}
 	first, firstErr := home.Hold(t.Context())
 	second, secondErr := home.Hold(t.Context())
 	if err := errors.Join(firstErr, secondErr); err != nil {
