@@ -8,11 +8,19 @@ linters:
   enable:
     - bodyclose
     - errorlint
+    - lll
     - misspell
     - nilerr
     - unconvert
+  settings:
+    lll:
+      line-length: 120
+      tab-width: 4
   exclusions:
     rules:
+      # A table of cases reads better with a row on a line.
+      - linters: [lll]
+        path: '_test\.go$'
       # Nothing useful can be done when closing or printing a message fails.
       - linters: [errcheck]
         text: 'Error return value of `(.*\.Close|fmt\.Fprint(f|ln)?)` is not checked'
