@@ -1,13 +1,14 @@
 package gitconfig
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 )
 
 // harmless is the allow-list. A key belongs here only if no value that passes
-// makes git run a program, read or write a chosen file, or drop a safety check.
+// makes git run a program, obey, send or write a chosen file, or drop a safety check.
 func harmless(e Entry) bool {
 	if e.Subsection == "" {
 		return harmlessPreference(e.Name(), e.Value)
@@ -20,6 +21,8 @@ func harmless(e Entry) bool {
 		return isArgument(e.Subsection) && harmlessBranch(e.Key, e.Value)
 	case "submodule":
 		return isSubmoduleName(e.Subsection) && harmlessSubmodule(e.Key, e.Value)
+	case "gc": // the subsection is a pattern of refs
+		return isText(e.Subsection) && (e.Key == "reflogexpire" || e.Key == "reflogexpireunreachable") && isAge(e.Value)
 	case "lfs":
 		return e.Key == "access" && isWord(e.Value) || e.Key == "locksverify" && isBool(e.Value)
 	}
@@ -84,8 +87,18 @@ func harmlessPreference(name, value string) bool {
 		return ordinaryURL(value)
 	case "user.name", "user.email", "author.name", "author.email", "committer.name", "committer.email":
 		return isText(value)
-	case "init.defaultbranch", "submodule.active", "branch.sort", "tag.sort", "log.date":
+	case "init.defaultbranch", "submodule.active", "branch.sort", "tag.sort", "log.date", "blame.date",
+		"log.excludedecoration", "versionsort.suffix", "merge.suppressdest":
 		return isText(value)
+	case "user.signingkey": // it chooses a key, and neither whether to sign nor with what program
+		return value == "" || isArgument(value)
+	case "blame.ignorerevsfile", "diff.orderfile": // lists of commits and of patterns
+		return value == "" || isInTree(strings.TrimPrefix(value, ":(optional)"))
+	case "gc.reflogexpire", "gc.reflogexpireunreachable", "gc.pruneexpire", "gc.logexpiry",
+		"gc.rerereresolved", "gc.rerereunresolved":
+		return isAge(value)
+	case "core.fsmonitor": // git before 2.36 runs any value as a command, so "no" and "off" will not do
+		return value == "false" || value == ""
 
 	case "core.bare", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode",
 		"core.sparsecheckout", "core.sparsecheckoutcone", "core.quotepath", "core.longpaths",
@@ -96,22 +109,38 @@ func harmlessPreference(name, value string) bool {
 		"push.autosetupremote", "push.followtags", "fetch.prune", "fetch.prunetags", "fetch.writecommitgraph",
 		"rebase.autostash", "rebase.autosquash", "rebase.updaterefs", "rerere.enabled", "rerere.autoupdate",
 		"status.short", "status.branch", "status.showstash", "diff.mnemonicprefix", "diff.noprefix",
-		"log.follow", "log.abbrevcommit", "grep.linenumber", "gc.autodetach", "maintenance.auto":
+		"log.follow", "log.abbrevcommit", "grep.linenumber", "gc.autodetach", "maintenance.auto",
+		"am.keepcr", "am.threeway", "blame.blankboundary", "blame.showemail", "blame.showroot",
+		"blame.markignoredlines", "blame.markunblamablelines", "checkout.guess", "color.pager", "commit.status",
+		"diff.indentheuristic", "diff.relative", "diff.suppressblankempty", "gc.cruftpacks", "gc.writecommitgraph",
+		"grep.column", "grep.extendedregexp", "grep.fullname", "log.mailmap", "log.showroot", "merge.stat",
+		"rebase.abbreviatecommands", "rebase.forkpoint", "rebase.stat", "repack.writebitmaps", "revert.reference",
+		"stash.showincludeuntracked", "stash.showpatch", "stash.showstat",
+		"status.aheadbehind", "status.displaycommentprefix", "status.relativepaths":
 		return isBool(value)
-	case "commit.gpgsign", "tag.gpgsign": // on would start a signing program
+	case "commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "log.showsignature":
+		// On would start a signing program.
 		return isFalse(value)
 
 	case "core.sharedrepository": // never to everybody
 		return value == "0" || value == "1" || value == "umask" || value == "group"
-	case "core.whitespace":
-		return consistsOf(value, "-,=")
+	case "core.whitespace", "diff.wserrorhighlight", "diff.colormovedws", "diff.dirstat",
+		"column.ui", "column.branch", "column.status", "column.tag":
+		return consistsOf(value, "-,= ")
 	case "core.logallrefupdates", "core.autocrlf", "core.safecrlf", "core.eol", "core.abbrev",
 		"core.untrackedcache", "core.compression", "core.checkstat", "index.version",
 		"pull.rebase", "pull.ff", "push.default", "push.recursesubmodules", "fetch.recursesubmodules", "fetch.parallel",
 		"merge.ff", "merge.conflictstyle", "merge.log", "merge.renames", "merge.renamelimit",
 		"branch.autosetupmerge", "branch.autosetuprebase", "commit.verbose", "commit.cleanup",
 		"diff.algorithm", "diff.renames", "diff.renamelimit", "diff.context", "diff.colormoved", "diff.submodule",
-		"log.decorate", "color.ui", "color.diff", "color.status", "color.branch", "column.ui",
+		"log.decorate", "color.ui", "color.diff", "color.status", "color.branch", "color.grep", "color.interactive",
+		"apply.whitespace", "apply.ignorewhitespace", "blame.coloring", "checkout.workers", "diff.interhunkcontext",
+		"diff.statgraphwidth", "fetch.output", "grep.patterntype", "grep.threads", "index.threads", "log.diffmerges",
+		"merge.directoryrenames", "merge.verbosity", "rebase.missingcommitscheck",
+		"status.showuntrackedfiles", "status.renames", "status.renamelimit",
+		"gc.aggressivedepth", "gc.aggressivewindow", "gc.autopacklimit", "gc.bigpackthreshold", "gc.packrefs",
+		"pack.compression", "pack.deltacachesize", "pack.depth", "pack.packsizelimit", "pack.window",
+		"pack.windowmemory",
 		"gc.auto", "pack.threads", "protocol.version", "http.postbuffer":
 		return isWord(value)
 	}
@@ -134,6 +163,14 @@ func isText(value string) bool { return !strings.ContainsFunc(value, unicode.IsC
 
 // isArgument accepts text that no program would take for an option.
 func isArgument(value string) bool { return value != "" && value[0] != '-' && isText(value) }
+
+// isAge accepts such as "never", "90 days" and "2.weeks.ago".
+func isAge(value string) bool { return isArgument(value) && consistsOf(value, "-.: ") }
+
+// isInTree accepts a path beneath the top of the working tree, with nothing that git would expand.
+func isInTree(value string) bool {
+	return isArgument(value) && consistsOf(value, "-_./") && filepath.IsLocal(value)
+}
 
 // isSubmoduleName refuses names that lead out of .git/modules.
 func isSubmoduleName(name string) bool {
