@@ -36,6 +36,7 @@ var (
 		"io_uring", "probe uring-create io_uring && rm io_uring", "set kernel.io_uring_disabled=0, outside a container",
 	}
 	Java      = Tool{"java", "command -v java && command -v javac", "install default-jdk-headless"}
+	Maven     = Tool{"mvn", "command -v mvn", "install maven"}
 	NPM       = Tool{"npm", "command -v node && command -v npm", "install nodejs and npm"}
 	Pip       = Tool{"pip", "python3 -c 'import pip'", "install python3-pip"}
 	Python    = Tool{"python3", "python3 -c pass", "install python3"}

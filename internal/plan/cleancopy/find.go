@@ -69,6 +69,8 @@ func sources(home string, getenv func(string) string) (usualGit []string, global
 		{filepath.Join(cargo, "config"), "", cleanTOML, false},
 		{GoEnvFile(home, getenv), "GOENV", cleanIndented, false},
 		{filepath.Join(home, ".m2", "settings.xml"), "", cleanMaven, false},
+		{filepath.Join(home, ".nuget", "NuGet", "NuGet.Config"), "", cleanNuGet, true},
+		{BundlerFile(home, getenv), "BUNDLE_USER_CONFIG", cleanBundler, true},
 	}
 }
 

@@ -23,7 +23,8 @@ func networkKeys() []Key {
 			func(s *Settings) *[]string { return &s.DenyHosts }, parsedBy(hosts.ParseRule)),
 		list(Key{Name: "allow_registries", Flag: "allow-registry", moot: true, separator: ",",
 			Choices: registries.Names(),
-			Help:    "allow the hosts that package `MANAGER` is set up to use: npm, go, pip or cargo"},
+			Help: "allow the hosts that package `MANAGER` is set up to use: " +
+				"npm, go, pip, cargo, maven, nuget or rubygems"},
 			func(s *Settings) *[]string { return &s.AllowRegistries },
 			func(_ Place, name string) (string, error) { return policy.Choose("registry", name, registries.Names()) }),
 		list(Key{Name: "add_hosts", Flag: "add-host", separator: ",",

@@ -3,15 +3,11 @@ package registries
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
-	"github.com/cordon-sandbox/cordon/internal/base/shape"
 )
 
 const cratesIO = "crates-io"
@@ -23,6 +19,8 @@ type cargoSource struct {
 	Index       string `toml:"index"`
 	Git         string `toml:"git"`
 }
+
+type cargoFile struct{ Source, Registries map[string]cargoSource }
 
 func (m machine) cargo() ([]string, error) {
 	tables, err := m.cargoTables()
@@ -48,7 +46,7 @@ func (m machine) cargo() ([]string, error) {
 // cargoTables merges the configuration files, the nearest to the workspace last.
 func (m machine) cargoTables() (map[string]cargoSource, error) {
 	var dirs []string
-	for dir := m.workspace; filepath.IsAbs(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for _, dir := range m.projectFolders() {
 		dirs = append(dirs, filepath.Join(dir, ".cargo"))
 	}
 	dirs = append(dirs, cmp.Or(m.getenv("CARGO_HOME"), filepath.Join(m.home, ".cargo")))
@@ -58,14 +56,10 @@ func (m machine) cargoTables() (map[string]cargoSource, error) {
 		tables[name] = cargoSource{}
 	}
 	for _, dir := range slices.Backward(dirs) {
-		var file struct{ Source, Registries map[string]cargoSource }
 		text := cmp.Or(m.read(dir, "config"), m.read(dir, "config.toml"))
-		if err := shape.TOML("cargo's configuration in "+dir, text, shape.MaxTOMLKeys); err != nil {
+		file, err := decodeTOML[cargoFile]("cargo's configuration in "+dir, text)
+		if err != nil {
 			return nil, err
-		}
-		if toml.Unmarshal([]byte(text), &file) != nil {
-			return nil, hint.Wrap(fmt.Errorf("cargo's configuration in %s is malformed", dir),
-				"mend it, or name the hosts with --allow-host")
 		}
 		for _, group := range [...]map[string]cargoSource{file.Registries, file.Source} {
 			for name, near := range group {

@@ -27,19 +27,27 @@ func (m machine) npm() []string {
 	config.addLines(user)
 	config.addLines(m.readProject(".npmrc"))
 
-	sources := []string{
-		cmp.Or(variable("registry"), m.expand(config["registry"]), "https://registry.npmjs.org"),
-		m.getenv("YARN_REGISTRY"), m.getenv("YARN_NPM_REGISTRY_SERVER"),
-	}
+	registry := cmp.Or(variable("registry"), m.expand(config["registry"]), "https://registry.npmjs.org")
+	return append(m.scopes(config), registry)
+}
+
+func (m machine) scopes(config settings) (sources []string) {
 	for key, value := range config {
-		if strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry") {
+		if isScopeKey(key) {
 			sources = append(sources, m.expand(value))
 		}
 	}
 	return sources
 }
 
-// expand replaces ${NAME} and ${NAME?}.
+func isScopeKey(key string) bool {
+	return strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
+}
+
+// expand replaces $NAME, ${NAME}, ${NAME?}, ${NAME-fallback} and ${NAME:-fallback}.
 func (m machine) expand(value string) string {
-	return os.Expand(value, func(name string) string { return m.getenv(strings.TrimSuffix(name, "?")) })
+	return os.Expand(value, func(name string) string {
+		name, fallback, _ := strings.Cut(name, "-")
+		return cmp.Or(m.getenv(strings.TrimRight(name, "?:")), fallback)
+	})
 }

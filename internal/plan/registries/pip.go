@@ -21,7 +21,6 @@ func (m machine) pip() []string {
 		setting("PIP_EXTRA_INDEX_URL", "extra-index-url"),
 		setting("PIP_FIND_LINKS", "find-links"),
 		config["download.index-url"], config["download.extra-index-url"],
-		m.getenv("UV_DEFAULT_INDEX"), m.getenv("UV_INDEX_URL"), m.getenv("UV_EXTRA_INDEX_URL"),
 		requirementSources(m.readProject("requirements.txt")),
 	}, " "))
 }
@@ -41,7 +40,7 @@ func (m machine) pipFiles() (files []string) {
 	}
 	if m.read(named) == "" { // A named file stands in for the user's.
 		files = append(files, filepath.Join(m.home, ".pip", "pip.conf"),
-			filepath.Join(cmp.Or(m.getenv("XDG_CONFIG_HOME"), filepath.Join(m.home, ".config")), "pip", "pip.conf"))
+			filepath.Join(m.configHome(), "pip", "pip.conf"))
 		if runtime.GOOS == "darwin" {
 			files = append(files, filepath.Join(m.home, "Library", "Application Support", "pip", "pip.conf"))
 		}

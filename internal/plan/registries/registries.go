@@ -3,6 +3,7 @@
 package registries
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -11,12 +12,13 @@ import (
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/base/hint"
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/plan/cleancopy"
 	"github.com/cordon-sandbox/cordon/internal/policy/hosts"
 )
 
 // Names returns the package managers that Hosts knows.
-func Names() []string { return []string{"npm", "go", "pip", "cargo"} }
+func Names() []string { return []string{"npm", "go", "pip", "cargo", "maven", "nuget", "rubygems"} }
 
 // Hosts returns allow-list rules for the named package manager. Files in the
 // workspace count only if trustWorkspace, as a sandbox can write them.
@@ -26,13 +28,21 @@ func Hosts(name, home, workspace string, trustWorkspace bool, getenv func(string
 	var err error
 	switch strings.ToLower(name) {
 	case "npm":
-		sources = m.npm()
+		sources, err = m.bun()
+		sources = slices.Concat(sources, m.npm(), m.yarn(), m.pnpm())
 	case "go":
 		sources = m.golang()
 	case "pip":
-		sources = m.pip()
+		sources, err = m.uv()
+		sources = append(sources, m.pip()...)
 	case "cargo":
 		sources, err = m.cargo()
+	case "maven":
+		sources, err = m.maven()
+	case "nuget":
+		sources, err = m.nuget()
+	case "rubygems":
+		sources = m.rubygems()
 	default:
 		return nil, hint.Wrap(fmt.Errorf("unknown registry %q", name), "choose from "+strings.Join(Names(), ", "))
 	}
@@ -84,6 +94,10 @@ func companions(host string) []string {
 		return []string{"test-files.pythonhosted.org"}
 	case "index.crates.io":
 		return []string{"static.crates.io"}
+	case "repo.maven.apache.org":
+		return []string{"repo1.maven.org"}
+	case "rubygems.org":
+		return []string{"index.rubygems.org"}
 	}
 	return nil
 }
@@ -113,25 +127,34 @@ func (m machine) readProject(path ...string) string {
 	return m.read(m.workspace, filepath.Join(path...))
 }
 
-// inWorkspace catches a variable or a link that leads into the workspace.
+// inWorkspace catches a variable or a link that leads into the workspace, or through it.
 func (m machine) inWorkspace(file string) bool {
-	resolved, err := filepath.EvalSymlinks(file)
-	if err != nil || m.workspace == "" {
+	if m.workspace == "" {
 		return false
 	}
-	root, err := filepath.EvalSymlinks(m.workspace)
-	return err == nil && (within(root, resolved) || within(m.workspace, file))
+	var resolver paths.Resolver
+	root, real := paths.Real(m.workspace), resolver.Real(file)
+	return slices.ContainsFunc(append(resolver.Links, real), func(path string) bool { return paths.Within(path, root) })
 }
 
-func within(dir, file string) bool {
-	relative, err := filepath.Rel(dir, file)
-	return err == nil && filepath.IsLocal(relative)
+// projectFolders returns the workspace and the folders above it, the nearest first.
+func (m machine) projectFolders() (dirs []string) {
+	for dir := m.workspace; filepath.IsAbs(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
+func (m machine) configHome() string {
+	return cmp.Or(m.getenv("XDG_CONFIG_HOME"), filepath.Join(m.home, ".config"))
 }
 
 // installPrefix returns the folder above the bin folder that holds program.
 func (m machine) installPrefix(program string) string {
 	for _, dir := range filepath.SplitList(m.getenv("PATH")) {
-		if file, err := filepath.EvalSymlinks(filepath.Join(dir, program)); err == nil && filepath.IsAbs(dir) {
+		path := filepath.Join(dir, program)
+		file, err := filepath.EvalSymlinks(path)
+		if err == nil && filepath.IsAbs(dir) && (m.trusted || !m.inWorkspace(path)) {
 			return filepath.Dir(filepath.Dir(file))
 		}
 	}

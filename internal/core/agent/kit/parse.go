@@ -107,7 +107,7 @@ var (
 	aDocument = form{"the name of a .json or .toml file", func(s string) bool { return aName.fits(s) && isDocument(s) }}
 	anEnvFile = form{"the name of a .env file", func(s string) bool { return aName.fits(s) && policy.IsEnvFile(s) }}
 	aHost     = form{"a host", func(s string) bool { _, err := hosts.ParseRule(s); return err == nil }}
-	aRegistry = form{"npm, go, pip or cargo", func(s string) bool {
+	aRegistry = form{"npm, go, pip, cargo, maven, nuget or rubygems", func(s string) bool {
 		_, err := policy.Choose("", s, registries.Names())
 		return err == nil
 	}}
