@@ -80,7 +80,7 @@ func TestEveryClientObeysTheAllowList(t *testing.T) {
 			s.wantUntouched(r)
 			return
 		}
-		if r.WantExit(0).WantQuiet(); !strings.Contains(r.Stdout, "hello") {
+		if withoutJavaNotice(t, target, r).WantExit(0).WantQuiet(); !strings.Contains(r.Stdout, "hello") {
 			t.Errorf("want the site's answer\n%s", r)
 		}
 		s.wantRequests("GET /")

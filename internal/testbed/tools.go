@@ -46,6 +46,8 @@ var (
 		"install openssh-server and libnss-wrapper",
 	}
 	TIOCSTI = Tool{"TIOCSTI", "! grep -qs 0 /proc/sys/dev/tty/legacy_tiocsti", "set dev.tty.legacy_tiocsti=1"}
+	Tmux    = Tool{"tmux", "tmux -V", "install tmux"}
+	Zsh     = Tool{"zsh", "zsh -c true", "install zsh"}
 	UV      = Tool{"uv", "uv --version && python3 -c pass", "install uv and python3"}
 )
 

@@ -57,6 +57,9 @@ func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env
 			dropped = slices.DeleteFunc(dropped, func(other string) bool { return other == name })
 		}
 	}
+	if p.hasNoMounts() {
+		p.moveToolTemps(values, dir)
+	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		env = append(env, name+"="+values[name])
 	}
