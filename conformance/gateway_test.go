@@ -61,7 +61,7 @@ func TestEveryClientObeysTheAllowList(t *testing.T) {
 		"a raw socket":        {nil, `printf 'GET / HTTP/1.0\r\nHost: %s\r\n\r\n' $AT | probe raw $AT`, never},
 		"the JVM": {[]testbed.Tool{testbed.Java}, `echo 'class Get { public static void main(String[] a) throws Exception {
 			java.net.URI.create(a[0]).toURL().openStream().transferTo(System.out); } }' > Get.java
-			java -XX:-UsePerfData -XX:TieredStopAtLevel=1 Get.java http://$AT/`, never},
+			java -XX:-UsePerfData -XX:TieredStopAtLevel=1 Get.java http://$AT/`, javaUsesProxies},
 	}, func(t *testing.T, target testbed.Target, c client) {
 		testbed.Need(t, c.tools...)
 		f := target.New(t)

@@ -40,6 +40,8 @@ type Plan struct {
 	host state.Host
 	// variables are what Cordon sets in every command's environment.
 	variables []string
+	// javaOptions do the same for Java, where there are no mounts.
+	javaOptions []string
 	// placeholders come last, so that --env cannot let a brokered secret in.
 	placeholders []string
 }

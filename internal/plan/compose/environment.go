@@ -62,6 +62,7 @@ func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env
 	}
 	if p.hasNoMounts() {
 		p.moveToolTemps(values, dir)
+		addJavaOptions(values, p.javaOptions...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		env = append(env, name+"="+values[name])

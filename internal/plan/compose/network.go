@@ -164,6 +164,7 @@ func (c *composer) addProxyVariables() {
 	}
 	direct := "localhost,127.0.0.1,::1," + wire.ServiceAddress().String()
 	c.variables = append(c.variables, "NO_PROXY="+direct, "no_proxy="+direct, "NODE_USE_ENV_PROXY=1")
+	c.javaOptions = javaProxyOptions()
 }
 
 // addDoors lists where a guest with no deputy has to listen on the gateway's behalf.
@@ -218,6 +219,7 @@ func (p *Plan) Trust(bundle []byte, systemPath string) {
 		p.Setup.TempFiles = append(p.Setup.TempFiles, policy.Copy{Path: name, Content: bundle})
 	}
 	p.variables = append(p.variables, TrustEnv(path)...)
+	p.trustInJava(bundle)
 }
 
 // TrustEnv returns the variables that make common clients trust a bundle.
