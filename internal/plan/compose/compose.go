@@ -115,6 +115,7 @@ func New(settings *config.Loaded, host state.Host, description backend.Descripti
 	if err := c.addGrants(); err != nil {
 		return nil, err
 	}
+	c.addGitFolders()
 	c.addPrivateSpace()
 	c.addCopies()
 	c.addLogins()

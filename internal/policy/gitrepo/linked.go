@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
@@ -20,21 +21,66 @@ const maxPointer = 8 << 10
 // to, when workspace is a linked worktree or a submodule, and otherwise "".
 // The pointer in the workspace could be forged, so the folder must point back.
 func Linked(workspace string) string {
-	gitDir := readPointer(filepath.Join(workspace, ".git"), "gitdir: ")
-	if gitDir == "" || paths.Within(gitDir, workspace) || !isRepository(gitDir) {
+	return tiedTo(workspace, readPointer(filepath.Join(workspace, ".git"), "gitdir: "))
+}
+
+// OwnFolder returns the git folder that a commit in the working tree at top
+// writes to, or "". It must be the user's, and not of a repository at home or
+// above. A folder named .git is tied to top by its place; one that a file or a
+// link leads to must point back.
+func OwnFolder(top, home string) string {
+	folder := GitDirOf(top)
+	if folder != filepath.Join(top, ".git") {
+		folder = tiedTo(top, folder)
+	}
+	if folder == "" || !isRepository(folder) || !IsOwn(top) || !IsOwn(folder) ||
+		paths.Within(home, top) || isAtOrAbove(folder, home) {
 		return ""
 	}
-	if readPointer(filepath.Join(gitDir, "gitdir"), "") == filepath.Join(workspace, ".git") {
+	return folder
+}
+
+// isAtOrAbove reports whether a git folder holds home, or is part of the .git of a folder that does.
+func isAtOrAbove(gitDir, home string) bool {
+	top, _, _ := strings.Cut(gitDir+"/", "/.git/")
+	return paths.Within(home, filepath.Clean("/"+top))
+}
+
+// tiedTo returns the folder that holds gitDir's objects, if gitDir lies outside
+// top and names it as its working tree, in a file that no sandbox may write.
+func tiedTo(top, gitDir string) string {
+	if gitDir == "" || paths.Within(gitDir, top) || !isRepository(gitDir) {
+		return ""
+	}
+	leadsToTop := func(path string) bool {
+		// A command could bend another working tree's path to top by a link in it.
+		var way paths.Resolver
+		return way.Real(path) == top &&
+			!slices.ContainsFunc(way.Links, func(link string) bool { return paths.Within(link, top) })
+	}
+	if tree, found := strings.CutSuffix(pointerIn(filepath.Join(gitDir, "gitdir"), ""), "/.git"); found {
 		common := commonDir(gitDir)
-		if filepath.Dir(gitDir) == filepath.Join(common, "worktrees") && isRepository(common) {
+		if leadsToTop(tree) && filepath.Dir(gitDir) == filepath.Join(common, "worktrees") && isRepository(common) {
 			return common
 		}
-		return ""
 	}
 	entries, _ := gitconfig.Load(filepath.Join(gitDir, "config"), "")
 	for _, entry := range entries {
-		if entry.Name() == "core.worktree" && paths.Real(paths.Absolute(entry.Value, gitDir, "")) == workspace {
+		if entry.Name() == "core.worktree" && leadsToTop(paths.Absolute(entry.Value, gitDir, "")) {
 			return gitDir
+		}
+	}
+	return ""
+}
+
+// Top returns the top of the working tree that folder is or lies in, or "". The
+// nearest .git counts even if it is broken, or breaking it would open the next.
+func Top(folder string) string {
+	for ; folder != "/"; folder = filepath.Dir(folder) {
+		if has(folder, ".git") {
+			return folder
+		} else if isRepository(folder) {
+			break
 		}
 	}
 	return ""
@@ -87,6 +133,14 @@ func has(folder, name string) bool {
 
 // readPointer returns where the one-line file leads, or "".
 func readPointer(file, prefix string) string {
+	if target := pointerIn(file, prefix); target != "" {
+		return paths.Real(target)
+	}
+	return ""
+}
+
+// pointerIn returns the path in the one-line file, absolute but with no link followed, or "".
+func pointerIn(file, prefix string) string {
 	target, found := strings.CutPrefix(string(readRegular(file, maxPointer)), prefix)
 	target = strings.TrimRight(target, "\r\n")
 	if !found || target == "" {
@@ -95,7 +149,7 @@ func readPointer(file, prefix string) string {
 	if !filepath.IsAbs(target) {
 		target = filepath.Dir(file) + "/" + target
 	}
-	return paths.Real(target)
+	return target
 }
 
 // readRegular returns the start of a regular file, and never waits on a FIFO.
