@@ -26,6 +26,8 @@ type Checker struct {
 	Repositories policy.Repositories
 	// OwnConfigs are the git configs that the sandbox made. The Checker adds to them.
 	OwnConfigs map[string]bool
+	// InImage says that this process sees an image's files, and of the host's only those that are granted.
+	InImage bool
 	// ModeAllows returns the error for a name in dir that the user cannot write even outside the sandbox.
 	ModeAllows func(dir int, name string) error
 }

@@ -37,10 +37,21 @@ func (c Checker) mayLose(e *Entry, kind policy.Kind) error {
 
 // MayRemove checks an unlink or rmdir of e.
 func (c Checker) MayRemove(e *Entry) error {
+	if c.prunesUnseen(e) {
+		// A yes would only lose work, so nobody is asked.
+		return unix.EBUSY
+	}
 	if err := c.mayLose(e, e.Target().Kind); err != nil && !c.mayDropConfig(e) {
 		return err
 	}
 	return nil
+}
+
+// prunesUnseen reports whether e belongs to a worktree that git only takes for deleted.
+// Locks may go: gc takes them in every worktree, and one that stayed would stop work there.
+func (c Checker) prunesUnseen(e *Entry) bool {
+	worktree, found := gitrepo.WorktreeHolding(e.Host, e.Disk)
+	return found && !e.Private && filepath.Ext(e.Name) != ".lock" && worktree.IsOutOfSight(c.Policy, c.InImage)
 }
 
 // MayPair comes first for a rename or a link. No name is protected in private

@@ -1,0 +1,72 @@
+package gitrepo
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-sandbox/cordon/internal/base/paths"
+	"github.com/cordon-sandbox/cordon/internal/policy"
+)
+
+// Worktree is a linked worktree, as its repository knows it.
+type Worktree struct {
+	// GitDir holds its index and HEAD. Git prunes that when it finds nothing at DotGit.
+	GitDir, DotGit string
+}
+
+// WorktreeHolding returns the worktree in whose git folder path lies. The
+// path is found at disk, which differs in a stage.
+func WorktreeHolding(path, disk string) (Worktree, bool) {
+	for strings.Contains(path, "/worktrees/") {
+		path, disk = filepath.Dir(path), filepath.Dir(disk)
+		if filepath.Base(filepath.Dir(path)) != "worktrees" {
+			continue
+		}
+		if w, found := worktreeAt(path, disk); found {
+			return w, true
+		}
+	}
+	return Worktree{}, false
+}
+
+// Unlocked lists the worktrees that git may prune, of the repository whose working tree or git folder is at folder.
+func Unlocked(folder string) (all []Worktree) {
+	for _, parent := range []string{filepath.Join(folder, ".git", "worktrees"), filepath.Join(folder, "worktrees")} {
+		entries, _ := os.ReadDir(parent)
+		for _, entry := range entries {
+			gitDir := paths.Child(parent, entry.Name())
+			if w, found := worktreeAt(gitDir, gitDir); found && !has(gitDir, "locked") {
+				all = append(all, w)
+			}
+		}
+	}
+	return all
+}
+
+func worktreeAt(gitDir, disk string) (Worktree, bool) {
+	dotGit := pointerIn(filepath.Join(disk, "gitdir"), "")
+	if dotGit == "" || !has(disk, "commondir") {
+		return Worktree{}, false
+	}
+	if relative, found := strings.CutPrefix(dotGit, disk+"/"); found {
+		dotGit = gitDir + "/" + relative
+	}
+	return Worktree{GitDir: gitDir, DotGit: paths.Real(dotGit)}, true
+}
+
+// IsOutOfSight reports whether w may be in use on the host, yet look deleted
+// under p. A caller in an image cannot look at the host, and takes it to be in use.
+func (w Worktree) IsOutOfSight(p *policy.Policy, inImage bool) bool {
+	if d := p.MayRead(policy.Target{Path: w.DotGit}); d.Allowed() && !d.Rule.Private && !d.Rule.Image {
+		return false
+	}
+	_, err := os.Lstat(w.DotGit)
+	if inImage {
+		// One that is there was made in the sandbox.
+		return err != nil
+	}
+	return !errors.Is(err, fs.ErrNotExist)
+}
