@@ -22,6 +22,18 @@ type Copy struct {
 	Variable string
 }
 
+// Registry names the package manager that has to be allowed for the copy to be shown, if any. The
+// addresses of its feeds often hold a token in their path, which no cleaning can find.
+func (c Copy) Registry() string {
+	switch {
+	case c.Variable == "BUNDLE_USER_CONFIG":
+		return "rubygems"
+	case filepath.Base(c.Path) == "NuGet.Config":
+		return "nuget"
+	}
+	return ""
+}
+
 // A cleaner returns text without credentials and comments, and whether it held
 // a credential. It leaves out whatever it cannot make sense of.
 type cleaner func(text string) (clean string, found bool)

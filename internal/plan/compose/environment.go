@@ -61,8 +61,13 @@ func (p *Plan) Environment(inherited []string, dir string, extra ...string) (env
 		values["PATH"] = p.reachablePath(search)
 	}
 	if p.hasNoMounts() {
+		given, isSet := values[javaVariable]
 		p.moveToolTemps(values, dir)
 		addJavaOptions(values, p.javaOptions...)
+		if isSet && given == "" {
+			// That is the way to be rid of the line that every JVM prints about it.
+			delete(values, javaVariable)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		env = append(env, name+"="+values[name])

@@ -221,6 +221,7 @@ func (c *composer) addCopies() {
 		switch {
 		case p.MayRead(policy.Target{Path: real}).Allowed():
 			// The user opened the original.
+		case clean.Registry() != "" && !slices.Contains(c.Settings.AllowRegistries, clean.Registry()):
 		case c.can.RemapMounts:
 			p.Copies = append(p.Copies, policy.Copy{Path: path, Content: clean.Content})
 		case clean.Variable != "":

@@ -137,8 +137,12 @@ func (m machine) inWorkspace(file string) bool {
 	return slices.ContainsFunc(append(resolver.Links, real), func(path string) bool { return paths.Within(path, root) })
 }
 
-// projectFolders returns the workspace and the folders above it, the nearest first.
+// projectFolders returns the workspace and the folders above it, the nearest first. Those above
+// deserve no more trust than it does: they may be the rest of its repository, or /tmp.
 func (m machine) projectFolders() (dirs []string) {
+	if !m.trusted {
+		return nil
+	}
 	for dir := m.workspace; filepath.IsAbs(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		dirs = append(dirs, dir)
 	}
