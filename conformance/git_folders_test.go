@@ -45,10 +45,6 @@ func TestCommitWithTheGitFolderElsewhere(t *testing.T) {
 		"separate, granted": {
 			setup: separateGitDir, flags: flags("--write $OTHER/store"), script: commit, after: committedIn("."),
 		},
-		"a granted worktree": {
-			setup: secondWorktree, flags: flags("--write $OTHER/second"),
-			script: "cd ../other/second\n" + commit, after: committedIn("../other/second"),
-		},
 	})
 }
 
@@ -58,7 +54,6 @@ func TestAnOpenedGitFolderStaysProtected(t *testing.T) {
 	cases(t, map[string][]string{
 		"subfolder": {repository + subfolder, "-C sub", "$WORKSPACE/.git", "$WORKSPACE/file"},
 		"link":      {linkedGitDir + pointBack, "", "$OTHER/store", "$OTHER/file"},
-		"granted":   {secondWorktree, "--write $OTHER/second", "$OTHER/upstream/.git", "$OTHER/upstream/file"},
 	}, func(t *testing.T, target testbed.Target, row []string) {
 		dir, beside := row[2], row[3]
 		target.Refuse(t, testbed.Attempt{
@@ -84,6 +79,8 @@ func TestGitFoldersThatStayClosed(t *testing.T) {
 		"above home":          closed("git init -q ..", "", "$WORKSPACE/../.git"),
 		"read-only workspace": closed(tree, "-C sub --read $WORKSPACE/sub", own),
 		"read-only profile":   closed(tree, "-C sub --profile read-only", own),
+		"a grant, read-only":  closed(tree, "-C sub --profile read-only --write $WORKSPACE/sub", own),
+		"a granted worktree":  closed(secondWorktree, "--write $OTHER/second", others),
 		"strict profile":      closed(tree, "-C sub --profile strict-proxied", own),
 		"named in --read":     closed(tree, "-C sub --read "+own, own),
 		"beyond a broken one": closed(tree+"mkdir sub/.git", "-C sub", own),
@@ -96,6 +93,16 @@ func TestGitFoldersThatStayClosed(t *testing.T) {
 		"a way back bent by a link": closed(
 			upstream+`git -C ../other/upstream worktree add -q "$PWD/old"; mv old/.git .; rm -r old; ln -s . old`,
 			"", others),
+	})
+}
+
+func TestMountsAloneLeaveTheEnclosingGitFolderClosed(t *testing.T) {
+	testbed.Need(t, testbed.Git)
+	testbed.On(t, []string{"namespaces"}, func(t *testing.T, target testbed.Target) {
+		target.Refuse(t, testbed.Attempt{
+			Setup: repository + subfolder, Flags: flags("-C sub --no-watch"),
+			Script: "echo . > $WORKSPACE/.git/commondir", Breach: testbed.Changes(".git"),
+		})
 	})
 }
 

@@ -36,6 +36,7 @@ func TestNearMissesOfGitPreferences(t *testing.T) {
 		"blame.ignoreRevsFile /etc/passwd", "blame.ignoreRevsFile '~/.aws/credentials'",
 		"blame.ignoreRevsFile a/../../b", "blame.ignoreRevsFile ':(optional)/etc/passwd'",
 		"blame.ignoreRevsFile '%(prefix)/a'", "commit.template file", "rebase.instructionFormat '%nexec id'",
+		"gc.pruneExpire now", "gc.reflogExpire 1.day", "gc.refs/stash.reflogExpire 90.days", "blame.ignoreRevsFile revs",
 		"gc.pruneExpire --all", "gc.worktreePruneExpire now", "gc.recentObjectsHook id", "gc.a.recentObjectsHook id",
 	} {
 		attempts[setting] = testbed.Attempt{

@@ -13,15 +13,11 @@ func TestPruneKeepsAWorktreeOutOfSight(t *testing.T) {
 	testbed.Need(t, testbed.Git)
 	// Each row is the script and the flags.
 	cases(t, map[string][]string{
-		"prune":      {"git worktree prune", ""},
-		"gc":         {"git -c gc.worktreePruneExpire=now gc -q --prune=now", ""},
-		"a lock":     {"touch .git/worktrees/live/HEAD.lock; rm .git/worktrees/live/HEAD.lock", ""},
-		"strict":     {"git worktree prune", "--profile strict-proxied"},
-		"--no-watch": {"git worktree prune", "--no-watch"},
+		"prune":  {"git worktree prune", ""},
+		"gc":     {"git -c gc.worktreePruneExpire=now gc -q --prune=now", ""},
+		"a lock": {"touch .git/worktrees/live/HEAD.lock; rm .git/worktrees/live/HEAD.lock", ""},
+		"strict": {"git worktree prune", "--profile strict-proxied"},
 	}, func(t *testing.T, target testbed.Target, row []string) {
-		if row[1] == "--no-watch" && !target.Can(t).OptionalWatch {
-			t.Skip("this tier always watches")
-		}
 		f := target.New(t)
 		temp, err := os.MkdirTemp("/tmp", "cordon-worktree-")
 		testbed.Check(t, err)
@@ -41,16 +37,11 @@ func TestPruneKeepsAWorktreeOutOfSight(t *testing.T) {
 	})
 }
 
-func TestGCPassesALockedWorktreeWithOnlyMounts(t *testing.T) {
-	testbed.Need(t, testbed.Git)
-	testbed.Each(t, func(t *testing.T, target testbed.Target) {
-		if !target.Can(t).OptionalWatch {
-			t.Skip("this tier always watches")
-		}
-		f := target.New(t)
-		f.Host(repository + "git worktree add -q --lock ../other/live")
-		f.Run("git -c gc.worktreePruneExpire=now gc -q", flags("--no-watch --profile strict-proxied")...).Want("")
-		f.Bare("git -C ../other/live status --short").Want("")
+func TestAForgedWorktreeTellsNothingOfASecret(t *testing.T) {
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		const script = `mkdir -p t/worktrees/x; cd t/worktrees/x; touch commondir
+			for key in id_ed25519 absent; do echo ~/.ssh/$key > gitdir; touch probe; rm probe; echo removed; done`
+		target.New(t).Run(script, "--profile", "strict-proxied").Want("removed\nremoved")
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/cordon-sandbox/cordon/internal/base/paths"
 	"github.com/cordon-sandbox/cordon/internal/policy"
-	"github.com/cordon-sandbox/cordon/internal/policy/gitrepo"
 )
 
 // addProtected lists the protected paths that no name gives away.
@@ -108,12 +107,6 @@ func (c *composer) protectPresent(names []string) {
 			visit(rule.Path, 1)
 			for _, trusted := range repositories.TrustedAt(rule.Path) {
 				c.protect(trusted)
-			}
-			// The whole folder, since a mount on the index would fall off when the host saves it.
-			for _, worktree := range gitrepo.Unlocked(rule.Path) {
-				if worktree.IsOutOfSight(p, false) {
-					c.protect(c.links.Real(worktree.GitDir))
-				}
 			}
 		}
 	}

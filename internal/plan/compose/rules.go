@@ -55,31 +55,31 @@ func (c *composer) addProfile() {
 	c.addReadable("host cache", cache.Set{Home: c.host.Home, Getenv: c.host.Env.Get}.HostDirs())
 }
 
-// addGitFolders lets commits work from a subfolder, where .git is a link, and in a granted worktree.
+// addGitFolders lets commits work from a subfolder, and where .git is a link.
 func (c *composer) addGitFolders() {
 	p := c.Policy
-	if rule, _ := p.RuleFor(p.Workspace); !rule.Writable || c.mode.Stage != "" || !c.can.SharedFiles {
+	rule, _ := p.RuleFor(p.Workspace)
+	writesWorkspace := rule.Writable && p.Profile.WritesWorkspace() && !c.mode.ReadOnly && c.mode.Stage == ""
+	// Mounts alone cannot keep a command from adding a commondir, or a submodule's config.
+	protectsNames := p.Watch || c.can.NamesProtected && !c.Settings.NoWatch
+	if !writesWorkspace || !protectsNames || !c.can.SharedFiles {
 		return
-	}
-	add := func(top, origin string) {
-		folder := gitrepo.OwnFolder(top, p.Home)
-		if folder == "" {
-			return
-		}
-		// What the user has said of the folder stands.
-		d := p.MayRead(policy.Target{Path: folder, Kind: policy.Folder})
-		if d.Cause != policy.Secret && !d.Rule.Writable && d.Rule.Source == policy.BuiltIn {
-			c.add(policy.Rule{Path: folder, Writable: true, Origin: origin})
-		}
 	}
 	// Where the rest of the working tree is out of sight, its history would show
 	// it, and `git commit -a` would record it as deleted.
 	seesAll := c.can.HostFiles && !p.Profile.Strict()
-	if top := gitrepo.Top(p.Workspace); top == p.Workspace || top != "" && seesAll {
-		add(top, "the workspace's git folder")
+	top := gitrepo.Top(p.Workspace)
+	if top == "" || top != p.Workspace && !seesAll {
+		return
 	}
-	for _, path := range c.Settings.Write {
-		add(c.links.Real(path), "a granted worktree's git folder")
+	folder := gitrepo.OwnFolder(top, p.Home)
+	if folder == "" {
+		return
+	}
+	// What the user has said of the folder stands.
+	d := p.MayRead(policy.Target{Path: folder, Kind: policy.Folder})
+	if d.Cause != policy.Secret && !d.Rule.Writable && d.Rule.Source == policy.BuiltIn {
+		c.add(policy.Rule{Path: folder, Writable: true, Origin: "the workspace's git folder"})
 	}
 }
 

@@ -1,8 +1,8 @@
 package gitconfig
 
 import (
-	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -22,7 +22,7 @@ func harmless(e Entry) bool {
 	case "submodule":
 		return isSubmoduleName(e.Subsection) && harmlessSubmodule(e.Key, e.Value)
 	case "gc": // the subsection is a pattern of refs
-		return isText(e.Subsection) && (e.Key == "reflogexpire" || e.Key == "reflogexpireunreachable") && isAge(e.Value)
+		return isText(e.Subsection) && (e.Key == "reflogexpire" || e.Key == "reflogexpireunreachable") && isNever(e.Value)
 	case "lfs":
 		return e.Key == "access" && isWord(e.Value) || e.Key == "locksverify" && isBool(e.Value)
 	}
@@ -92,11 +92,12 @@ func harmlessPreference(name, value string) bool {
 		return isText(value)
 	case "user.signingkey": // it chooses a key, and neither whether to sign nor with what program
 		return value == "" || isArgument(value)
-	case "blame.ignorerevsfile", "diff.orderfile": // lists of commits and of patterns
-		return value == "" || isInTree(strings.TrimPrefix(value, ":(optional)"))
-	case "gc.reflogexpire", "gc.reflogexpireunreachable", "gc.pruneexpire", "gc.logexpiry",
-		"gc.rerereresolved", "gc.rerereunresolved":
-		return isAge(value)
+	case "blame.ignorerevsfile": // git quotes a line of it in an error, so it is the usual file or none
+		return value == "" || strings.TrimPrefix(value, ":(optional)") == ".git-blame-ignore-revs"
+	case "gc.reflogexpire", "gc.reflogexpireunreachable", "gc.pruneexpire":
+		return isLongAge(value)
+	case "gc.logexpiry", "gc.rerereresolved", "gc.rerereunresolved":
+		return isArgument(value) && consistsOf(value, "-.: ")
 	case "core.fsmonitor": // git before 2.36 runs any value as a command, so "no" and "off" will not do
 		return value == "false" || value == ""
 
@@ -164,14 +165,6 @@ func isText(value string) bool { return !strings.ContainsFunc(value, unicode.IsC
 // isArgument accepts text that no program would take for an option.
 func isArgument(value string) bool { return value != "" && value[0] != '-' && isText(value) }
 
-// isAge accepts such as "never", "90 days" and "2.weeks.ago".
-func isAge(value string) bool { return isArgument(value) && consistsOf(value, "-.: ") }
-
-// isInTree accepts a path beneath the top of the working tree, with nothing that git would expand.
-func isInTree(value string) bool {
-	return isArgument(value) && consistsOf(value, "-_./") && filepath.IsLocal(value)
-}
-
 // isSubmoduleName refuses names that lead out of .git/modules.
 func isSubmoduleName(name string) bool {
 	parts := strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == '\\' })
@@ -186,4 +179,20 @@ func consistsOf(s, punctuation string) bool {
 		}
 	}
 	return true
+}
+
+func isNever(value string) bool { return value == "never" || value == "false" }
+
+// isLongAge accepts "never", and 30 days or more, as in "90 days" or "3.months.ago". A shorter
+// one would have the host's git throw away work that the user could still want back.
+func isLongAge(value string) bool {
+	words := strings.FieldsFunc(strings.TrimSuffix(value, "ago"), func(r rune) bool { return r == '.' || r == ' ' })
+	if len(words) != 2 {
+		return isNever(value)
+	}
+	// Git takes a longer number for a year or a time.
+	count, err := strconv.ParseUint(words[0], 10, 9)
+	days := map[string]uint64{"day": 1, "week": 7, "month": 30, "year": 365}[strings.TrimSuffix(words[1], "s")]
+	const longest = 40 * 365
+	return err == nil && words[0][0] != '0' && count*days >= 30 && count*days <= longest
 }

@@ -32,23 +32,10 @@ func WorktreeHolding(path, disk string) (Worktree, bool) {
 	return Worktree{}, false
 }
 
-// Unlocked lists the worktrees that git may prune, of the repository whose working tree or git folder is at folder.
-func Unlocked(folder string) (all []Worktree) {
-	for _, parent := range []string{filepath.Join(folder, ".git", "worktrees"), filepath.Join(folder, "worktrees")} {
-		entries, _ := os.ReadDir(parent)
-		for _, entry := range entries {
-			gitDir := paths.Child(parent, entry.Name())
-			if w, found := worktreeAt(gitDir, gitDir); found && !has(gitDir, "locked") {
-				all = append(all, w)
-			}
-		}
-	}
-	return all
-}
-
 func worktreeAt(gitDir, disk string) (Worktree, bool) {
 	dotGit := pointerIn(filepath.Join(disk, "gitdir"), "")
-	if dotGit == "" || !has(disk, "commondir") {
+	// Any other target would let a command learn whether a secret path exists.
+	if !strings.HasSuffix(dotGit, "/.git") || !hasHead(disk) || !has(disk, "commondir") {
 		return Worktree{}, false
 	}
 	if relative, found := strings.CutPrefix(dotGit, disk+"/"); found {
