@@ -15,10 +15,14 @@ import (
 type givenFile struct {
 	fd          int
 	closeOnExec bool
-	// closeFirst has the deputy let go before the caller runs on. A program
-	// that anyone still holds open for writing cannot be executed.
+	// closeFirst has the deputy let go before the caller runs on, whatever the
+	// kernel. A program that anyone still holds open for writing cannot be executed.
 	closeFirst bool
 }
+
+// callersStay reports whether only a fatal signal takes a caller away from a
+// call that the deputy has received.
+var callersStay = sync.OnceValue(func() bool { return linux.KernelAtLeast(5, 19) })
 
 func (c *call) answer(outcome error) {
 	var undelivered error
@@ -40,9 +44,13 @@ func (c *call) answer(outcome error) {
 }
 
 // give ends the call with c.file. If the caller has gone, c.file stays open.
+//
+// Locks, leases and close events wait for the last copy of a descriptor, so the
+// deputy closes its own before the caller runs on. That takes two steps. Where a
+// signal could come between them, one step is the lesser harm.
 func (c *call) give() error {
 	var err error = unix.EINVAL
-	if !c.file.closeFirst {
+	if !c.file.closeFirst && !callersStay() {
 		if err = c.listener.GiveAndReturn(c.ID, c.file.fd, c.file.closeOnExec); err == nil {
 			linux.Close(c.file.fd)
 			return nil
@@ -76,7 +84,7 @@ type replays struct {
 }
 
 func (r *replays) save(thread uint32, result replay) {
-	if linux.KernelAtLeast(5, 19) {
+	if callersStay() {
 		// The caller was killed.
 		result.discard()
 		return
