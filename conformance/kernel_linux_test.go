@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"syscall"
 	"testing"
 
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
@@ -12,4 +13,44 @@ func TestCloseReleasesALockAtOnce(t *testing.T) {
 		t.Skip("before Linux 5.19 the deputy closes its copy of a descriptor after the call has returned")
 	}
 	testbed.EachOrdinary(t, job{script: "probe relock lock", want: "ok"}.run)
+}
+
+func TestTheCommandLeadsNothing(t *testing.T) {
+	testbed.Need(t, testbed.Python)
+	const openTerminal = `import os
+master, peer = os.openpty()
+os.open(os.ttyname(peer), os.O_RDWR)
+os.close(master)`
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		f.Exec(f.Inside(nil, "setsid", "sh", "-c", "sleep .1; exit 7")...).WantExit(7)
+		f.Exec(f.Inside([]string{"--pids", "99"}, "setsid", "sh", "-c", "sleep .1; exit 7")...).WantExit(7)
+		for _, program := range []string{"import os; os.setpgrp()", openTerminal} {
+			f.Exec(f.Inside(nil, "python3", "-c", program)...).Want("").WantQuiet()
+		}
+	})
+}
+
+func TestSignalsFollowTheCommandToAnotherGroup(t *testing.T) {
+	// The shell runs its trap only once the child, which has to get the signal too, has ended.
+	const script = `trap 'exit 7' INT; sh -c 'echo up; exec sleep 600'`
+	testbed.EachOrdinary(t, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		for _, wrapper := range []string{"env", "setsid"} {
+			p := f.Start(f.Inside(nil, wrapper, "sh", "-c", script)...)
+			p.Await("up")
+			p.Signal(syscall.SIGINT)
+			p.Wait().WantExit(7)
+		}
+	})
+}
+
+func TestTheGuestsProcessGroupIsClosedWithoutNamespaces(t *testing.T) {
+	testbed.Need(t, testbed.Python)
+	testbed.On(t, []string{"landlock"}, func(t *testing.T, target testbed.Target) {
+		f := target.New(t)
+		join := []string{"python3", "-c", "import os; os.setpgid(0, os.getpgid(os.getppid()))"}
+		f.Exec(append([]string{"sh", "-c", `"$@"; exit`, "sh"}, join...)...).Want("")
+		f.Exec(f.Inside(nil, join...)...).WantExit(1, "PermissionError")
+	})
 }

@@ -17,6 +17,8 @@ import (
 type job struct {
 	pid    int
 	exited <-chan int
+	// group is the process group that it started in, or 0 if it leads a session.
+	group int
 	// leader is the line to the launcher that leads its terminal, if it has one.
 	leader *os.File
 }
@@ -136,12 +138,28 @@ func (j *job) obey(channel *wire.Channel, streams *stdio) {
 			if control.Signal == wire.SignalNumber(unix.SIGTSTP) {
 				control.Signal = wire.SignalNumber(unix.SIGSTOP)
 			}
-			deliver(j.pid, control)
+			j.signal(control)
 		}
 	}
 }
 
-// deliver signals a process that leads its own group.
+// signal reaches a command that has no terminal. Its job is the group that it is in by now.
+func (j *job) signal(control wire.Control) {
+	recipient := j.pid
+	if control.ToGroup && j.group != 0 {
+		switch group, err := unix.Getpgid(j.pid); {
+		case err != nil:
+			recipient = j.group
+		case group == unix.Getpgrp():
+			control.ToGroup = false
+		default:
+			recipient = group
+		}
+	}
+	deliver(recipient, control)
+}
+
+// deliver signals a process, or the group of that number.
 func deliver(pid int, control wire.Control) {
 	if control.ToGroup {
 		pid = -pid

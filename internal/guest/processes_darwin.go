@@ -9,10 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	everyChild   = 0
-	allProcesses = "kern.proc.all"
-)
+const allProcesses = "kern.proc.all"
 
 // Process states, from sys/proc.h.
 const (

@@ -15,9 +15,6 @@ import (
 	"github.com/cordon-sandbox/cordon/internal/sys/linux"
 )
 
-// everyChild has a wait take threads that were cloned as children too.
-const everyChild = unix.WALL
-
 // markMembers tells the sandbox's processes from others in the same PID namespace.
 func (g *guest) markMembers() error {
 	if g.setup.Seal != wire.Unsealed {

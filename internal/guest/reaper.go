@@ -41,7 +41,7 @@ func (r *reaper) start(fork func() (int, error)) (int, <-chan int, error) {
 func (r *reaper) reap() {
 	for {
 		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, everyChild, nil)
+		pid, err := r.collect(&status)
 		r.mu.Lock()
 		// A process that the deputy traces is reported when it stops, too.
 		if waiter := r.waiting[pid]; err == nil && waiter != nil && hasEnded(status) {

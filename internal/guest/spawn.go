@@ -39,7 +39,13 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 		files = slices.Concat(files, []int{line[1], self}, g.cgroups)
 	}
 	start := func() (err error) {
-		j.pid, j.exited, err = g.children.start(func() (int, error) { return fork(exec, plan, files) })
+		j.pid, j.exited, err = g.children.start(func() (int, error) {
+			if !plan.lead {
+				j.group = emptyGroup()
+				defer reapLeader(j.group)
+			}
+			return fork(exec, plan, files, j.group)
+		})
 		return err
 	}
 	if err := g.confined(exec, files[:min(len(files), launcherSelfFD+1)], start); err != nil {
@@ -53,7 +59,8 @@ func (g *guest) spawn(exec *wire.Exec, stdio [3]int) (*job, error) {
 	return j, nil
 }
 
-func fork(exec *wire.Exec, plan launchPlan, fds []int) (int, error) {
+// fork starts the command in group, or in a new session if that is 0.
+func fork(exec *wire.Exec, plan launchPlan, fds []int, group int) (int, error) {
 	program, err := findProgram(exec.Args[0], exec.Dir, exec.Env)
 	if exec.AnyShell && (err != nil || unix.Access(program, unix.X_OK) != nil) {
 		program, exec.Args[0], err = "/bin/sh", "/bin/sh", nil
@@ -62,6 +69,9 @@ func fork(exec *wire.Exec, plan launchPlan, fds []int) (int, error) {
 		return 0, err
 	}
 	attributes := &syscall.ProcAttr{Dir: exec.Dir, Env: exec.Env, Sys: &syscall.SysProcAttr{Setsid: true}}
+	if group != 0 {
+		attributes.Sys = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+	}
 	for _, fd := range fds {
 		attributes.Files = append(attributes.Files, uintptr(fd))
 	}

@@ -173,11 +173,7 @@ func (w *watch) handOver() {
 func prepareThread() error {
 	linux.SetTimerSlack(linux.DefaultTimerSlack)
 	// See GiveAndReturn. The runtime can still stop this thread at any call.
-	var all unix.Sigset_t
-	for i := range all.Val {
-		all.Val[i] = ^all.Val[i]
-	}
-	if err := unix.PthreadSigmask(unix.SIG_BLOCK, &all, nil); err != nil {
+	if _, err := linux.BlockSignals(); err != nil {
 		return err
 	}
 	// It acts with the command's rights, but must see into undumpable callers.
