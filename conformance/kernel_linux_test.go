@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
@@ -52,5 +53,21 @@ func TestTheGuestsProcessGroupIsClosedWithoutNamespaces(t *testing.T) {
 		join := []string{"python3", "-c", "import os; os.setpgid(0, os.getpgid(os.getppid()))"}
 		f.Exec(append([]string{"sh", "-c", `"$@"; exit`, "sh"}, join...)...).Want("")
 		f.Exec(f.Inside(nil, join...)...).WantExit(1, "PermissionError")
+	})
+}
+
+func TestRandomFileCallsBehaveAsTheKernels(t *testing.T) {
+	const script = "probe random 1 100"
+	testbed.On(t, []string{"namespaces", "landlock"}, func(t *testing.T, target testbed.Target) {
+		want := strings.Split(target.New(t).Bare(script).WantExit(0).Stdout, "\n")
+		got := strings.Split(target.New(t).Run(script).WantExit(0).WantQuiet().Stdout, "\n")
+		for i := range min(len(got), len(want)) {
+			if got[i] != want[i] {
+				t.Fatalf("after\n%s\ngot  %s\nwant %s", strings.Join(want[max(0, i-60):i], "\n"), got[i], want[i])
+			}
+		}
+		if len(got) != len(want) {
+			t.Errorf("got %d lines, want %d", len(got), len(want))
+		}
 	})
 }

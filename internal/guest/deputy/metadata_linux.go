@@ -157,6 +157,9 @@ func (c *call) setTimes(l location, times []unix.Timespec, flags int) action {
 }
 
 func (c *call) truncate(l location, size int64) action {
+	if size < 0 {
+		return func() error { return unix.EINVAL }
+	}
 	return c.changeAttributes(l, 0, change{apply: func(e *entry) error {
 		return c.byHandle(e, func(path string) error { return unix.Truncate(path, size) })
 	}})

@@ -19,7 +19,7 @@ func (c *call) create(l location, kind policy.Kind, makeEntry func(*entry) error
 
 // createAs is create where the kind depends on the place.
 func (c *call) createAs(l location, kindAt func(*writecheck.Entry) policy.Kind, makeEntry func(*entry) error) error {
-	e, err := c.lookUpName(l, unix.EEXIST)
+	e, err := c.lookUpName(l)
 	switch {
 	case err != nil:
 		return err
@@ -66,11 +66,7 @@ func (c *call) makeSymlink(target string, l location) action {
 
 func (c *call) remove(l location, flags int) action {
 	return func() error {
-		dotsError := unix.EISDIR
-		if flags&unix.AT_REMOVEDIR != 0 {
-			dotsError = unix.EINVAL
-		}
-		e, err := c.lookUpName(l, dotsError)
+		e, err := c.lookUpName(l)
 		switch {
 		case err != nil:
 			return err
@@ -104,11 +100,11 @@ func (c *call) rename(source, destination location, flags uint) action {
 		if flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
 			return unix.EINVAL
 		}
-		from, err := c.lookUpName(source, unix.EBUSY)
+		from, err := c.lookUpName(source)
 		if err != nil {
 			return err
 		}
-		to, err := c.lookUpName(destination, unix.EBUSY)
+		to, err := c.lookUpName(destination)
 		if err != nil {
 			return err
 		}
@@ -143,7 +139,10 @@ func (c *call) link(source, destination location, flags int) action {
 		} else if err != nil {
 			return err
 		}
-		to, err := c.lookUpName(destination, unix.EEXIST)
+		if !from.exists {
+			return unix.ENOENT
+		}
+		to, err := c.lookUpName(destination)
 		if err != nil {
 			return err
 		}

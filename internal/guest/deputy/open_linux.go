@@ -3,6 +3,7 @@ package deputy
 import (
 	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -33,6 +34,8 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 		exclusive := flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL
 		e, err := c.lookUpTarget(l, flags&unix.O_NOFOLLOW == 0 && !exclusive)
 		switch {
+		case flags&unix.O_CREAT != 0 && cannotCreate(l, flags, err):
+			return errKernel
 		case err != nil:
 			return err
 		case e.private:
@@ -43,7 +46,7 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 			return unix.ENOENT
 		case e.exists && exclusive:
 			return unix.EEXIST
-		case e.is(unix.S_IFDIR) || e.slash:
+		case e.is(unix.S_IFDIR):
 			return unix.EISDIR
 		case e.is(unix.S_IFLNK):
 			return unix.ELOOP
@@ -68,6 +71,14 @@ func (c *call) openFile(l location, flags int, mode uint32) action {
 		}
 		return err
 	}
+}
+
+// cannotCreate reports whether an open with O_CREAT, whose lookup gave err, is
+// bound to fail. The kernel then has the error, which depends on its version and
+// on any slash at the end of a link.
+func cannotCreate(l location, flags int, err error) bool {
+	return flags&unix.O_DIRECTORY != 0 || strings.HasSuffix(l.path, "/") ||
+		errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
 // openUnnamed makes a file in the folder e that gets a name, if ever, by link.

@@ -131,10 +131,11 @@ func (c *call) lookUpTarget(l location, follow bool) (*entry, error) {
 	return e, err
 }
 
-// lookUpName is lookUp for calls that make, move or remove a name.
-func (c *call) lookUpName(l location, dotsError unix.Errno) (*entry, error) {
+// lookUpName is lookUp for calls that make, move or remove a name. None of
+// them can succeed on dots, and the kernel knows best which error comes first.
+func (c *call) lookUpName(l location) (*entry, error) {
 	if l.endsInDots() {
-		return nil, dotsError
+		return nil, errKernel
 	}
 	return c.lookUp(l, false)
 }

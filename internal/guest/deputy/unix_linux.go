@@ -122,7 +122,10 @@ func (c *call) bindUnix(socket int, at address) error {
 		return nil
 	}
 	l := location{dir: unix.AT_FDCWD, path: path}
-	if e, err := c.lookUpName(l, unix.EADDRINUSE); err == nil && e.private {
+	if l.endsInDots() {
+		return unix.EADDRINUSE
+	}
+	if e, err := c.lookUpName(l); err == nil && e.private {
 		return errKernel
 	}
 	err := c.create(l, policy.File, func(e *entry) error { return c.bindEntry(socket, path, e) })
