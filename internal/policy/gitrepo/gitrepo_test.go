@@ -94,6 +94,7 @@ func TestLinkedDoesNotWaitOnAFIFO(t *testing.T) {
 }
 
 func TestGuard(t *testing.T) {
+	tooDeep := strings.Repeat("d/", 2100) + "d"
 	hooksAt := func(path string) tree { return tree{"r/.git/config": "[core]\nhooksPath = " + path} }
 	for name, c := range map[string]struct {
 		files tree
@@ -114,7 +115,7 @@ func TestGuard(t *testing.T) {
 		"husky":                 {hooksAt(".husky/_"), "r/.husky/pre-push", policy.File, "r/.husky"},
 		"global hooksPath":      {tree{"global": "[core]\nhooksPath = ~/r/h"}, "r/h/pre-push", policy.File, "r/h"},
 		"absent include":        {tree{"r/.git/config": "[include]\npath = ../shared"}, "r/shared", policy.File, "r/shared"},
-		"too deep to look at":   {nil, strings.Repeat("d/", 2000) + "config", policy.File, strings.Repeat("d/", 2000) + "config"},
+		"too deep to look at":   {nil, tooDeep + "/config", policy.File, tooDeep},
 		"linked hook":           {tree{"r/.git/hooks/pre-push": "-> ../../check.sh"}, "r/check.sh", policy.File, "r/check.sh"},
 	} {
 		t.Run(name, func(t *testing.T) {

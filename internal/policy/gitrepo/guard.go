@@ -16,6 +16,11 @@ import (
 // that the host makes to a git config takes effect.
 const memory = 250 * time.Millisecond
 
+// deep is the length of a folder's path past which a look into a repository there
+// could fail, as the kernel takes no more than 4,096 bytes. None may be made
+// there, and whatever could be one is protected whole.
+const deep = 3000
+
 // Guard implements policy.Repositories by looking at the folders above each
 // path that is about to change, so nothing is scanned in advance. It is not
 // safe for concurrent use.
@@ -40,16 +45,14 @@ func GlobalConfigs(home, configHome, override string) []string {
 
 // Protects implements policy.Repositories.
 func (g *Guard) Protects(t policy.Target) string {
-	// Near the longest path that the kernel takes, a look at the names beside it would fail.
-	const longest = 3000
-	if len(t.Path) > longest {
+	folder, name := paths.Split(t.Path)
+	if len(folder) > deep && slices.Contains([]string{".git", "head"}, policy.Fold(name)) {
 		return t.Path
 	}
 	if time.Since(g.since) > memory {
 		g.Forget()
 	}
 	deepest := inGitFolder(t)
-	folder, _ := paths.Split(t.Path)
 	for _, root := range g.TrustedAt(folder) {
 		switch {
 		case t.Kind == policy.Graft && paths.Beneath(root, t.Path):
@@ -103,7 +106,11 @@ func (g *Guard) TrustedAt(folder string) []string {
 	if parent, _ := paths.Split(folder); folder != "/" {
 		roots = g.TrustedAt(parent)
 	}
-	if gitDir := GitDirOf(folder); gitDir != "" {
+	if len(folder) > deep {
+		if !lacks(folder, ".git") || !lacks(folder, "HEAD") {
+			roots = slices.Concat(roots, []string{folder})
+		}
+	} else if gitDir := GitDirOf(folder); gitDir != "" {
 		roots = slices.Concat(roots, g.trustedBy(folder, gitDir))
 	} else if isRepository(folder) && filepath.Base(folder) != ".git" {
 		roots = slices.Concat(roots, g.trustedBy(folder, folder))
@@ -113,6 +120,12 @@ func (g *Guard) TrustedAt(folder string) []string {
 	}
 	g.trusted[folder] = roots
 	return roots
+}
+
+// lacks reports whether folder is known to have no such name.
+func lacks(folder, name string) bool {
+	_, err := os.Lstat(filepath.Join(folder, name))
+	return os.IsNotExist(err)
 }
 
 func (g *Guard) trustedBy(top, gitDir string) []string {
