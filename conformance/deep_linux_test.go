@@ -29,6 +29,7 @@ func TestADeepRepositoryStaysProtected(t *testing.T) {
 	for name, a := range map[string]testbed.Attempt{
 		"a bare one's config": attempt("git init -q --bare", "echo >> config", "config"),
 		"core.hooksPath":      attempt(hooksElsewhere, "touch ci/pre-push", "ci/pre-push"),
+		"an included sample":  attempt("git init -q; git config include.path ../a.sample", "touch a.sample", "a.sample"),
 		"making one":          attempt("mkdir objects hooks; touch hooks/update", "touch HEAD", "HEAD"),
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -71,3 +71,11 @@ func TestRandomFileCallsBehaveAsTheKernels(t *testing.T) {
 		}
 	})
 }
+
+func TestATimeoutReachesTheGroupThatTheCommandLeft(t *testing.T) {
+	eachBox(t, func(t *testing.T, b box) {
+		b.keep("true")
+		b.exec(`sleep 600 & echo $! > "$TMPDIR/pid"; exec setsid sleep 600`, "--timeout", "1s").WantExit(124)
+		eventually(t, "the first sleep ends", func() bool { return b.exec(`kill -0 "$(cat "$TMPDIR/pid")"`).Code != 0 })
+	})
+}

@@ -5,6 +5,7 @@ package guest
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -73,7 +74,7 @@ func (g *guest) execute(exec *wire.Exec, channel *wire.Channel) {
 
 	done := make(chan struct{})
 	defer close(done)
-	go j.obey(channel, streams)
+	go g.obey(j, channel, streams)
 	if streams.signals != nil {
 		go j.passSignals(streams, done)
 	}
@@ -123,7 +124,7 @@ func (j *job) wait(out *events) wire.Event {
 	return wire.Event{Exited: true, Status: <-j.exited}
 }
 
-func (j *job) obey(channel *wire.Channel, streams *stdio) {
+func (g *guest) obey(j *job, channel *wire.Channel, streams *stdio) {
 	for {
 		control, err := wire.Receive[wire.Control](channel, wire.MaxToGuest)
 		switch {
@@ -134,29 +135,40 @@ func (j *job) obey(channel *wire.Channel, streams *stdio) {
 		case j.leader != nil:
 			_ = wire.Send(j.leader, control)
 		default:
-			// The kernel drops a polite stop that no terminal stands behind.
+			// The kernel drops a polite stop in a group that has no parent in its session.
 			if control.Signal == wire.SignalNumber(unix.SIGTSTP) {
 				control.Signal = wire.SignalNumber(unix.SIGSTOP)
 			}
-			j.signal(control)
+			g.signal(j, control)
 		}
 	}
 }
 
-// signal reaches a command that has no terminal. Its job is the group that it is in by now.
-func (j *job) signal(control wire.Control) {
-	recipient := j.pid
-	if control.ToGroup && j.group != 0 {
-		switch group, err := unix.Getpgid(j.pid); {
-		case err != nil:
-			recipient = j.group
-		case group == unix.Getpgrp():
-			control.ToGroup = false
-		default:
-			recipient = group
+// signal reaches a command that has no terminal. Its job is the group that it started in, and any that it has moved to.
+func (g *guest) signal(j *job, control wire.Control) {
+	if !control.ToGroup || j.group == 0 {
+		deliver(j.pid, control)
+		return
+	}
+	groups := []int{j.group}
+	switch now, err := unix.Getpgid(j.pid); {
+	case err != nil:
+		groups = append(groups, j.pid)
+	case now == unix.Getpgrp():
+		_ = unix.Kill(j.pid, wire.LocalSignal(control.Signal))
+	case now != j.group:
+		groups = append(groups, now)
+	}
+	members := g.members().List()
+	for _, group := range groups {
+		// The number of a group that has emptied may be one of the host's by now.
+		if slices.ContainsFunc(members, func(pid int) bool {
+			in, err := unix.Getpgid(pid)
+			return err == nil && in == group
+		}) {
+			deliver(group, control)
 		}
 	}
-	deliver(recipient, control)
 }
 
 // deliver signals a process, or the group of that number.

@@ -58,7 +58,8 @@ func (g *Guard) Protects(t policy.Target) string {
 		case t.Kind == policy.Graft && paths.Beneath(root, t.Path):
 			return t.Path
 		case t.Kind == policy.Folder && t.Path == root:
-		case paths.Within(t.Path, root) && !policy.IsSampleHook(t.Path, root) && len(root) > len(deepest):
+		case len(root) <= deep && policy.IsSampleHook(t.Path, root):
+		case paths.Within(t.Path, root) && len(root) > len(deepest):
 			deepest = root
 		}
 	}
