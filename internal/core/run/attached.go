@@ -56,7 +56,7 @@ func (r *Run) startAttached() (*attempt, error) {
 		// The outcome is sent before the exit status, unless the keeper is gone.
 		_ = notes.SetReadDeadline(time.Now().Add(time.Second))
 		following.Wait()
-		_ = session.Close()
+		r.spent = append(r.spent, session)
 		if err != nil && cancelled {
 			return r.ctx.Err()
 		}

@@ -49,7 +49,13 @@ func (r *Run) startOn(tier backend.Backend) (*attempt, error) {
 		c.EndQuestions()
 		err = c.SettleAfter(err)
 		cancelled, cause := !stop(), context.Cause(life)
-		closeErr := sandbox.Close()
+		var closeErr error
+		if sandbox.IsSpent() {
+			sandbox.Net.Close()
+			r.spent = append(r.spent, sandbox.Sandbox)
+		} else {
+			closeErr = sandbox.Close()
+		}
 		c.End()
 		if err != nil && cancelled {
 			return cause

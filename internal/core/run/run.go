@@ -90,7 +90,9 @@ type Run struct {
 	passing bool
 	// release gives up what the run holds of a named sandbox.
 	release func()
-	report  Report
+	// spent holds the lines to what has no command left.
+	spent  []io.Closer
+	report Report
 
 	mu      sync.Mutex
 	attempt *attempt
@@ -279,6 +281,7 @@ func (r *Run) waitAndRetry() error {
 // end records the outcome.
 func (r *Run) end(err error) {
 	_ = r.setCurrent(nil, nil)
+	defer r.closeSpent()
 	r.release()
 	report := ReportOf(err)
 	report.Sandbox = r.recorder.Name()
@@ -294,6 +297,17 @@ func (r *Run) end(err error) {
 	err = r.record(audit.Record{Kind: audit.KindExit, ExitCode: &report.ExitCode, Outcome: report.Limit})
 	if err != nil && report.ExitCode != wire.StatusFailed {
 		r.Warn(err.Error())
+	}
+}
+
+// closeSpent does not hold up a caller that stands in for its command, since that is about to exit.
+func (r *Run) closeSpent() {
+	for _, line := range r.spent {
+		if r.Foreground {
+			go line.Close()
+		} else {
+			_ = line.Close()
+		}
 	}
 }
 

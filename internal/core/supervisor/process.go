@@ -198,7 +198,7 @@ func (p *Process) follow() {
 		case err != nil:
 			p.err = err
 		case event.Exited:
-			p.sandbox.emptied.Store(p.command.Last && p.command.Foreground)
+			p.sandbox.emptied.Store(p.command.Last)
 			p.result = Result{event.Status & 0xff, p.limitOf(event)}
 		case event.Stopped && p.command.Foreground && p.console != nil:
 			p.suspend()

@@ -60,7 +60,7 @@ func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, 
 	if s.session, err = wire.AsSupervisor(guest.Stream()); err != nil {
 		return nil, errors.Join(err, Abandon(guest))
 	}
-	s.close = sync.OnceValue(func() error { return s.takeDown() })
+	s.close = sync.OnceValue(func() error { return errors.Join(s.session.Close(), s.guest.Wait()) })
 	if err := s.build(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -68,15 +68,9 @@ func Open(guest backend.Guest, setup *wire.Setup, services Services) (*Sandbox, 
 	return s, nil
 }
 
-func (s *Sandbox) takeDown() error {
-	end := func() error { return errors.Join(s.session.Close(), s.guest.Wait()) }
-	if s.emptied.Load() && s.guest.Emptied() {
-		// No command is left, and the caller is about to exit in its place, so it need not see the guest go.
-		go func() { _ = end() }()
-		return nil
-	}
-	return end()
-}
+// IsSpent reports whether the last command has ended, and the kernel frees all
+// that is left. Close then has nothing to do but to see the guest go.
+func (s *Sandbox) IsSpent() bool { return s.emptied.Load() && s.guest.Emptied() }
 
 // Abandon ends a guest that was never given a sandbox to build.
 func Abandon(guest backend.Guest) error {

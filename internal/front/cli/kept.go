@@ -70,7 +70,7 @@ func newExec() *cobra.Command {
 	flags.addOutcomeFlags(command)
 	command.ValidArgsFunction = completeNames
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		s, err := openSandbox(args[0])
+		s, err := cordon.Caller{}.NamedSandbox(args[0])
 		if err != nil {
 			return err
 		}
