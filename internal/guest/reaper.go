@@ -48,7 +48,7 @@ func (r *reaper) reap() {
 			waiter <- exitStatus(status)
 			delete(r.waiting, pid)
 		}
-		if err == unix.ECHILD && len(r.waiting) == 0 {
+		if errors.Is(err, unix.ECHILD) && len(r.waiting) == 0 {
 			close(r.idle)
 			r.idle = nil
 			r.mu.Unlock()

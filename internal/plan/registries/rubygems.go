@@ -41,7 +41,8 @@ func (m machine) gemSources() (sources []string) {
 			if len(keys) != 1 || strings.TrimPrefix(keys[0], ":") != "sources" {
 				continue
 			}
-			for source := range strings.FieldsFuncSeq(strings.Trim(value, "[]"), func(r rune) bool { return r == ',' }) {
+			isComma := func(r rune) bool { return r == ',' }
+			for source := range strings.FieldsFuncSeq(strings.Trim(value, "[]"), isComma) {
 				sources = append(sources, unquote(source))
 			}
 		}

@@ -22,7 +22,8 @@ func harmless(e Entry) bool {
 	case "submodule":
 		return isSubmoduleName(e.Subsection) && harmlessSubmodule(e.Key, e.Value)
 	case "gc": // the subsection is a pattern of refs
-		return isText(e.Subsection) && (e.Key == "reflogexpire" || e.Key == "reflogexpireunreachable") && isNever(e.Value)
+		isExpiry := e.Key == "reflogexpire" || e.Key == "reflogexpireunreachable"
+		return isText(e.Subsection) && isExpiry && isNever(e.Value)
 	case "lfs":
 		return e.Key == "access" && isWord(e.Value) || e.Key == "locksverify" && isBool(e.Value)
 	}

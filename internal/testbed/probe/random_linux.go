@@ -126,7 +126,8 @@ func (r *randomRound) call() error {
 
 func (r *randomRound) open() error {
 	path := r.path()
-	flags := r.number(unix.O_WRONLY, unix.O_RDWR, unix.O_WRONLY|unix.O_TRUNC, unix.O_RDWR|unix.O_APPEND, unix.O_RDONLY) |
+	flags := r.number(unix.O_WRONLY, unix.O_RDWR, unix.O_WRONLY|unix.O_TRUNC,
+		unix.O_RDWR|unix.O_APPEND, unix.O_RDONLY) |
 		r.number(0, unix.O_CREAT, unix.O_CREAT, unix.O_CREAT|unix.O_EXCL) |
 		r.number(0, 0, 0, 0, unix.O_NOFOLLOW, unix.O_DIRECTORY)
 	if flags&unix.O_CREAT != 0 && !linux.KernelAtLeast(6, 4) {
