@@ -31,7 +31,9 @@ func onlyStandInEngines(f *testbed.Fixture) (doctor func(args ...string) testbed
 	f.Finally(`echo 1<> "$OTHER/fifo"`)
 	return func(args ...string) testbed.Result {
 		argv := []string{
-			"env", "PATH=" + filepath.Join(f.Other, "bin"), "XDG_RUNTIME_DIR=" + f.Other + "/run", testbed.Binary(), "doctor",
+			"env", "PATH=" + filepath.Join(f.Other, "bin"), "XDG_RUNTIME_DIR=" + f.Other + "/run",
+			// LXD's socket is found without its client.
+			"LXD_DIR=" + f.Other, "INCUS_DIR=" + f.Other, testbed.Binary(), "doctor",
 		}
 		return f.Exec(append(argv, args...)...)
 	}
