@@ -19,11 +19,7 @@ func TestGitPreferences(t *testing.T) {
 			git config gc.reflogExpire '90 days'; git config gc.refs/stash.reflogExpire never
 			git config core.fsmonitor false; git config log.showSignature false; git config column.ui 'auto dense'
 			git config apply.whitespace fix; git config pack.windowMemory 100m; git config stash.showPatch true`
-		f, bare := target.New(t), target.New(t)
-		f.Host(repository)
-		f.Run(script).Want("").WantQuiet()
-		bare.Host(repository + script)
-		f.WantFile(".git/config", bare.Read(".git/config"))
+		wantGitConfigAsBare(t, target, repository, script)
 	})
 }
 

@@ -94,6 +94,16 @@ func judgesGitConfig(t *testing.T, target testbed.Target) bool {
 	return false
 }
 
+// wantGitConfigAsBare checks that script passes quietly, and leaves the config that it leaves with no sandbox.
+func wantGitConfigAsBare(t *testing.T, target testbed.Target, setup, script string) {
+	t.Helper()
+	f, bare := target.New(t), target.New(t)
+	f.Host(setup)
+	f.Run(script).Want("").WantQuiet()
+	bare.Host(setup + script)
+	f.WantFile(".git/config", bare.Read(".git/config"))
+}
+
 func TestHarmlessGitConfig(t *testing.T) {
 	testbed.Need(t, testbed.Git)
 	testbed.Each(t, func(t *testing.T, target testbed.Target) {
@@ -106,11 +116,7 @@ func TestHarmlessGitConfig(t *testing.T) {
 			git remote add origin https://example.test/a.git; git remote add ssh git@example.test:a/b.git
 			git remote set-url origin ssh://git@example.test/a.git; git remote rename ssh second; git remote remove second
 			git branch -q --track side main; git branch -m side renamed; git config --unset user.email`
-		f, bare := target.New(t), target.New(t)
-		f.Host(setup)
-		f.Run(script).Want("").WantQuiet()
-		bare.Host(setup + script)
-		f.WantFile(".git/config", bare.Read(".git/config"))
+		wantGitConfigAsBare(t, target, setup, script)
 	})
 }
 
